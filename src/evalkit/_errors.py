@@ -1,0 +1,21 @@
+"""The three ways in which a command ends without an answer."""
+
+
+class EvalkitError(Exception):
+    """The base of evalkit's errors. The message says what happened and what to do."""
+
+    exit_code = 3
+
+
+class BadInputError(EvalkitError, ValueError):
+    """A file or an argument cannot be used. Nothing was recorded."""
+
+    exit_code = 2
+
+
+class DamagedEvidenceError(EvalkitError):
+    """A record, pack or label that bears on the answer is not as it was written."""
+
+
+class BrokenRunError(EvalkitError):
+    """The run itself broke: a rejected key, a failed notebook, a full disk."""

@@ -1,0 +1,58 @@
+"""What every command returns."""
+
+from collections.abc import Iterable, Mapping
+from functools import singledispatch
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Frozen(BaseModel):
+    """An immutable, typed value."""
+
+    # Most commands touch few of the models, so each is compiled when it is first used.
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class Settings(Frozen):
+    """Part of a TOML file, where an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+@singledispatch
+def as_html(result: object) -> str | None:
+    """Draw a result. The views register themselves here, so that no result has to import them."""
+    return None
+
+
+class Result(Frozen):
+    """The answer of a command."""
+
+    @property
+    def exit_code(self) -> int:
+        """The code with which the command exits."""
+        return 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return self.model_dump(mode="json")
+
+    def _repr_html_(self) -> str | None:
+        return as_html(self)
+
+
+class TableResult(Result):
+    """An answer that is, or holds, a table."""
+
+    def _rows(self) -> Iterable[Mapping[str, Any]]:
+        raise NotImplementedError
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The table. An Estimate becomes columns such as `alpha.value` and `alpha.low`."""
+        import pandas as pd
+
+        return pd.json_normalize([dict(row) for row in self._rows()])

@@ -1,0 +1,101 @@
+"""The blocks that a page is made of.
+
+Every string in a block is plain text. The HTML, Markdown and terminal writers each escape it
+in one place, so that users' text stays text.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import singledispatch
+from typing import TYPE_CHECKING
+
+from evalkit._result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Tone(StrEnum):
+    GOOD = "good"
+    WARN = "warn"
+    BAD = "bad"
+    PLAIN = "plain"
+
+    @property
+    def mark(self) -> str:
+        """A sign to go with the colour, so that nothing relies on colour alone."""
+        return {"good": "✓ ", "warn": "! ", "bad": "✗ ", "plain": ""}[self]
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A table cell that carries an outcome."""
+
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Banner:
+    """The answer in one sentence."""
+
+    text: str
+    tone: Tone = Tone.PLAIN
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Command:
+    """Something to type."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """With an empty header, a list of facts: the first cell of each row names it."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Marked]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Drawn only where a picture can be shown. `size` is in inches."""
+
+    description: str
+    draw: Callable[["Axes"], None]
+    size: tuple[float, float] = (8.0, 3.0)
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Detail that a reader opens on demand."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Banner | Heading | Text | Command | Bullets | Table | Plot | Folded
+
+
+@singledispatch
+def describe(result: Result) -> list[Block]:
+    """A result as a person reads it. Each view registers the results that it knows."""
+    raise NotImplementedError(type(result).__name__)

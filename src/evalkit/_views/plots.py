@@ -1,0 +1,44 @@
+"""The one style that all plots share."""
+
+import io
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from evalkit._views.blocks import Plot
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colour-blind-safe palette. Series differ by marker too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+THRESHOLD: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1.1, "zorder": 1}
+
+_STYLE: Any = {
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#888888",
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "text.parse_math": False,  # "$5 and $10" is a name, not a formula
+    "svg.hashsalt": "evalkit",
+}
+
+
+def series(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def picture(plot: Plot, file_type: str = "svg") -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure: Figure = Figure(figsize=plot.size, layout="constrained", dpi=150)
+        plot.draw(figure.add_subplot())
+        data = io.BytesIO()
+        figure.savefig(data, format=file_type)
+    return data.getvalue()

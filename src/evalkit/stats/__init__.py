@@ -1,0 +1,3 @@
+from evalkit.stats._estimate import Estimate
+
+__all__ = ["Estimate"]
