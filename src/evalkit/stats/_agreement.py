@@ -1,0 +1,147 @@
+"""The interval that every κ and α shares.
+
+Each is 1 − observed / chance disagreement. Items rated alike form one pattern, and the patterns'
+shares are drawn from a Dirichlet distribution, so the cost does not grow with the number of items.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from evalkit.stats._arguments import MISSING, Codes, Floats
+from evalkit.stats._clusters import design_effect
+from evalkit.stats._draws import gamma_draws, lower_end, upper_end
+from evalkit.stats._estimate import Estimate
+from evalkit.stats._scales import Scale
+
+Coefficient = Literal["cohen", "fleiss", "alpha"]
+
+_PRIOR_ITEMS = 2.0  # on a 2×2 table, ½ in each cell
+_PRIOR_RATINGS = 5
+_MOST_PATTERNS_DRAWN = 200
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Distinct rows of ratings, each with at least two, and how many items have each."""
+
+    coefficient: Coefficient
+    scale: Scale
+    rows: Codes
+    counts: Floats
+
+    @cached_property
+    def ratings(self) -> Floats:
+        return np.asarray((self.rows != MISSING).sum(axis=1), dtype=float)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """α counts every rating alike, and κ every item."""
+        if self.coefficient == "alpha":
+            return np.asarray(self.ratings / np.average(self.ratings, weights=self.counts))
+        return np.ones(len(self.rows))
+
+    @cached_property
+    def observed(self) -> Floats:
+        """The mean distance between two ratings in each row."""
+        total = np.zeros(len(self.rows))
+        for a, b in combinations(self.rows.T, 2):
+            total += self.scale.distance(a, b) * ((a != MISSING) & (b != MISSING))
+        return total / (self.ratings * (self.ratings - 1) / 2)
+
+    @cached_property
+    def _sides(self) -> tuple[Floats, Floats]:
+        """Each rating's part in either side of a chance pair. Only Cohen's κ tells raters apart."""
+        if self.coefficient == "cohen":
+            first = np.tile([1.0, 0.0], (len(self.rows), 1))
+            return first, 1 - first
+        parts = (self.rows != MISSING) / self.ratings[:, None]
+        return parts, parts
+
+    @cached_property
+    def _linearised(self) -> tuple[float, Floats]:
+        """Observed over chance disagreement, and how hard an item of each pattern pulls on that ratio."""
+        shares = self.counts * self.weights / self.counts.sum()
+        chance = np.zeros(len(self.rows))
+        for side, other in (self._sides, self._sides[::-1]):
+            margin = np.bincount(
+                np.maximum(self.rows, 0).ravel(), (other * shares[:, None]).ravel(), len(self.scale.positions)
+            )
+            chance += (side * self.scale.distance_by_chance(margin[:, None])[self.rows, 0]).sum(axis=1)
+        expected = float(shares @ chance) / 2
+        ratio = float(shares @ self.observed) / expected
+        return ratio, self.weights * (self.observed - ratio * (chance - expected)) / expected
+
+    def value(self) -> float:
+        ratio = self._linearised[0]
+        if self.coefficient == "alpha":
+            # α draws its chance pairs without replacement.
+            ratio *= 1 - 1 / float(self.counts @ self.ratings)
+        return 1 - ratio
+
+    def estimate(self, value: float, pattern_of_item: Codes, clusters: Codes | None) -> Estimate:
+        effect = 1.0 if clusters is None else design_effect(self._linearised[1][pattern_of_item], clusters)
+        low, high = self.interval(value, effect)
+        return Estimate(value=value, low=low, high=high, n=len(pattern_of_item))
+
+    def interval(self, value: float, effect: float = 1.0) -> tuple[float, float]:
+        few = len(self.rows) <= _MOST_PATTERNS_DRAWN
+        wary, hopeful = self._dirichlet_ratios(effect) if few else self._gamma_ratios(effect)
+        return min(max(1 - upper_end(wary), -1), value), max(1 - lower_end(hopeful), value)
+
+    def _dirichlet_ratios(self, effect: float) -> tuple[Floats, Floats]:
+        """Draws of the ratio, with the prior's disagreeing items and without them.
+
+        A sample with no disagreement does not show that there is none, so the lower end needs those items.
+        At the upper end they would rule out the truth about a near-perfect judge.
+        """
+        size = len(self.scale.positions)
+        anchors = np.unique((np.arange(_PRIOR_RATINGS) + 0.5) * size // _PRIOR_RATINGS).astype(np.intp)
+        pairs = np.stack([anchors.repeat(len(anchors)), np.tile(anchors, len(anchors))], axis=1)
+        prior = Patterns(self.coefficient, self.scale, pairs, np.full(len(pairs), _PRIOR_ITEMS / len(pairs)))
+        shapes = np.concatenate([prior.counts, self.counts / effect])
+        draws = np.array([gamma_draws(stream, shape) for stream, shape in enumerate(shapes.tolist())])
+        totals = np.hstack([prior._totals(), self._totals()])
+        kept = np.concatenate([prior.observed == 0, np.ones(len(self.rows))])
+
+        def ratios(sums: Floats) -> Floats:
+            observed, first, second = sums[0], sums[1 : size + 1], sums[size + 1 :]
+            chance = (first * self.scale.distance_by_chance(second / second.sum(axis=0))).sum(axis=0)
+            return np.asarray(observed / np.maximum(chance, 1e-300))
+
+        return ratios(totals @ draws), ratios((totals * kept) @ draws)
+
+    def _totals(self) -> Floats:
+        """What an item of each pattern adds to the observed disagreement and to the two margins."""
+        margins = np.zeros((2, len(self.scale.positions), len(self.rows)))
+        for margin, side in zip(margins, self._sides, strict=True):
+            np.add.at(margin, (self.rows, np.arange(len(self.rows))[:, None]), side)
+        return np.vstack([self.observed, *margins]) * self.weights
+
+    def _gamma_ratios(self, effect: float) -> tuple[Floats, Floats]:
+        """The large-sample form of the same: a gamma variable with the delta method's variance."""
+        (ratio, pulls), n = self._linearised, float(self.counts.sum())
+        variance = float(self.counts @ pulls**2) / n**2 * effect
+        hopeful = ratio * (gamma_draws(0, k := ratio**2 / variance) / k if variance > 0 else np.ones(1))
+        wary = hopeful + gamma_draws(1, _PRIOR_ITEMS / 2) * 2 * effect / n
+        return wary, np.broadcast_to(hopeful, wary.shape)
+
+
+def patterns_of(coefficient: Coefficient, scale: Scale, codes: Codes) -> tuple[Patterns, Codes]:
+    """The patterns in a table of coded ratings, in an order of their own, and each item's pattern."""
+    if coefficient != "cohen":
+        codes = np.sort(codes, axis=1)
+        codes = codes[:, (codes != MISSING).any(axis=0)]
+    base = len(scale.positions) + 1
+    if codes.shape[1] * math.log2(base) < 62:
+        keys = (codes + 1) @ base ** np.arange(codes.shape[1])
+        distinct, counts = np.unique(keys, return_counts=True)
+        rows = distinct[:, None] // base ** np.arange(codes.shape[1]) % base - 1
+        pattern_of_item = np.searchsorted(distinct, keys)
+    else:
+        rows, pattern_of_item, counts = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
+    return Patterns(coefficient, scale, rows, counts.astype(float)), pattern_of_item.ravel()

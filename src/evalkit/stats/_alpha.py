@@ -1,0 +1,64 @@
+"""Krippendorff's α."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from evalkit._errors import BadInputError
+from evalkit.stats._agreement import patterns_of
+from evalkit.stats._arguments import MISSING, Clusters, Values, as_array, as_numbers
+from evalkit.stats._estimate import Estimate
+from evalkit.stats._ratings import LIBRARY_CELLS, Pairable, pairable, value_counts
+from evalkit.stats._scales import Scale
+
+Level = Literal["nominal", "ordinal", "interval", "ratio"]
+
+
+def check_level(level: str) -> None:
+    if level not in get_args(Level):
+        raise BadInputError(f"level must be nominal, ordinal, interval or ratio, not {level!r}.")
+
+
+def krippendorff_alpha(ratings: Values, *, level: Level = "nominal", clusters: Clusters = None) -> Estimate:
+    """Krippendorff's α for a table of items × raters. None or NaN is missing.
+
+    Above the nominal level, ratings must be numbers. `n` counts the items with two ratings or more.
+    Undefined when there is no such item, or when every rating is the same.
+
+    >>> round(krippendorff_alpha([[1, 1, None], [2, 2, 3], [4, None, 4]], level="interval").value, 3)
+    0.897
+    """
+    check_level(level)
+    items = pairable(as_array("ratings", ratings, dimensions=2), clusters)
+    if level != "nominal":
+        numbers = as_numbers(f"At the {level} level, ratings", items.values)
+        if level == "ratio" and (numbers < 0).any():
+            raise BadInputError(f"At the ratio level, ratings must be 0 or more, not {numbers.min():g}.")
+    if nothing := items.why_undefined():
+        return nothing
+    scale, size = _scale(items, level), len(items.values)
+    patterns, pattern_of_item = patterns_of("alpha", scale, items.codes)
+    if len(items.codes) * size**2 > LIBRARY_CELLS:
+        return patterns.estimate(patterns.value(), pattern_of_item, items.clusters)
+
+    import krippendorff
+
+    value = krippendorff.alpha(
+        value_counts=value_counts(patterns.rows, patterns.counts, size),
+        value_domain=scale.positions,
+        level_of_measurement=level,
+    )
+    return patterns.estimate(float(value), pattern_of_item, items.clusters)
+
+
+def _scale(items: Pairable, level: Level) -> Scale:
+    if level == "nominal":
+        return Scale("nominal", np.arange(len(items.values), dtype=float))
+    if level == "ordinal":
+        # The ordinal distance is the interval distance between mid-ranks.
+        counts = np.bincount(items.codes[items.codes != MISSING])
+        return Scale("quadratic", (counts.cumsum() - counts / 2) / counts.sum())
+    values = np.array(items.values, dtype=float)
+    if level == "ratio":
+        return Scale("ratio", values)
+    return Scale("quadratic", (values - values[0]) / np.ptp(values))

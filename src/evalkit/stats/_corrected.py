@@ -1,0 +1,61 @@
+"""A pass rate corrected for the judge's known errors."""
+
+import numpy as np
+
+from evalkit.stats._arguments import Floats, check_counts, check_share
+from evalkit.stats._draws import gamma_draws, lower_end, upper_end
+from evalkit.stats._estimate import Estimate, undefined
+from evalkit.stats._rates import wilson
+
+
+def corrected_rate(k: int, n: int, *, tp: int, fn: int, fp: int, tn: int) -> Estimate:
+    """The true pass rate when a judge passed `k` of `n`, by Rogan and Gladen's correction, within 0..1.
+
+    The other counts compare the judge with gold, "pass" being positive. The interval carries the
+    uncertainty of both samples. Undefined when `n` is 0, when gold has one class, or when the judge
+    is no better than chance.
+
+    >>> round(corrected_rate(70, 100, tp=90, fn=10, fp=10, tn=90).value, 2)
+    0.75
+    """
+    return corrected_rate_clustered(k, n, tp=tp, fn=fn, fp=fp, tn=tn)
+
+
+def corrected_rate_clustered(
+    k: int,
+    n: int,
+    *,
+    tp: int,
+    fn: int,
+    fp: int,
+    tn: int,
+    run_effective_n: float | None = None,
+    study_effective_share: float = 1.0,
+) -> Estimate:
+    """`corrected_rate`, with the run worth `run_effective_n` cases and each study item a share of one."""
+    check_share(k, n)
+    check_counts(tp=tp, fn=fn, fp=fp, tn=tn)
+    if n == 0:
+        return undefined("there are no items", 0)
+    if tp + fn == 0 or fp + tn == 0:
+        return undefined("gold has one class, so the judge's errors are not known", n)
+    if tp * tn <= fp * fn:
+        return undefined("the judge is no better than chance", n)
+    value = min(max((k / n - fp / (fp + tn)) / (tp / (tp + fn) - fp / (fp + tn)), 0.0), 1.0)
+
+    size = run_effective_n or n
+    passed = _share_draws(0, k, n - k, size / n)
+    rightly = _share_draws(2, tp, fn, study_effective_share)
+    wrongly = _share_draws(4, fp, tn, study_effective_share)
+    draws = np.clip((passed - wrongly) / (rightly - wrongly), 0, 1)
+    # A draw in which the judge is no better than chance says nothing, so it counts against both ends.
+    informative = rightly > wrongly
+    low, high = lower_end(np.where(informative, draws, 0)), upper_end(np.where(informative, draws, 1))
+    # Clipping can squeeze the draws into a point; no judge gives a narrower interval than a perfect one.
+    perfect_low, perfect_high = wilson(value, size)
+    return Estimate(value=value, low=min(low, perfect_low), high=max(high, perfect_high), n=n)
+
+
+def _share_draws(stream: int, yes: int, no: int, worth: float) -> Floats:
+    a, b = gamma_draws(stream, yes * worth + 0.5), gamma_draws(stream + 1, no * worth + 0.5)
+    return a / (a + b)

@@ -1,0 +1,92 @@
+"""Cohen's and Fleiss' κ."""
+
+from collections.abc import Hashable, Iterable
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from evalkit._errors import BadInputError
+from evalkit.stats._agreement import patterns_of
+from evalkit.stats._arguments import Clusters, Values, as_array, check_paired
+from evalkit.stats._estimate import Estimate
+from evalkit.stats._ratings import LIBRARY_CELLS, pairable, value_counts
+from evalkit.stats._scales import Scale
+
+
+def cohen_kappa(
+    a: Values,
+    b: Values,
+    *,
+    weights: Literal["linear", "quadratic"] | None = None,
+    categories: Iterable[Hashable] | None = None,
+    clusters: Clusters = None,
+) -> Estimate:
+    """Cohen's κ for two raters, over the items that both rated. None or NaN is missing.
+
+    `weights` count steps along `categories`, the whole scale in order. Without it, the scale is the
+    numbers that were used. Undefined when there are no items, or when every rating is the same.
+
+    >>> a, b = [1, 2, 5, 5, 1, 2], [2, 1, 5, 2, 1, 5]
+    >>> round(cohen_kappa(a, b, weights="quadratic", categories=range(1, 6)).value, 4)
+    0.4231
+    """
+    if not (weights is None or (isinstance(weights, str) and weights in ("linear", "quadratic"))):
+        raise BadInputError(f'weights must be "linear", "quadratic" or None, not {weights!r}.')
+    first, second = as_array("a", a), as_array("b", b)
+    check_paired(a=first, b=second)
+    items = pairable(np.column_stack([first, second]), clusters)
+    codes, size = items.codes, len(items.values)
+    if categories is not None:
+        declared = list(categories)
+        codes, size = np.array(_places(items.values, declared), dtype=np.intp)[codes], len(declared)
+    elif weights and not all(isinstance(value, Real) for value in items.values):
+        raise BadInputError("Weighted κ on ratings that are not numbers needs categories, in order.")
+    if nothing := items.why_undefined():
+        return nothing
+
+    scale = Scale(weights or "nominal", np.arange(size, dtype=float))
+    patterns, pattern_of_item = patterns_of("cohen", scale, codes)
+    if size**2 > LIBRARY_CELLS:
+        return patterns.estimate(patterns.value(), pattern_of_item, items.clusters)
+
+    from statsmodels.stats.inter_rater import cohens_kappa
+
+    table = np.zeros((size, size))
+    table[tuple(patterns.rows.T)] = patterns.counts
+    value = float(cohens_kappa(table, wt=weights, return_results=False))
+    return patterns.estimate(value, pattern_of_item, items.clusters)
+
+
+def _places(values: list[Hashable], categories: list[Hashable]) -> list[int]:
+    places = {category: place for place, category in enumerate(categories)}
+    if len(places) != len(categories):
+        raise BadInputError(f"categories must name each category once, not {categories!r}.")
+    for value in values:
+        if value not in places:
+            raise BadInputError(f"The rating {value!r} is not among the categories {categories!r}.")
+    return [places[value] for value in values]
+
+
+def fleiss_kappa(ratings: Values, *, clusters: Clusters = None) -> Estimate:
+    """Fleiss' κ for a table of items × raters. None or NaN is missing.
+
+    Every item with two ratings or more counts alike, however many it has. Undefined when there is
+    no such item, or when every rating is the same.
+
+    >>> round(fleiss_kappa([["a", "a", "a"], ["b", "b", "b"], ["a", "a", "b"]]).value, 2)
+    0.55
+    """
+    items = pairable(as_array("ratings", ratings, dimensions=2), clusters)
+    if nothing := items.why_undefined():
+        return nothing
+    size = len(items.values)
+    scale = Scale("nominal", np.arange(size, dtype=float))
+    patterns, pattern_of_item = patterns_of("fleiss", scale, items.codes)
+    if np.ptp(patterns.ratings) > 0 or len(items.codes) * size > LIBRARY_CELLS:
+        return patterns.estimate(patterns.value(), pattern_of_item, items.clusters)
+
+    from statsmodels.stats import inter_rater
+
+    value = float(inter_rater.fleiss_kappa(value_counts(patterns.rows, patterns.counts, size)))
+    return patterns.estimate(value, pattern_of_item, items.clusters)

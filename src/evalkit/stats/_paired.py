@@ -1,0 +1,82 @@
+"""The difference between two runs on the same cases."""
+
+import math
+
+import numpy as np
+
+from evalkit.stats._arguments import Clusters, Codes, Floats, Values, as_numbers, check_paired, cluster_codes
+from evalkit.stats._clusters import cluster_sums, design_effect
+from evalkit.stats._estimate import Estimate, undefined
+from evalkit.stats._rates import bounded_mean, wilson
+
+_STEPS = 240  # halves, thirds, quarters, fifths and tenths of the largest change are all whole steps
+_ENUMERATED = 300
+
+
+def paired_difference(baseline: Values, candidate: Values, *, clusters: Clusters = None) -> Estimate:
+    """The mean of `candidate − baseline`, with a one-sided `p_value` for a drop. Undefined with no cases.
+
+    Pass/fail scores get Newcombe's method 10 and McNemar's exact test. Graded scores get a score
+    interval, on 0..1 or their own range if that is wider. With graded scores or clusters, the test
+    flips the sign of each cluster's total change.
+
+    >>> paired_difference([1, 1, 1, 1, 1, 0], [0, 0, 0, 0, 0, 0]).p_value
+    0.03125
+    """
+    before, after = as_numbers("baseline", baseline), as_numbers("candidate", candidate)
+    check_paired(baseline=before, candidate=after)
+    codes = cluster_codes(clusters, len(before))
+    if len(before) == 0:
+        return undefined("there are no cases to compare", 0)
+    changes, scores = after - before, np.concatenate([before, after, [0, 1]])
+    if ((scores == 0) | (scores == 1)).all():
+        estimate = _newcombe(before, after, codes)
+    else:
+        span = float(np.ptp(scores))
+        estimate = bounded_mean(changes, codes, -span, span)
+    p_value = _sign_flip_test(changes if codes is None else cluster_sums(changes, codes))
+    return estimate.model_copy(update={"p_value": p_value})
+
+
+def _newcombe(before: Floats, after: Floats, clusters: Codes | None) -> Estimate:
+    n, changes = len(before), after - before
+    value, old, new = float(changes.mean()), float(before.mean()), float(after.mean())
+    size = n / design_effect(changes - value, clusters)
+    covariance = float((before * after).mean()) - old * new
+    if covariance > 0:
+        covariance = max(covariance - 0.5 / size, 0)
+    spread = math.sqrt(old * (1 - old) * new * (1 - new))
+    phi = covariance / spread if spread else 0.0
+
+    def margin(a: float, b: float) -> float:
+        return math.sqrt(a**2 - 2 * phi * a * b + b**2)
+
+    (old_low, old_high), (new_low, new_high) = wilson(old, size), wilson(new, size)
+    low, high = value - margin(new - new_low, old_high - old), value + margin(new_high - new, old - old_low)
+    return Estimate(value=value, low=max(low, -1), high=min(high, 1), n=n)
+
+
+def _sign_flip_test(changes: Floats) -> float:
+    """The chance of so little gain, if each change were as likely to have gone the other way."""
+    from scipy.special import bdtr, ndtr
+
+    changes = changes[np.abs(changes) > 1e-12]
+    if len(changes) == 0:
+        return 1.0
+    # The rounding looks at sizes and not at signs, so the test keeps its level.
+    sizes = np.maximum(np.rint(np.abs(changes) / np.abs(changes).max() * _STEPS), 1).astype(np.int64)
+    sizes //= np.gcd.reduce(sizes)
+    gain = int(sizes[changes > 0].sum())
+    sizes.sort()
+    if sizes[-1] == 1 and len(sizes) > _ENUMERATED:
+        return float(bdtr(gain, len(sizes), 0.5))
+    small, large = sizes[:-_ENUMERATED], sizes[-_ENUMERATED:]
+    chances = np.zeros(large.sum() + 1)
+    chances[0] = 1
+    for size in large:
+        chances[size:] += chances[:-size].copy()
+        chances /= 2
+    room = gain - np.arange(len(chances))
+    # What is not enumerated is small beside the rest, and is summed as a normal variable.
+    fits = ndtr((2 * room + 1 - small.sum()) / math.sqrt(small @ small)) if len(small) else room >= 0
+    return min(float((chances * fits).sum()), 1.0)
