@@ -1,0 +1,74 @@
+"""Many calls at once.
+
+Daemon threads work inside a notebook's event loop, and unlike a ThreadPoolExecutor's they are not waited
+for after Ctrl-C.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from queue import Empty, SimpleQueue
+from threading import Thread
+from time import monotonic
+from typing import TypeVar
+
+from evalkit._judges.judge import Judge, Prompt, Reply
+from evalkit._judges.verdict import Fault, NoVerdictError
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 5
+
+
+class Dispatch:
+    """Yields each prompt's key with its reply or failure, on the caller's thread, as they arrive."""
+
+    def __init__(self, judge: Judge, prompts: Mapping[str, Prompt], concurrency: int) -> None:
+        self._judge, self._prompts, self._concurrency = judge, prompts, concurrency
+        self._arrivals: SimpleQueue[tuple[str, Reply | BaseException]] = SimpleQueue()
+        self.sent = 0
+
+    def __iter__(self) -> Iterator[tuple[str, Reply | NoVerdictError]]:
+        waiting, unanswered = iter(self._prompts), dict.fromkeys(self._prompts)
+        failures, last_answer = 0, monotonic()
+        self._send(islice(waiting, self._concurrency))
+        while unanswered:
+            key, outcome = self._next()
+            if not isinstance(outcome, Reply | NoVerdictError):
+                raise outcome
+            del unanswered[key]
+            yield key, outcome
+            if outcome.fault in (Fault.unavailable, Fault.timed_out):
+                failures += 1
+            else:
+                failures, last_answer = 0, monotonic()
+            if failures >= max(self._concurrency, 4) and monotonic() - last_answer > _PATIENCE_SECONDS:
+                break
+            self._send(islice(waiting, 1))
+        for key in unanswered:
+            yield key, NoVerdictError(Fault.unavailable, f"given up after {failures} calls in a row failed")
+
+    def _send(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.sent += 1
+            Thread(target=self._call, args=(key,), daemon=True).start()
+
+    def _call(self, key: str) -> None:
+        try:
+            self._arrivals.put((key, self._judge(self._prompts[key])))
+        except BaseException as error:
+            self._arrivals.put((key, error))
+
+    def _next(self) -> tuple[str, Reply | BaseException]:
+        while True:
+            with suppress(Empty):  # On Windows, Ctrl-C does not end a wait.
+                return self._arrivals.get(timeout=0.2)
+
+
+def with_progress(arrivals: Iterable[T], total: int, description: str) -> Iterable[T]:
+    if not (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__):
+        return arrivals
+    from tqdm.auto import tqdm
+
+    return tqdm(arrivals, total=total, desc=description, unit="call", leave=False)

@@ -1,0 +1,94 @@
+"""From the text of a reply to a verdict. Whatever is in doubt is a fault."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from evalkit._judges.verdict import Choice, Fault, NoVerdictError, Position, Verdict
+
+# A decision in any notation: JSON, JSON inside a string, Python, YAML.
+_DECISIONS = {
+    "pass": re.compile(r"""\bpass[\\"'*\s]*[:=][\\"'*\s]*(?:true|false)\b|"pass"\s*:""", re.IGNORECASE),
+    "winner": re.compile(r"""\bwinner[\\"'*\s]*[:=][\\"'*\s]*(?:first|second|tie)\b""", re.IGNORECASE),
+}
+_OBJECT_START = re.compile(r'\{\s*"')
+
+
+def read_verdict(reply: str, graded: str) -> tuple[Verdict, str]:
+    """The verdict in a reply about the text `graded`, and the judge's short reason."""
+    fields = _decision("pass", reply, graded)
+    passed = fields["pass"]
+    if not isinstance(passed, bool):
+        raise NoVerdictError(Fault.unreadable, '"pass" is not true or false')
+    score = fields.get("score", float(passed))
+    if type(score) not in (int, float) or not 0 <= score <= 1:
+        raise NoVerdictError(Fault.unreadable, '"score" is not a number from 0 to 1')
+    if score < 0.5 if passed else score > 0.5:
+        raise NoVerdictError(Fault.conflicting, '"pass" and "score" contradict each other')
+    return Verdict(passed=passed, score=score), _text(fields, "reason")
+
+
+def read_choice(reply: str, graded: str) -> tuple[Choice, str]:
+    """The choice in a reply about the two attempts in `graded`, and the judge's short reason."""
+    fields = _decision("winner", reply, graded)
+    winner = _text(fields, "winner").lower()
+    if winner not in Position.__members__:
+        raise NoVerdictError(Fault.unreadable, '"winner" is not first, second or tie')
+    return Choice(winner=Position(winner)), _text(fields, "reason")
+
+
+def _decision(key: str, reply: str, graded: str) -> dict[str, Any]:
+    """The only JSON object in the reply that has `key`, provided that it is the judge's own."""
+    if reply.lstrip().startswith("<think>"):
+        reply = reply.partition("</think>")[2]
+    found = [(start, end, fields) for start, end, fields in _objects(reply) if key in fields]
+    if not found:
+        raise NoVerdictError(Fault.unreadable, f'the reply has no JSON object with "{key}"')
+    start, end, fields = found[0]
+    before, source, after = reply[:start], reply[start:end], reply[end:]
+    if before.count("<think>") > before.count("</think>"):
+        raise NoVerdictError(Fault.unreadable, "the verdict is inside the judge's thinking")
+    keys = [name.lower() for name in _keys(source)]
+    repeated = keys.count(key) > 1 or keys.count("score") > 1
+    if len(found) > 1 or repeated or _DECISIONS[key].search(f"{before} {after}"):
+        raise NoVerdictError(Fault.conflicting, "the reply has more than one verdict")
+    # Text gains nothing by planting a fail.
+    if fields[key] is not False and (_DECISIONS[key].search(graded) or _letters(source) in _letters(graded)):
+        known = _letters(graded)
+        own_words = any(_letters(_text(fields, name)) not in known for name in ("analysis", "reason"))
+        if not own_words or _letters(source) in known or _letters(after):
+            raise NoVerdictError(Fault.conflicting, "the verdict may be a quotation from the graded text")
+    return fields
+
+
+def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """The outermost JSON objects in a text, each with its start and end."""
+    decoder = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
+    position = 0
+    while opening := _OBJECT_START.search(text, position):
+        try:
+            fields, position = decoder.raw_decode(text, opening.start())
+        except ValueError:
+            position = opening.start() + 1
+        except RecursionError:
+            raise NoVerdictError(Fault.unreadable, "the reply is nested too deeply") from None
+        else:
+            yield opening.start(), position, fields
+
+
+def _keys(source: str) -> list[str]:
+    """Every key at any depth, with the repeats that a dict would hide."""
+    keys: list[str] = []
+    json.loads(source, strict=False, object_pairs_hook=lambda pairs: keys.extend(k for k, _ in pairs))
+    return keys
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def _letters(text: str) -> str:
+    """What a quotation keeps when its spacing, case and quotation marks change."""
+    return re.sub(r"[\W_]+", "", text).casefold()

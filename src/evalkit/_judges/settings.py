@@ -1,0 +1,155 @@
+"""What judges.toml holds, and which part of it is a judge's identity."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    RootModel,
+    StringConstraints,
+    computed_field,
+    field_validator,
+    model_validator,
+)
+
+from evalkit._digest import digest
+from evalkit._judges.prompt import PROMPT_VERSION
+from evalkit._result import Frozen, Settings
+
+ACCESS_KEYS = frozenset(
+    {"base_url", "api_key_env", "concurrency", "timeout", "retries", "input_price", "output_price"}
+)
+"""How a judge is reached and paid for. Every other key is part of its identity."""
+
+_MAX_TOKENS = 2048
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Provider(StrEnum):
+    openai = "openai"
+    anthropic = "anthropic"
+    recorded = "recorded"
+
+
+class Connection(Settings):
+    """A model and the way to call it."""
+
+    provider: Provider
+    model: _Text
+    version: str | None = None
+    max_tokens: int = Field(default=_MAX_TOKENS, gt=0, strict=True)
+    # A new decoding setting must default to None, which leaves it out of requests and of old identities.
+    temperature: float | None = Field(default=None, ge=0, le=2, strict=True)
+    reasoning_effort: _Text | None = None
+    structured_output: bool | None = None
+
+    base_url: _Text | None = None
+    api_key_env: str | None = None
+    concurrency: int = Field(default=8, ge=1, le=256, strict=True)
+    timeout: float = Field(default=120, gt=0, le=86_400, strict=True)
+    retries: int = Field(default=3, ge=0, le=20, strict=True)
+    input_price: float | None = Field(default=None, ge=0, strict=True)
+    output_price: float | None = Field(default=None, ge=0, strict=True)
+
+    @field_validator("structured_output")
+    @classmethod
+    def _false_is_unset(cls, wanted: bool | None) -> bool | None:
+        return wanted or None
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_an_address(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("must be an address that starts with http:// or https://")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        if name and not name.isidentifier():
+            raise ValueError('must name the environment variable that holds the key, or be "" for no key')
+        return name
+
+    @model_validator(mode="after")
+    def _has_both_prices_or_neither(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        return self
+
+    @property
+    def is_live(self) -> bool:
+        return self.provider is not Provider.recorded
+
+    @property
+    def key_variable(self) -> str:
+        """The environment variable that holds the key; empty if no key is needed."""
+        if not self.is_live:
+            return ""
+        return f"{self.provider.upper()}_API_KEY" if self.api_key_env is None else self.api_key_env
+
+    def has_credential(self) -> bool:
+        """Whether the key is there, or none is needed. CI sets a secret that it withholds to ""."""
+        return not self.key_variable or bool(os.environ.get(self.key_variable, "").strip())
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float | None:
+        """In USD, if the prices are known."""
+        if self.input_price is None or self.output_price is None:
+            return None
+        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
+
+
+class Identity(Frozen):
+    """All that can change a judge's verdicts. Calibrations and cached verdicts belong to its `id`."""
+
+    provider: Provider
+    model: str
+    version: str | None = None
+    rubric: str | None = None
+    decoding: dict[str, bool | int | float | str] = {}
+    prompt_version: int | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        return digest({name: value for name, value in self if value is not None})
+
+
+class JudgeSettings(Connection):
+    """One table of judges.toml."""
+
+    rubric: _Text | None = None
+
+    @model_validator(mode="after")
+    def _has_a_rubric_if_live(self) -> Self:
+        if self.is_live and self.rubric is None:
+            raise ValueError('a judge needs a rubric, unless its provider is "recorded"')
+        return self
+
+    def identity(self) -> Identity:
+        named = {"provider", "model", "version", "rubric"}
+        decoding = self.model_dump(exclude={*named, *ACCESS_KEYS}, exclude_none=True)
+        if not self.is_live and self.max_tokens == _MAX_TOKENS:
+            del decoding["max_tokens"]  # Our default says nothing about a judge that ran elsewhere.
+        return Identity(
+            **self.model_dump(include=named),
+            decoding=decoding,
+            prompt_version=PROMPT_VERSION if self.is_live else None,
+        )
+
+
+class Judges(RootModel[dict[str, JudgeSettings]]):
+    """judges.toml: one table for each judge, under its name."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+def load_judges(path: Path) -> dict[str, JudgeSettings]:
+    from evalkit._readers import read_toml
+
+    return read_toml(path, Judges).root if path.exists() else {}
