@@ -1,0 +1,136 @@
+"""Which of a table's columns are the ones asked for, and which row names them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from statistics import median_high
+
+from evalkit._errors import BadInputError
+from evalkit._readers.cells import encodable, quoted
+
+ID_COLUMNS = ("task_id", "case_id")
+
+_JOINERS = re.compile(r"(?<=\w)[\s_-]+(?=\w)|[\ufeff\u200b]")
+
+
+class Role(StrEnum):
+    """What a table is for."""
+
+    ITEMS = "items"
+    LABELS = "labels"
+    VERDICTS = "verdicts"
+    CASES = "cases"
+    OUTPUTS = "outputs"
+    SIGNALS = "signals"
+    RATINGS = "ratings"
+
+
+def fold(name: str) -> str:
+    """`Task ID`, `taskId` and `task_id` are one name."""
+    return _JOINERS.sub("", name).strip().casefold()
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a command wants of the table called `name`."""
+
+    name: str
+    role: Role
+    required: Sequence[str]
+    optional: Sequence[str]
+    mapping: Mapping[str, str]
+    keep_all: bool
+    lenient: bool
+
+    @property
+    def private(self) -> bool:
+        """Whether the table may hold candidate outputs, so that no message may quote from it."""
+        return self.role in (Role.OUTPUTS, Role.SIGNALS)
+
+    def spellings(self, ours: str) -> list[str]:
+        """The names under which a column is looked for, best first."""
+        own = [ours, "id"] if ours in ID_COLUMNS else [ours]
+        return [self.mapping[name] for name in own if name in self.mapping][:1] + own
+
+    def found(self, row: Sequence[str]) -> list[str]:
+        """The wanted columns that this row would name if it were the header."""
+        names = {fold(cell) for cell in row}
+        wanted = [*self.required, *self.optional]
+        return [ours for ours in wanted if any(fold(name) in names for name in self.spellings(ours))]
+
+    def fits(self, row: Sequence[str]) -> bool:
+        return set(self.required) <= set(self.found(row))
+
+    def header_row(self, rows: Sequence[Sequence[str]]) -> int | None:
+        """The header among a sheet's first rows; failing that, the row most like one."""
+        filled = {i: [n for n, cell in enumerate(row) if cell.strip()] for i, row in enumerate(rows)}
+        filled = {i: cells for i, cells in filled.items() if cells}
+        if not filled:
+            return None
+        # Where names don't tell, a title is known by being narrower than the table.
+        last = median_high(cells[-1] for cells in filled.values())
+        wide = [i for i, cells in filled.items() if cells[-1] >= last and len(cells) > min(1, last)]
+        if not self.required:
+            return (wide or [*filled])[0]
+        fitting = [i for i in filled if self.fits(rows[i])]
+        return fitting[0] if fitting else max([*wide, *filled], key=lambda i: len(self.found(rows[i])))
+
+    def choose(self, header: Sequence[str], advice: str = "") -> dict[str, int]:
+        """The position of each column to keep, under our name for it."""
+        kept: dict[str, int] = {}
+        for ours in [*self.required, *self.optional]:
+            position = self._position(ours, header)
+            if position is not None:
+                kept[ours] = position
+            elif ours in self.required:
+                raise BadInputError(
+                    f'{self.name} has no column "{ours}"{self._listing(header)}. Name it in the header, '
+                    f"or give its name with --column {ours}=NAME.{advice}"
+                )
+        taken = set(kept.values())
+        for position, name in enumerate(encodable(cell.strip()) for cell in header):
+            if self.keep_all and name and position not in taken:
+                if name in kept:
+                    raise self._twice(name, kept[name], position)
+                kept[name] = position
+        return dict(sorted(kept.items(), key=lambda entry: entry[1]))
+
+    def _position(self, ours: str, header: Sequence[str]) -> int | None:
+        spellings = self.spellings(ours)
+        for rank, name in enumerate(spellings):
+            mapped = rank == 0 and name in self.mapping.values() and spellings[1:2] == [ours]
+            matches = [n for n, cell in enumerate(header) if fold(cell) == fold(name)]
+            if mapped:
+                matches = [n for n in matches if header[n].strip() == name] or matches
+            if len(matches) > 1:
+                raise self._twice(name, *matches[:2])
+            if matches and name == "id" and name != ours and not mapped:
+                self._refuse_rival_id(ours, header)
+            if matches:
+                return matches[0]
+            if mapped and not self.lenient:
+                raise BadInputError(
+                    f'{self.name} has no column "{name}"{self._listing(header)}. '
+                    f"Correct --column {ours}={name}."
+                )
+        return None
+
+    def _refuse_rival_id(self, ours: str, header: Sequence[str]) -> None:
+        for rival in ID_COLUMNS:
+            if fold(rival) in map(fold, header):
+                raise BadInputError(
+                    f'{self.name}: both "id" and "{rival}" could be the {ours}. '
+                    f"Choose with --column {ours}=id or --column {ours}={rival}."
+                )
+
+    def _twice(self, name: str, first: int, second: int) -> BadInputError:
+        return BadInputError(
+            f"{self.name}: columns {first + 1} and {second + 1} are both called {quoted(name)}. "
+            "Rename or remove one."
+        )
+
+    def _listing(self, header: Sequence[str]) -> str:
+        # In a file that lacks its header, these names are the first row's cells.
+        names = [] if self.private else [quoted(cell.strip()) for cell in header if cell.strip()]
+        return f" (it has {', '.join(names[:20])}{', …' if names[20:] else ''})" if names else ""

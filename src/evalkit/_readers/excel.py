@@ -1,0 +1,91 @@
+"""Excel workbooks."""
+
+import datetime
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from openpyxl import load_workbook
+from openpyxl.utils.escape import unescape
+
+from evalkit._errors import BadInputError
+from evalkit._readers import limits
+from evalkit._readers.cells import CellError, JsonNumber, quoted
+from evalkit._readers.columns import Request
+from evalkit._readers.files import check_archive
+from evalkit._readers.grid import read_grid
+from evalkit._readers.table import Table
+
+
+def read_excel(request: Request, data: bytes) -> Table:
+    try:
+        check_archive(data, request.name)
+        # openpyxl warns of styles and extensions that it skips, and some warnings quote a cell.
+        with warnings.catch_warnings(action="ignore"):
+            return _read(request, data)
+    except (BadInputError, MemoryError):
+        raise
+    except Exception:  # A damaged workbook can make openpyxl raise nearly anything.
+        raise BadInputError(
+            f"{request.name} is damaged or is not an Excel workbook. Save it again as .xlsx or CSV."
+        ) from None
+
+
+def _read(request: Request, data: bytes) -> Table:
+    sheets = {}
+    for sheet in _open(data, results=False).worksheets:
+        top = [[*map(str, row)] for row in islice(_rows(data, sheet), limits.HEADER_ROWS)]
+        if sheet.sheet_state == "visible" and (header_row := request.header_row(top)) is not None:
+            sheets[sheet] = header_row, top[header_row]
+    if not sheets:
+        raise BadInputError(f"{request.name} is empty. Give it a header and at least one row.")
+    fitting = [sheet for sheet, (_, header) in sheets.items() if request.fits(header)]
+    if len(fitting) > 1:
+        raise BadInputError(
+            f"{request.name}: the sheets {quoted(fitting[0].title)} and {quoted(fitting[1].title)} could "
+            "both be the table. Hide or remove all but one."
+        )
+    sheet = fitting[0] if fitting else max(sheets, key=lambda sheet: len(request.found(sheets[sheet][1])))
+    header_row, header = sheets[sheet]
+    return read_grid(request, _rows(data, sheet, len(header)), header_row)
+
+
+def _open(data: bytes, *, results: bool) -> Any:
+    return load_workbook(io.BytesIO(data), read_only=True, data_only=results, keep_links=False)
+
+
+def _cells(sheet: Any, width: int | None) -> Iterator[Any]:
+    sheet.reset_dimensions()  # Some writers declare a smaller sheet than they fill.
+    yield from sheet.iter_rows(max_col=width)
+
+
+def _rows(data: bytes, sheet: Any, width: int | None = None) -> Iterator[list[Any]]:
+    """openpyxl gives either formulas or their results, so a sheet with formulas is read both ways."""
+    results = None
+    for number, row in enumerate(_cells(sheet, width)):
+        if results is None and any(cell.data_type == "f" for cell in row):
+            results = islice(_cells(_open(data, results=True)[sheet.title], width), number, None)
+        yield [*map(_value, row, row if results is None else next(results))]
+
+
+def _value(cell: Any, result: Any) -> object:
+    value = result.value
+    if value is None and cell.data_type == "f" and result.data_type == "n":
+        return CellError("is a formula with no saved result. Store it as text, or save the file from Excel.")
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return unescape(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        # Excel keeps 15 digits, and shows 7 as 007 under the format 000.
+        digits = str(value) if isinstance(value, int) else f"{value:.15g}"
+        padded = re.fullmatch("0+", result.number_format or "")
+        return JsonNumber(digits.zfill(len(padded[0])) if padded else digits)
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    return str(value)

@@ -1,0 +1,116 @@
+"""JSON Lines, JSON, and rows that are already Python objects."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from evalkit._errors import BadInputError
+from evalkit._readers import limits
+from evalkit._readers.columns import Request
+from evalkit._readers.json_text import DECODER, decode_deep_row, explain
+from evalkit._readers.table import Table, left_out
+
+# A byte-order mark stays in the middle where files were joined end to end.
+_GAP = re.compile(r"[\s,\ufeff]*")
+
+_FROM = " If Inspect, promptfoo or Label Studio wrote the file, say so with --from."
+
+
+def read_json(request: Request, text: str) -> Table:
+    """Read objects that follow one another, as in JSON Lines, or that stand in one array."""
+    rows, starts, listed = _parse(request.name, text)
+    if len(rows) == 1 and not listed and (inner := _unwrap(request, rows[0])) is not None:
+        rows, listed = inner, True
+    if listed:
+        return read_mappings(request, rows, lambda i: f"entry {i + 1}", _FROM)
+    return read_mappings(request, rows, lambda i: f"line {_line(text, starts[i])}", _FROM)
+
+
+def read_mappings(
+    request: Request, rows: Sequence[Any], place: Callable[[int], str], advice: str = ""
+) -> Table:
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+        index = next(i for i, row in enumerate(rows) if not isinstance(row, Mapping))
+        raise BadInputError(
+            f'{request.name}, {place(index)}: this is not an object. Write each row as {{"column": value}}.'
+        )
+    if not all(rows):
+        filled = [i for i, row in enumerate(rows) if row]
+        return read_mappings(request, [rows[i] for i in filled], lambda i: place(filled[i]), advice)
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    header = [str(key) for key in keys]
+    kept = request.choose(header, advice) if rows else {}
+    columns = {name: [row.get(keys[position]) for row in rows] for name, position in kept.items()}
+    return Table(request, columns, len(rows), place, left_out(header, kept))
+
+
+def _parse(name: str, text: str) -> tuple[list[Any], list[int], bool]:
+    def skip(position: int) -> int:
+        gap = _GAP.match(text, position)
+        return gap.end() if gap else position
+
+    start, stop = skip(0), len(text)
+    listed = text.startswith("[", start)
+    if listed:
+        start, stop = skip(start + 1), len(text.rstrip()) - 1
+        if text[stop] != "]":
+            raise BadInputError(
+                f'{name} opens with "[" but does not end with "]". It may be cut off: write it again.'
+            )
+    rows: list[Any] = []
+    starts: list[int] = []
+    decode, shallow = DECODER.raw_decode, 2 * limits.NESTING
+    try:
+        while start < stop and len(rows) <= limits.ROWS:
+            try:
+                row, end = decode(text, start)
+                if end - start > shallow and _may_be_deep(row, text, start, end):
+                    row, end = decode_deep_row(text, start)
+            except RecursionError:
+                row, end = decode_deep_row(text, start)
+            rows.append(row)
+            starts.append(start)
+            start = end + 1 if text.startswith("\n{", end) else skip(end)
+    except (ValueError, RecursionError) as error:
+        line = _line(text, start)
+        # In JSON Lines, a row that lacks its end is only noticed on the next line.
+        if isinstance(error, json.JSONDecodeError) and error.doc is text and error.colno > 1:
+            line = error.lineno
+        raise BadInputError(f"{name}, line {line}: this {explain(error)}") from None
+    if len(rows) > limits.ROWS:
+        raise BadInputError(f"{name} is over the limit of {limits.ROWS:,} rows. Split it.")
+    if start > stop:
+        raise BadInputError(f'{name} lacks its closing "]". It may be cut off: write it again.')
+    return rows, starts, listed
+
+
+def _may_be_deep(row: object, text: str, start: int, end: int) -> bool:
+    if not isinstance(row, dict) or {dict, list}.isdisjoint(map(type, row.values())):
+        return False
+    return text.count("[", start, end) + text.count("{", start, end) > limits.NESTING
+
+
+def _unwrap(request: Request, whole: object) -> list[Any] | None:
+    """The rows of a file that is one object, unless that object is itself the only row."""
+    if not isinstance(whole, dict):
+        return None
+    values = list(whole.values())
+    if request.fits([*whole]):
+        # By column, as pandas writes by default.
+        columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in values]
+        if columns and all(
+            isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns
+        ):
+            return [
+                {name: column[i] for name, column in zip(whole, columns, strict=True)} for i in columns[0]
+            ]
+        if request.required:
+            return None
+    tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    return tables[0] if len(tables) == 1 else None
+
+
+def _line(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1

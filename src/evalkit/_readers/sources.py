@@ -1,0 +1,131 @@
+"""Telling what kind of table a source is, and handing it to the reader for that kind."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+from evalkit._errors import BadInputError
+from evalkit._readers import limits
+from evalkit._readers.cells import encodable, quoted
+from evalkit._readers.columns import Request, Role
+from evalkit._readers.delimited import read_delimited
+from evalkit._readers.files import ZIP_MARK, decode, read_bytes
+from evalkit._readers.json_rows import read_json, read_mappings
+from evalkit._readers.table import Table, left_out
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = Union[str, os.PathLike[str], "pd.DataFrame", Sequence[Mapping[str, Any]]]
+
+_SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    b"PAR1": "a Parquet file",
+    b"\x1f\x8b": "compressed with gzip",
+}
+
+
+class Tool(StrEnum):
+    """Another program whose files can be read."""
+
+    INSPECT = "inspect"
+    PROMPTFOO = "promptfoo"
+    LABEL_STUDIO = "label-studio"
+
+
+def read_table(
+    source: Source,
+    *,
+    role: Role,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    tool: str | None = None,
+    keep_all: bool = False,
+    lenient: bool = False,
+) -> Table:
+    """Read the `required` and `optional` columns of a file, "-", a DataFrame or a list of rows.
+
+    `columns` maps our names to the table's; `lenient` lets it name columns that this table lacks.
+    `keep_all` keeps the other columns too. `tool` names the program that wrote the file.
+    """
+    if tool is not None and tool not in [*Tool]:
+        raise BadInputError(f"--from {quoted(tool)} is not known. Choose from {', '.join(Tool)}.")
+    request = Request(_name(source, role), role, required, optional, columns or {}, keep_all, lenient)
+    try:
+        if isinstance(source, str | os.PathLike):
+            table = _read_file(request, source, Tool(tool) if tool else None)
+        else:
+            table = _read_objects(request, source)
+    except BadInputError as error:
+        # A parser's own exception holds the text that it was given.
+        error.__context__ = None
+        raise
+    except MemoryError:
+        raise BadInputError(f"{request.name} does not fit in the memory that is free. Split it.") from None
+    if not len(table):
+        raise BadInputError(f"{request.name} has no rows. Give at least one.")
+    return table
+
+
+def _name(source: Source, role: Role) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return f"the {role} table"
+    return "standard input" if source == "-" else encodable(Path(source).name or str(source))
+
+
+def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None) -> Table:
+    suffix = Path(path).suffix.lower()
+    data = read_bytes(path, request.name, limits.FILE_BYTES)
+    for mark, kind in _OTHER_FORMATS.items():
+        if data.startswith(mark):
+            raise BadInputError(f"{request.name} is {kind}. Save it as CSV, JSON Lines or a plain .xlsx.")
+    if tool and suffix not in _SHEET_SUFFIXES:
+        raise BadInputError(f"--from {tool} is not available yet.")
+    if suffix == ".eval":
+        raise BadInputError(f"{request.name} looks like an Inspect log. Read it with --from inspect.")
+    if data.startswith(ZIP_MARK):
+        from evalkit._readers.excel import read_excel
+
+        return read_excel(request, data)
+    text = decode(data, request.name)
+    del data
+    if not text or text.isspace():
+        raise BadInputError(f"{request.name} is empty. Give it at least one row.")
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(text):
+        return read_json(request, text)
+    return read_delimited(request, text)
+
+
+def _read_objects(request: Request, source: Any) -> Table:
+    # Whoever has a DataFrame has imported pandas.
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        return _read_frame(request, source)
+    if not isinstance(source, Sequence) or isinstance(source, bytes):
+        raise BadInputError(
+            f"{request.name} is a {type(source).__name__}. Give a path, a DataFrame or a list of dicts."
+        )
+    return read_mappings(request, source, lambda i: f"row {i + 1}")
+
+
+def _read_frame(request: Request, frame: "pd.DataFrame") -> Table:
+    frame = frame.dropna(how="all") if frame.index.names == [None] else frame
+    index = frame.index
+    levels = [name for name in index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    header = [str(name) for name in frame.columns]
+    kept = request.choose(header)
+    series = {name: frame.iloc[:, position].astype(object) for name, position in kept.items()}
+    columns = {name: cells.where(cells.notna(), None).tolist() for name, cells in series.items()}
+
+    def place(i: int) -> str:
+        return f"index {index[i]}" if index.dtype.kind == "i" else f"position {i}"
+
+    return Table(request, columns, len(frame), place, left_out(header, kept))

@@ -1,0 +1,172 @@
+"""A table as read: the columns that were asked for, each given in the type that the caller names."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import filterfalse
+from typing import Any, TypeVar
+
+from evalkit._errors import BadInputError
+from evalkit._item_view import Message
+from evalkit._readers import limits
+from evalkit._readers.cells import (
+    CellError,
+    as_label,
+    as_text,
+    as_word,
+    encodable,
+    quoted,
+    readings,
+)
+from evalkit._readers.columns import Request
+from evalkit._readers.transcripts import as_transcript, as_workspace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    _request: Request
+    _columns: Mapping[str, Sequence[Any]]
+    _length: int
+    _place: Callable[[int], str]
+    dropped: tuple[str, ...]
+    # In a file of semicolons, a point may as well mark thousands.
+    _point_is_decimal: bool = field(default=True)
+
+    @property
+    def name(self) -> str:
+        return self._request.name
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def has(self, column: str) -> bool:
+        return column in self._columns
+
+    def where(self, index: int) -> str:
+        """The row or line as the user sees it: "labels.csv, row 14"."""
+        return f"{self.name}, {self._place(index)}"
+
+    def error(self, index: int, cause_and_way_out: str) -> BadInputError:
+        return BadInputError(f"{self.where(index)}: {cause_and_way_out}")
+
+    def ids(self, column: str, *, unique: bool = False) -> list[str]:
+        """Text as typed, outer spaces aside. None may be empty."""
+        cells = self._cells(column)
+        ids = [*map(str.strip, cells)] if _plain(cells) else [word or "" for word in self.words(column)]
+        if not all(ids):
+            raise self.error(ids.index(""), f"{column} is empty. Fill it in or remove the row.")
+        if unique and len(set(ids)) < len(ids):
+            first: dict[str, int] = {}
+            again = next(i for i, word in enumerate(ids) if first.setdefault(word, i) != i)
+            raise self._refusal(column, again, f"is also at {self._place(first[ids[again]])}. Keep one.")
+        return ids
+
+    def words(self, column: str) -> list[str | None]:
+        """Text without outer spaces; empty is None."""
+        cells = self._cells(column)
+        if _plain(cells):
+            return [cell.strip() or None for cell in cells]
+        return self._each(column, as_word) if self.has(column) else [*cells]
+
+    def texts(self, column: str) -> list[str | None]:
+        """Exact text. An empty cell is ""; a null or a missing key is None."""
+        cells = self._cells(column)
+        return [*cells] if not self.has(column) or _plain(cells) else self._each(column, as_text)
+
+    def labels(self, column: str, *, ungradable: bool = False) -> list[bool | None]:
+        """Pass is True. Empty is None, and so, with `ungradable`, are "error" and "ungradable"."""
+        blanks = ("error", "ungradable") if ungradable else ()
+        return self._each_word(column, lambda word: None if word.lower() in blanks else as_label(word))
+
+    def numbers(
+        self, column: str, *, low: float | None = None, high: float | None = None
+    ) -> list[float | None]:
+        """Finite numbers. Whether 1,234 is about one or a thousand is told from the rest of the column."""
+        cells = self._cells(column)
+        words = self.words(column)
+        # A number that its file stores as one has no other reading.
+        stored = {word for word, cell in zip(words, cells, strict=True) if type(cell) is not str}
+        options = {word: readings(word) for word in set(words) if word}
+        marks = {mark for word, found in options.items() if len(found) == 1 for mark in found}
+        marks = marks or ({"."} if self._point_is_decimal else set())
+        least, most = -math.inf if low is None else low, math.inf if high is None else high
+
+        def number(word: str) -> float:
+            found = {mark: value for mark, value in options[word].items() if math.isfinite(value)}
+            if not found:
+                raise CellError("is not a number. Write digits, such as 0.75, or leave it empty.")
+            if word in stored:
+                found = {".": found["."]} if "." in found else found
+            values = {value for value in found.values() if least <= value <= most}
+            if len(values) > 1 and len(marks) == 1 and (marks == {","} or "." in word or proven):
+                values = {found[mark] for mark in marks}
+            if len(values) > 1:
+                raise CellError("could have a decimal or a thousands mark. Write it as in 1234 or 1.2340.")
+            if not values:
+                bounds = [
+                    f"{side} {end:g}" for side, end in [("from", low), ("up to", high)] if end is not None
+                ]
+                raise CellError(f"is out of range. Give a number {' '.join(bounds)}.")
+            return values.pop()
+
+        proven = any(len(found) == 1 for found in options.values())
+        return self._each_word(column, number)
+
+    def transcripts(self, column: str) -> list[tuple[Message, ...]]:
+        return self._each(column, as_transcript)
+
+    def workspaces(self, column: str) -> list[dict[str, str]]:
+        return self._each(column, as_workspace)
+
+    def _cells(self, column: str) -> Sequence[Any]:
+        return self._columns[column] if self.has(column) else [None] * len(self)
+
+    def _each(self, column: str, convert: Callable[[Any], T]) -> list[T]:
+        values: list[T] = []
+        try:
+            for cell in self._cells(column):
+                values.append(convert(cell))
+        except CellError as error:
+            cause = str(error)
+        else:
+            return values
+        # Raised out here, so that nothing which holds the cell is chained to it.
+        raise self.error(len(values), f"{column} {cause}")
+
+    def _each_word(self, column: str, convert: Callable[[str], T]) -> list[T | None]:
+        """Convert each distinct word once."""
+        words = self.words(column)
+        known: dict[str | None, T | None] = {None: None}
+        for word in filter(None, dict.fromkeys(words)):
+            try:
+                known[word] = convert(word)
+            except CellError as error:
+                raise self._refusal(column, words.index(word), str(error)) from None
+        return [known[word] for word in words]
+
+    def _refusal(self, column: str, index: int, cause: str) -> BadInputError:
+        shown = "" if self._request.private else f" {quoted(as_word(self._cells(column)[index]) or '')}"
+        return self.error(index, f"{column}{shown} {cause}")
+
+
+def _plain(cells: Sequence[Any]) -> bool:
+    """Whether a whole column is fit to hand over as it is, told without a loop in Python."""
+    if set(map(type, cells)) != {str} or max(map(len, cells)) > limits.CELL_CHARACTERS:
+        return False
+    try:
+        sum(map(len, map(str.encode, filterfalse(str.isascii, cells))))
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def left_out(header: Sequence[str], kept: Mapping[str, int]) -> tuple[str, ...]:
+    """The names of the columns that are not read."""
+    taken = set(kept.values())
+    return tuple(encodable(name.strip()) for n, name in enumerate(header) if n not in taken and name.strip())
