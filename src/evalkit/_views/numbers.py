@@ -22,7 +22,3 @@ def interval(estimate: Estimate, *, percent: bool = False, threshold: float | No
         for v in (estimate.value, estimate.low, estimate.high)
     )
     return f"{value} [{low}, {high}]" + ("" if estimate.k is None else f", {estimate.k:,} of {estimate.n:,}")
-
-
-def count(n: int, noun: str, plural: str | None = None) -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

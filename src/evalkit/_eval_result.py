@@ -1,0 +1,21 @@
+"""The one result that other systems read."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from evalkit._result import Frozen
+
+
+class EvalResult(Frozen):
+    """What a run, a gate, a calibration or a monitored session found."""
+
+    suite: str = Field(description="The suite; for a calibration, the study; for a session, `monitor`.")
+    subject_kind: str = Field(description="What sort of thing was measured, such as `agent` or `judge`.")
+    subject_id: str = Field(description="Its name.")
+    score: float | None = Field(ge=0, le=1, description="Null when nothing was scored.")
+    passed: bool = Field(description="By the recorded verdict, and with nothing skipped.")
+    occurred_at: datetime
+    metrics: dict[str, int | float | None] = Field(description="Further figures, by name.")
+    record: str = Field(description="The id of the record that holds the evidence.")
+    session_id: str | None = Field(None, description="Set for a monitored session.")

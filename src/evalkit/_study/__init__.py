@@ -1,0 +1,1 @@
+"""Studies: can this judge be trusted?"""

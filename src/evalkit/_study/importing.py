@@ -1,0 +1,126 @@
+"""Bringing in labels and resolutions that were made elsewhere."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evalkit._errors import BadInputError
+from evalkit._readers import Table
+from evalkit._result import Result
+from evalkit._study.labels import Label, Origin, import_lines
+from evalkit._study.study import Study
+from evalkit._wording import some
+
+
+class Imported(Result):
+    """What an import did, in rows. `unchanged` rows were stored already."""
+
+    study: str
+    resolutions: bool
+    added: int
+    revised: int
+    unchanged: int
+
+
+class _Row(NamedTuple):
+    index_: int
+    task_id: str
+    annotator: str
+    label: bool | None
+    rationale: str
+
+
+def import_labels(
+    study: Study, table: Table, *, annotator: str | None, resolutions: bool, revise: bool
+) -> Imported:
+    with study.writing():
+        study.require_labelling()
+        try:
+            rows = _distinct(table, _rows(study, table, annotator, resolutions))
+            answers = [_lines(study, table, row, resolutions, revise) for row in rows]
+        except BadInputError as error:
+            raise BadInputError(f"{error} Nothing was imported.") from None
+        import_lines(study.folder, [line for lines in answers for line in lines], study.workspace.scratch())
+    stored = [lines[0] for lines in answers if lines]
+    revised = sum(line.supersedes is not None for line in stored)
+    return Imported(
+        study=study.name,
+        resolutions=resolutions,
+        added=len(stored) - revised,
+        revised=revised,
+        unchanged=len(answers) - len(stored),
+    )
+
+
+def _rows(study: Study, table: Table, default_annotator: str | None, resolutions: bool) -> Iterator[_Row]:
+    protocol = study.protocol
+    excluded = [resolutions and (word or "").casefold() == "exclude" for word in table.words("label")]
+    labels = table.labels("label", blanks=["exclude"] if resolutions else [])
+    columns = zip(table.ids("task_id"), table.words("annotator"), table.words("rationale"), strict=True)
+    for index, (task_id, named, rationale) in enumerate(columns):
+        # `template` puts an apostrophe before text that a spreadsheet would take for a formula.
+        task_id = task_id if task_id in study.items else task_id.removeprefix("'")
+        annotator = named or default_annotator
+        if task_id not in study.items:
+            cause = (
+                f'"{task_id[:80]}" is not in the pack. Ids are text as typed, so 007 is not 7; fix the id.'
+            )
+        elif annotator is None:
+            cause = "no annotator is named. Fill in the annotator column, or give --annotator."
+        elif default_annotator not in (None, annotator):
+            cause = f'this row is by "{annotator}", but --annotator says "{default_annotator}". Drop one.'
+        elif annotator not in protocol.annotators:
+            cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
+        elif labels[index] is None and not excluded[index]:
+            cause = f'"{task_id}" has no label. Give it pass or fail, or delete the row.'
+        elif resolutions and not rationale:
+            cause = "a resolution needs a rationale. Write down why."
+        else:
+            yield _Row(index, task_id, annotator, labels[index], rationale or "")
+            continue
+        raise table.error(index, cause)
+
+
+def _distinct(table: Table, rows: Iterator[_Row]) -> list[_Row]:
+    first: dict[tuple[str, str], _Row] = {}
+    for row in rows:
+        earlier = first.setdefault((row.task_id, row.annotator), row)
+        if earlier.label != row.label:
+            raise table.error(
+                row.index_,
+                f'"{row.annotator}" gives "{row.task_id}" another label than in '
+                f"{table.where(earlier.index_)}. Keep one of the two.",
+            )
+        if row.rationale not in earlier.rationale:
+            both = f"{earlier.rationale}\n{row.rationale}".strip()
+            first[row.task_id, row.annotator] = earlier._replace(rationale=both)
+    return list(first.values())
+
+
+def _lines(study: Study, table: Table, row: _Row, resolution: bool, revise: bool) -> list[Label]:
+    """What a row adds to the evidence: nothing, if it is there already."""
+    history, labels = study.labels.history(row.task_id), study.labels.live(row.task_id)
+    own = [x for x in study.labels.live(row.task_id, resolutions=resolution) if x.annotator == row.annotator]
+
+    def says_the_same(line: Label) -> bool:
+        same_author = (line.annotator, line.is_resolution) == (row.annotator, resolution)
+        return same_author and line.label == row.label and row.rationale in ("", line.rationale)
+
+    if revise:
+        up_to_date = not resolution or all({x.id for x in labels} <= set(line.saw or ()) for line in own)
+        if own and up_to_date and all(map(says_the_same, own)):
+            return []
+    elif any(map(says_the_same, history)):
+        # This covers a line that was revised since: an old sheet must not undo the revision.
+        return []
+    elif any(line.label != row.label for line in own):
+        raise table.error(
+            row.index_,
+            f'"{row.annotator}" already gave "{row.task_id}" a different label. '
+            "If this one is meant to replace it, import with --revise.",
+        )
+    if resolution and (cause := study.why_not_resolve(row.task_id, row.annotator, row.label)):
+        raise table.error(row.index_, cause)
+    saw = labels if resolution else None
+    return study.answer(
+        row.task_id, row.annotator, row.label, row.rationale, Origin.IMPORT, supersedes=own, saw=saw
+    )

@@ -1,0 +1,166 @@
+"""Labels and resolutions, as stored in `labels/<study>/`. Each line is named by its own hash."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from evalkit._digest import digest
+from evalkit._errors import DamagedEvidenceError
+from evalkit._ledger import lines
+from evalkit._result import Frozen
+from evalkit._study.items import PACK
+
+FORMAT = 1
+# Holds the lines of an import while they are copied to their annotators' files.
+_JOURNAL = ".importing.jsonl"
+
+
+class Origin(StrEnum):
+    NOTEBOOK = "notebook"
+    SPOT_CHECK = "spot_check"
+    IMPORT = "import"
+    MODEL = "model"
+
+
+class Label(Frozen):
+    """A label; or, if it names the labels that it `saw`, a resolution.
+
+    Only a resolution that excludes its item has a null `label`. `item` is the fingerprint of the
+    item as it was labelled.
+    """
+
+    task_id: str
+    label: Literal[0, 1] | None
+    annotator: str
+    rationale: str
+    id: str
+    at: datetime
+    registration: str
+    item: str
+    origin: Origin
+    supersedes: str | None = None
+    saw: tuple[str, ...] | None = None
+    format: int = FORMAT
+
+    @classmethod
+    def named(cls, **fields: Any) -> "Label":
+        """A new line, with its id."""
+        label = cls(id="", **fields)
+        return label.model_copy(update={"id": _id_of(label.line())})
+
+    @property
+    def is_resolution(self) -> bool:
+        return self.saw is not None
+
+    def line(self) -> dict[str, Any]:
+        absent = {name for name in ("supersedes", "saw") if getattr(self, name) is None}
+        return self.model_dump(mode="json", exclude=absent)
+
+
+def _id_of(line: dict[str, Any]) -> str:
+    return digest({key: value for key, value in line.items() if key != "id"})
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A study's labels and resolutions by id, and the places of lines that no longer match theirs."""
+
+    by_id: dict[str, Label]
+    edited: tuple[str, ...] = ()
+
+    def history(self, task_id: str) -> list[Label]:
+        """Every line about an item, oldest first."""
+        return self._by_item.get(task_id, [])
+
+    def live(self, task_id: str, *, resolutions: bool = False) -> list[Label]:
+        """An item's labels, or resolutions, that no revision supersedes."""
+        return live(self.history(task_id), resolutions=resolutions)
+
+    @cached_property
+    def _by_item(self) -> dict[str, list[Label]]:
+        by_item = defaultdict(list)
+        for label in sorted(self.by_id.values(), key=lambda label: (label.at, label.id)):
+            by_item[label.task_id].append(label)
+        return by_item
+
+
+def live(history: Sequence[Label], *, resolutions: bool = False) -> list[Label]:
+    superseded = {label.supersedes for label in history}
+    return [label for label in history if label.id not in superseded and label.is_resolution == resolutions]
+
+
+def label_files(folder: Path) -> list[Path]:
+    """The journal comes first: a line that leaves it meanwhile is then met in its own file."""
+    files = [*folder.glob("[!.]*.jsonl"), *folder.glob("resolutions/[!.]*.jsonl")]
+    return [folder / _JOURNAL, *sorted(path for path in files if path != folder / PACK)]
+
+
+def file_of(folder: Path, annotator: str, *, resolutions: bool) -> Path:
+    return (folder / "resolutions" if resolutions else folder) / f"{annotator}.jsonl"
+
+
+def parse_labels(data: bytes, name: str) -> Iterator[Label | str]:
+    """Each label in a file's bytes; for a line that was edited, its place."""
+    for number, line in lines.decode(data, name):
+        place = f"{name}, line {number}"
+        if isinstance(version := line.get("format"), int) and version > FORMAT:
+            raise DamagedEvidenceError(f"{place} has format {version}: a newer evalkit wrote it. Upgrade.")
+        if "id" not in line or "registration" not in line:
+            raise DamagedEvidenceError(
+                f"{place}: evalkit did not write this line. Move it out of labels/, and bring it in "
+                "with `evalkit import`."
+            )
+        try:
+            yield Label.model_validate(line) if line["id"] == _id_of(line) else place
+        except (ValidationError, ValueError):
+            yield place
+
+
+def read_labels(folder: Path) -> Labels:
+    by_id, edited = {}, []
+    for path in label_files(folder):
+        for label in parse_labels(lines.contents(path), path.relative_to(folder.parents[1]).as_posix()):
+            if isinstance(label, str):
+                edited.append(label)
+            else:
+                by_id[label.id] = label
+    return Labels(by_id, tuple(edited))
+
+
+def append_labels(folder: Path, labels: Sequence[Label]) -> None:
+    """Store one annotator's answer, synced, at a cost that does not grow with the study."""
+    for path, data in _by_file(folder, labels).items():
+        lines.append(path, data)
+
+
+def import_lines(folder: Path, labels: Sequence[Label], scratch: Path) -> None:
+    """Store any annotators' labels, all or none, after finishing an import that was cut short."""
+    journal = folder / _JOURNAL
+    if journal.exists():
+        unfinished = [x for x in parse_labels(journal.read_bytes(), _JOURNAL) if isinstance(x, Label)]
+        stored = {
+            line["id"]
+            for path in _by_file(folder, unfinished)
+            for _, line in lines.decode(lines.contents(path), path.name)
+        }
+        lines.extend(_by_file(folder, (x for x in unfinished if x.id not in stored)), scratch=scratch)
+        journal.unlink()
+    if labels:
+        lines.extend(_by_file(folder, labels), scratch=scratch, journal=journal)
+
+
+def _by_file(folder: Path, labels: Iterable[Label]) -> dict[Path, bytes]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label.annotator, label.is_resolution].append(label.line())
+    return {
+        file_of(folder, annotator, resolutions=resolutions): lines.encode(group)
+        for (annotator, resolutions), group in groups.items()
+    }

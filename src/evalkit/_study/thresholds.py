@@ -1,0 +1,55 @@
+"""What a judge must reach. The defaults are floors: each can only be made stricter."""
+
+from typing import Literal, Self
+
+from pydantic import ValidationInfo, field_validator
+
+from evalkit._errors import BadInputError
+from evalkit._result import Settings
+
+
+class Thresholds(Settings):
+    agreement: float = 0.85
+    kappa: float = 0.6
+    alpha: Literal[False] | float = 0.7
+    family_alpha: Literal[False] | float = 0.7
+    family_min_n: int = 16
+    verifier_kappa: float = 0.8
+    decide_on: Literal["estimate", "lower_bound"] = "estimate"
+
+    @field_validator("agreement", "kappa", "alpha", "family_alpha", "verifier_kappa", mode="before")
+    @classmethod
+    def _at_least_the_floor(cls, value: object, info: ValidationInfo) -> object:
+        name = str(info.field_name)
+        floor = cls.model_fields[name].default
+        if value is False and name.endswith("alpha"):
+            return value
+        if isinstance(value, bool) or not isinstance(value, int | float) or not floor <= value <= 1:
+            way_out = ", or false to report it without gating on it" if name.endswith("alpha") else ""
+            raise ValueError(
+                f"{name} is {value!r}, but its floor of {floor} can only be raised. "
+                f"Give a number from {floor} to 1{way_out}"
+            )
+        return float(value)
+
+    @field_validator("family_min_n", mode="before")
+    @classmethod
+    def _gates_no_fewer_families(cls, value: object) -> object:
+        most = cls.model_fields["family_min_n"].default
+        if type(value) is not int or not 1 <= value <= most:
+            raise ValueError(
+                f"family_min_n is {value!r}, but it can only be made stricter, so that more families "
+                f"are checked. Give a whole number from 1 to {most}"
+            )
+        return value
+
+    def raised(self, **floors: float | None) -> Self:
+        """These thresholds with some raised for one run."""
+        given = {name: value for name, value in floors.items() if value is not None}
+        for name, value in given.items():
+            if not getattr(self, name) <= value <= 1:
+                raise BadInputError(
+                    f"--{name} is {value}, but the registered floor of {getattr(self, name)} can only "
+                    "be raised, up to 1. Nothing was recorded."
+                )
+        return self.model_copy(update=given)
