@@ -6,8 +6,8 @@ shares are drawn from a Dirichlet distribution, so the cost does not grow with t
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, lru_cache
+from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
@@ -94,19 +94,18 @@ class Patterns:
         return min(max(1 - upper_end(wary), -1), value), max(1 - lower_end(hopeful), value)
 
     def _dirichlet_ratios(self, effect: float) -> tuple[Floats, Floats]:
-        """Draws of the ratio, with the prior's disagreeing items and without them.
+        """Draws of the ratio, for the lower end of the interval and for the upper.
 
-        A sample with no disagreement does not show that there is none, so the lower end needs those items.
-        At the upper end they would rule out the truth about a near-perfect judge.
+        A sample with no disagreement does not show that there is none, so the lower end needs the prior's
+        disagreeing items. At the upper end they would rule out the truth about a near-perfect judge,
+        so there they count only as far as the sample itself disagrees.
         """
-        size = len(self.scale.positions)
-        anchors = np.unique((np.arange(_PRIOR_RATINGS) + 0.5) * size // _PRIOR_RATINGS).astype(np.intp)
-        pairs = np.stack([anchors.repeat(len(anchors)), np.tile(anchors, len(anchors))], axis=1)
-        prior = Patterns(self.coefficient, self.scale, pairs, np.full(len(pairs), _PRIOR_ITEMS / len(pairs)))
+        size, prior = len(self.scale.positions), _prior(self.coefficient, self.scale)
         shapes = np.concatenate([prior.counts, self.counts / effect])
         draws = np.array([gamma_draws(stream, shape) for stream, shape in enumerate(shapes.tolist())])
-        totals = np.hstack([prior._totals(), self._totals()])
-        kept = np.concatenate([prior.observed == 0, np.ones(len(self.rows))])
+        totals = np.hstack([prior._totals, self._totals])
+        kept = np.ones(len(shapes))
+        kept[np.flatnonzero(prior.observed)] = min(self._linearised[0], 1)
 
         def ratios(sums: Floats) -> Floats:
             observed, first, second = sums[0], sums[1 : size + 1], sums[size + 1 :]
@@ -115,6 +114,7 @@ class Patterns:
 
         return ratios(totals @ draws), ratios((totals * kept) @ draws)
 
+    @cached_property
     def _totals(self) -> Floats:
         """What an item of each pattern adds to the observed disagreement and to the two margins."""
         margins = np.zeros((2, len(self.scale.positions), len(self.rows)))
@@ -129,6 +129,14 @@ class Patterns:
         hopeful = ratio * (gamma_draws(0, k := ratio**2 / variance) / k if variance > 0 else np.ones(1))
         wary = hopeful + gamma_draws(1, _PRIOR_ITEMS / 2) * 2 * effect / n
         return wary, np.broadcast_to(hopeful, wary.shape)
+
+
+@lru_cache(maxsize=4)
+def _prior(coefficient: Coefficient, scale: Scale) -> Patterns:
+    """Imaginary items, spread evenly over every pair of a few ratings from along the scale."""
+    places = (np.arange(_PRIOR_RATINGS) + 0.5) * len(scale.positions) // _PRIOR_RATINGS
+    pairs = np.array(list(product(np.unique(places), repeat=2)), dtype=np.intp)
+    return Patterns(coefficient, scale, pairs, np.full(len(pairs), _PRIOR_ITEMS / len(pairs)))
 
 
 def patterns_of(coefficient: Coefficient, scale: Scale, codes: Codes) -> tuple[Patterns, Codes]:

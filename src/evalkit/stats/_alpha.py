@@ -26,7 +26,7 @@ def krippendorff_alpha(ratings: Values, *, level: Level = "nominal", clusters: C
     Undefined when there is no such item, or when every rating is the same.
 
     >>> round(krippendorff_alpha([[1, 1, None], [2, 2, 3], [4, None, 4]], level="interval").value, 3)
-    0.897
+    0.912
     """
     check_level(level)
     items = pairable(as_array("ratings", ratings, dimensions=2), clusters)

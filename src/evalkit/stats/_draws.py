@@ -13,7 +13,7 @@ DRAWS = 4000
 def gamma_draws(stream: int, shape: float) -> Floats:
     """Gamma variates. Divided by their sum, those of several streams are draws from a Dirichlet."""
     # NumPy promises that RandomState's output will never change; it does not promise so of Generator.
-    draws = np.random.RandomState(stream).standard_gamma(shape, DRAWS)
+    draws = np.random.RandomState(np.random.PCG64(stream)).standard_gamma(shape, DRAWS)
     draws.flags.writeable = False
     return draws
 

@@ -60,19 +60,27 @@ def labels_to_settle(
     """
     n = tp + fn + fp + tn
 
-    def settled_after(more: int) -> bool:
-        growth = (n + more) / n
-        estimate = of_table(statistic, tp * growth, fn * growth, fp * growth, tn * growth, design_effect)
-        return estimate.value is not None and (
-            reaches(estimate.low, threshold) or not reaches(estimate.high, threshold)
-        )
+    def excess(size: float) -> float:
+        """The log of the interval's reach towards the threshold over the distance to it, at that size."""
+        e = of_table(statistic, tp * size / n, fn * size / n, fp * size / n, tn * size / n, design_effect)
+        assert e.value is not None
+        assert e.low is not None
+        assert e.high is not None
+        reach = e.value - e.low if reaches(e.value, threshold) else e.high - e.value
+        return math.log(max(reach, 1e-9) / max(abs(e.value - threshold), 1e-12))
 
-    if n > 0 and settled_after(0):
-        return 0
-    if n == 0 or not settled_after(OUT_OF_REACH):
+    now = of_table(statistic, tp, fn, fp, tn, design_effect)
+    if now.value is None:
         return None
-    too_few, enough = 0, OUT_OF_REACH
-    while enough - too_few > max(1, enough // 20):
-        middle = max(too_few + 1, math.isqrt(max(too_few, 1) * enough))
-        too_few, enough = (too_few, middle) if settled_after(middle) else (middle, enough)
-    return enough
+    if reaches(now.low, threshold) or not reaches(now.high, threshold):
+        return 0
+    # An interval narrows as 1/√n, or as 1/n near a bound, so a few secant steps on a log scale find it.
+    size, over, slope = n, excess(n), 0.5
+    for _ in range(6):
+        previous, was_over = size, over
+        size = min(max(size * math.exp(over / slope), n + 1), n + 2 * OUT_OF_REACH)
+        if size == previous or abs(was_over) < 0.04:
+            break
+        over = excess(size)
+        slope = min(max((was_over - over) / math.log(size / previous), 0.4), 1)
+    return math.ceil(size - n) if size - n <= OUT_OF_REACH else None

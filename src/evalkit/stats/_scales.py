@@ -8,7 +8,7 @@ import numpy as np
 from evalkit.stats._arguments import Codes, Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scale:
     """A distance, and the position of each distinct rating, in rising order."""
 
