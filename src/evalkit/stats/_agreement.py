@@ -70,7 +70,7 @@ class Patterns:
         for side, other in (self._sides, self._sides[::-1]):
             margin = np.bincount(
                 np.maximum(self.rows, 0).ravel(), (other * shares[:, None]).ravel(), len(self.scale.positions)
-            )
+            ).astype(float)
             chance += (side * self.scale.distance_by_chance(margin[:, None])[self.rows, 0]).sum(axis=1)
         expected = float(shares @ chance) / 2
         ratio = float(shares @ self.observed) / expected
@@ -98,14 +98,15 @@ class Patterns:
 
         A sample with no disagreement does not show that there is none, so the lower end needs the prior's
         disagreeing items. At the upper end they would rule out the truth about a near-perfect judge,
-        so there they count only as far as the sample itself disagrees.
+        so there they count only as far as the sample itself disagrees. On a longer scale, most of the
+        prior disagrees, and they do not count at all.
         """
         size, prior = len(self.scale.positions), _prior(self.coefficient, self.scale)
         shapes = np.concatenate([prior.counts, self.counts / effect])
         draws = np.array([gamma_draws(stream, shape) for stream, shape in enumerate(shapes.tolist())])
         totals = np.hstack([prior._totals, self._totals])
         kept = np.ones(len(shapes))
-        kept[np.flatnonzero(prior.observed)] = min(self._linearised[0], 1)
+        kept[np.flatnonzero(prior.observed)] = min(self._linearised[0], 1) if size == 2 else 0
 
         def ratios(sums: Floats) -> Floats:
             observed, first, second = sums[0], sums[1 : size + 1], sums[size + 1 :]
@@ -134,7 +135,7 @@ class Patterns:
 @lru_cache(maxsize=4)
 def _prior(coefficient: Coefficient, scale: Scale) -> Patterns:
     """Imaginary items, spread evenly over every pair of a few ratings from along the scale."""
-    places = (np.arange(_PRIOR_RATINGS) + 0.5) * len(scale.positions) // _PRIOR_RATINGS
+    places = np.linspace(0, len(scale.positions) - 1, _PRIOR_RATINGS).round()
     pairs = np.array(list(product(np.unique(places), repeat=2)), dtype=np.intp)
     return Patterns(coefficient, scale, pairs, np.full(len(pairs), _PRIOR_ITEMS / len(pairs)))
 

@@ -20,7 +20,7 @@ MISSING = -1
 def is_missing(value: object) -> bool:
     """None, and whatever is not plainly equal to itself: NaN, and pandas' NA."""
     same = value == value
-    return value is None or not (same is True or same is np.True_)
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def check_counts(**counts: object) -> None:

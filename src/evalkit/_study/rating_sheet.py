@@ -1,0 +1,205 @@
+"""Any table of ratings, long or wide, as items × raters."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from evalkit._errors import BadInputError
+from evalkit._readers import Role, Source, Table, read_table
+from evalkit._readers.cells import CellError, as_label, quoted, readings
+from evalkit._readers.columns import fold
+from evalkit._wording import count, some
+
+Rating = str | float | None
+
+_NOT_RATERS = {
+    "id",
+    "family",
+    "stratum",
+    "cluster",
+    "input",
+    "output",
+    "reference",
+    "rationale",
+    "unnamed: 0",
+}
+_LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "error", "ungradable"}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`rows`, `groups` and `clusters` have one entry per item."""
+
+    raters: list[str]
+    rows: list[list[Rating]]
+    groups: list[str | None]
+    clusters: list[str | None]
+    notes: list[str]
+
+
+def read_sheet(
+    file: Source,
+    *,
+    raters: Sequence[str] | None,
+    level: str,
+    by: str | None,
+    cluster: str | None,
+    columns: Mapping[str, str] | None,
+    tool: str | None,
+) -> Sheet:
+    # Once the raters are named, no other column can be mistaken for one, and a wide table needs no id.
+    required = [*dict.fromkeys(filter(None, [None if raters else "task_id", by, cluster]))]
+    optional = [name for name in ("task_id", "annotator", "judge", "label") if name not in required]
+    table = read_table(
+        file,
+        role=Role.RATINGS,
+        required=required,
+        optional=optional,
+        columns=columns,
+        tool=tool,
+        keep_all=True,
+    )
+    notes: list[str] = []
+    names_columns = raters is not None and {*map(fold, raters)} <= {*map(fold, table.names)}
+    if table.has("label") and (table.has("annotator") or table.has("judge")) and not names_columns:
+        if not table.has("task_id"):
+            raise BadInputError(f'{table.name} has no column "task_id". Name it with --column task_id=NAME.')
+        ids = table.ids("task_id")
+        ratings = _long(table, ids, raters, level, notes)
+    else:
+        ids = table.ids("task_id", unique=True) if table.has("task_id") else [*map(str, range(len(table)))]
+        ratings = _wide(table, ids, raters, {"task_id", by, cluster}, level, notes)
+    if len(ratings) < 2:
+        raise BadInputError(
+            f"{table.name} has {count(len(ratings), 'rater')} ({some(ratings)}), and agreement needs two. "
+            "Give task_id, annotator and label, or an id and one column per rater."
+        )
+    names, items = sorted(ratings), [*dict.fromkeys(ids)]
+    rows = [[ratings[name].get(item) for name in names] for item in items]
+    if all(len(row) - row.count(None) < 2 for row in rows):
+        raise BadInputError(
+            f"{table.name}: no item was rated by two of {some(names)}. Check that the ids match, "
+            "or name the raters' columns with --raters."
+        )
+    if cluster is None and "cluster" in map(fold, table.names):
+        notes.append("The intervals treat items as independent. Add --cluster cluster to use that column.")
+    return Sheet(names, rows, _per_item(table, ids, by), _per_item(table, ids, cluster), notes)
+
+
+def _long(
+    table: Table, ids: list[str], raters: Sequence[str] | None, level: str, notes: list[str]
+) -> dict[str, dict[str, Rating]]:
+    typed = [a or b or "" for a, b in zip(table.words("annotator"), table.words("judge"), strict=True)]
+    if "" in typed:
+        raise table.error(typed.index(""), "no annotator or judge is named. Fill it in or remove the row.")
+    spelling = {name.casefold(): name for name in sorted(set(typed))}
+    ratings: dict[str, dict[str, Rating]] = {
+        name: {} for name in _chosen(table, raters, [*spelling.values()])
+    }
+    first: dict[tuple[str, str], int] = {}
+    repeats = 0
+    for row, rating in enumerate(_ratings(table, ["label"], level, notes)["label"]):
+        item, name = ids[row], spelling[typed[row].casefold()]
+        if rating is None or name not in ratings:
+            continue
+        earlier = first.setdefault((item, name), row)
+        if ratings[name].setdefault(item, rating) != rating:
+            raise table.error(
+                row, f"{quoted(name)} rated {quoted(item)} differently at {table.where(earlier)}. Keep one."
+            )
+        repeats += earlier != row
+    if repeats:
+        notes.append(f"Left out: {count(repeats, 'row')} repeating an earlier rating.")
+    return ratings
+
+
+def _wide(
+    table: Table,
+    ids: list[str],
+    raters: Sequence[str] | None,
+    taken: set[str | None],
+    level: str,
+    notes: list[str],
+) -> dict[str, dict[str, Rating]]:
+    names = _chosen(table, raters, [name for name in table.names if name not in taken])
+    if raters is None:
+        others = [name for name in names if fold(name) in _NOT_RATERS or not any(table.words(name))]
+        names = [name for name in names if name not in others]
+        if others:
+            notes.append(f"Columns not taken as raters: {some(others)}.")
+    ratings = _ratings(table, names, level, notes)
+    if raters is None and level == "nominal" and len(names) > 2:
+        users = Counter(rating for column in ratings.values() for rating in set(column))
+        for name, column in ratings.items():
+            given = [rating for rating in column if rating is not None]
+            if sum(users[rating] == 1 for rating in given) > len(given) / 2:
+                raise BadInputError(
+                    f"{table.name}: most values in column {quoted(name)} are in no other column, so it may "
+                    "not be a rater. Name the raters' columns with --raters a,b."
+                )
+    return {name: dict(zip(ids, column, strict=True)) for name, column in ratings.items()}
+
+
+def _chosen(table: Table, raters: Sequence[str] | None, present: list[str]) -> list[str]:
+    chosen: list[str] = []
+    for rater in raters or ():
+        matches = [rater] if rater in present else [name for name in present if fold(name) == fold(rater)]
+        if len(matches) != 1:
+            raise BadInputError(
+                f"{table.name} has no rater {quoted(rater)}. Choose from {some(present, 20)}."
+            )
+        if matches[0] in chosen:
+            raise BadInputError(f"--raters names {quoted(rater)} twice. Name each rater once.")
+        chosen += matches
+    return chosen or present
+
+
+def _ratings(table: Table, names: list[str], level: str, notes: list[str]) -> dict[str, Sequence[Rating]]:
+    words = {name: table.words(name) for name in names}
+    categories = _categories({word for column in words.values() for word in column if word})
+    if level != "nominal":
+        if {*categories.values()} <= {"pass", "fail"}:
+            return {name: [None if x is None else float(x) for x in table.labels(name)] for name in names}
+        return {name: table.numbers(name, low=0 if level == "ratio" else None) for name in names}
+    spellings: dict[str, list[str]] = {}
+    for word, category in sorted(categories.items()):
+        spellings.setdefault(category, []).append(quoted(word))
+    for category, typed in spellings.items():
+        if len(typed) > 1:
+            notes.append(f"Read as one category: {some(typed, 10)}.")
+        if category in _LOOK_MISSING:
+            notes.append(
+                f"{typed[0]} is counted as a category. If it means no rating, leave those cells empty."
+            )
+    return {name: [word and categories[word] for word in column] for name, column in words.items()}
+
+
+def _categories(words: set[str]) -> dict[str, str]:
+    """Each word's category, whatever its case, spacing or way of writing a number or a pass."""
+    numbers = {word: next(iter(readings(word).values()), None) for word in words}
+    # Beside 2 and 3, a 1 is a point on a scale and not a pass.
+    on_a_scale = bool({*numbers.values()} - {None, 0, 1})
+    categories = {}
+    for word, number in numbers.items():
+        categories[word] = (
+            " ".join(word.casefold().split()) if number is None else f"{number:z}".removesuffix(".0")
+        )
+        if number is None or not on_a_scale:
+            with suppress(CellError):
+                categories[word] = "pass" if as_label(categories[word]) else "fail"
+    return categories
+
+
+def _per_item(table: Table, ids: list[str], column: str | None) -> list[str | None]:
+    known: dict[str, str | None] = dict.fromkeys(ids)
+    for row, word in enumerate(table.words(column) if column else ()):
+        earlier = known[ids[row]]
+        if word and earlier and word != earlier:
+            raise table.error(
+                row,
+                f"{column} is {quoted(word)}, but {quoted(earlier)} in an earlier row for "
+                f"{quoted(ids[row])}. Give each item one {column}.",
+            )
+        known[ids[row]] = earlier or word
+    return [*known.values()]
