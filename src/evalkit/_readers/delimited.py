@@ -25,8 +25,7 @@ def read_delimited(request: Request, text: str) -> Table:
     )
     if "\0" in "".join(top[header_row]):
         raise BadInputError(f"{request.name} is binary, or UTF-16 with no byte-order mark. Save it as UTF-8.")
-    later_cells = [cell for row in top[header_row:] for cell in row[1:] if cell]
-    spaced = all(cell.startswith(" ") for cell in later_cells)
+    spaced = _spaced(top[header_row : header_row + 1]) == 1 and _spaced(top[header_row + 1 :]) > 0.5
     # Where every line ends alike, git or an editor may have made it so, inside the cells too.
     converted = "\r" in text and ("\n" not in text or text.count("\n") == text.count("\r\n"))
 
@@ -55,7 +54,15 @@ def _merit(request: Request, delimiter: str, top: list[list[str]], header_row: i
     """The right delimiter reveals the wanted columns, and gives the rows the header's width."""
     header = top[header_row]
     even = sum(len(row) == len(header) > 1 for row in top[header_row:])
-    return request.fits(header), len(request.found(header)), even, len(header), delimiter == ","
+    # A fitting header further down is a table inside a cell.
+    named = bool(request.required) and request.fits(header)
+    return named, -header_row * named, len(request.found(header)), even, len(header), delimiter == ","
+
+
+def _spaced(rows: list[list[str]]) -> float:
+    """The share of delimiters that a space follows, as in a file typed by hand."""
+    cells = [cell for row in rows for cell in row[1:] if cell]
+    return sum(cell.startswith(" ") for cell in cells) / max(1, len(cells))
 
 
 def _explain(error: csv.Error) -> str:

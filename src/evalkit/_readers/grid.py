@@ -30,6 +30,8 @@ def read_grid(
     numbers: list[int] = []
     uneven: dict[int, int] = {}
     named = max((n for n, name in enumerate(header) if name.strip()), default=0) + 1
+    # Empty cells may be left off a row's end, but a cell alone is a footer or a piece of the row above.
+    least = max([min(2, named), *(n + 1 for n in needed)])
     start = header_row + 2
     while batch := list(islice(rows, _BATCH)):
         places: Sequence[int] = range(start, start + len(batch))
@@ -40,7 +42,7 @@ def read_grid(
             # A header comes again where files were joined end to end.
             filled = {n: row for n, row in zip(places, batch, strict=True) if _filled(row) and row != header}
             for number, row in filled.items():
-                if len(row) <= max(needed, default=0) or _filled(row[len(header) :]):
+                if len(row) < least or _filled(row[len(header) :]):
                     raise _uneven(request, number, len(row), len(header))
                 if not named <= len(row) <= len(header):
                     uneven[number] = len(row)
@@ -79,7 +81,7 @@ def _uneven(request: Request, number: int, cells: int, width: int) -> BadInputEr
     advice = (
         "Put double quotes around a cell that holds the delimiter."
         if cells > width
-        else "The file may be cut off, or a cell with a line break may lack its double quotes."
+        else "Complete or remove it. The file may be cut off, or a cell of several lines may lack quotes."
     )
     return BadInputError(
         f"{request.name}, row {number}: the header has {width} cells and this row has {cells}. {advice}"

@@ -20,7 +20,7 @@ _FROM = " If Inspect, promptfoo or Label Studio wrote the file, say so with --fr
 
 def read_json(request: Request, text: str) -> Table:
     """Read objects that follow one another, as in JSON Lines, or that stand in one array."""
-    rows, starts, listed = _parse(request.name, text)
+    rows, starts, listed = parse_rows(request.name, text)
     if len(rows) == 1 and not listed and (inner := _unwrap(request, rows[0])) is not None:
         rows, listed = inner, True
     if listed:
@@ -46,7 +46,9 @@ def read_mappings(
     return Table(request, columns, len(rows), place, left_out(header, kept))
 
 
-def _parse(name: str, text: str) -> tuple[list[Any], list[int], bool]:
+def parse_rows(name: str, text: str) -> tuple[list[Any], list[int], bool]:
+    """The values in a file, where each starts, and whether they stand in an array."""
+
     def skip(position: int) -> int:
         gap = _GAP.match(text, position)
         return gap.end() if gap else position

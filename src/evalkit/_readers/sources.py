@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -16,6 +15,7 @@ from evalkit._readers.delimited import read_delimited
 from evalkit._readers.files import ZIP_MARK, decode, read_bytes
 from evalkit._readers.json_rows import read_json, read_mappings
 from evalkit._readers.table import Table, left_out
+from evalkit._readers.tools import Tool, read_tool
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,14 +30,6 @@ _OTHER_FORMATS = {
     b"PAR1": "a Parquet file",
     b"\x1f\x8b": "compressed with gzip",
 }
-
-
-class Tool(StrEnum):
-    """Another program whose files can be read."""
-
-    INSPECT = "inspect"
-    PROMPTFOO = "promptfoo"
-    LABEL_STUDIO = "label-studio"
 
 
 def read_table(
@@ -88,7 +80,7 @@ def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None
         if data.startswith(mark):
             raise BadInputError(f"{request.name} is {kind}. Save it as CSV, JSON Lines or a plain .xlsx.")
     if tool and suffix not in _SHEET_SUFFIXES:
-        raise BadInputError(f"--from {tool} is not available yet.")
+        return read_tool(request, tool, data)
     if suffix == ".eval":
         raise BadInputError(f"{request.name} looks like an Inspect log. Read it with --from inspect.")
     if data.startswith(ZIP_MARK):

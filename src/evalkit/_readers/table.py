@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, TypeVar
 
@@ -32,7 +32,7 @@ class Table:
     _place: Callable[[int], str]
     dropped: tuple[str, ...]
     # In a file of semicolons, a point may as well mark thousands.
-    _point_is_decimal: bool = field(default=True)
+    _point_is_decimal: bool = True
 
     @property
     def name(self) -> str:
@@ -88,34 +88,29 @@ class Table:
         self, column: str, *, low: float | None = None, high: float | None = None
     ) -> list[float | None]:
         """Finite numbers. Whether 1,234 is about one or a thousand is told from the rest of the column."""
-        cells = self._cells(column)
         words = self.words(column)
-        # A number that its file stores as one has no other reading.
-        stored = {word for word, cell in zip(words, cells, strict=True) if type(cell) is not str}
         options = {word: readings(word) for word in set(words) if word}
-        marks = {mark for word, found in options.items() if len(found) == 1 for mark in found}
-        marks = marks or ({"."} if self._point_is_decimal else set())
+        proven = {mark for found in options.values() if len(found) == 1 for mark in found}
+        # A number that the file stores as one has no other reading.
+        stored = {
+            word for word, cell in zip(words, self._cells(column), strict=True) if type(cell) is not str
+        }
         least, most = -math.inf if low is None else low, math.inf if high is None else high
 
         def number(word: str) -> float:
-            found = {mark: value for mark, value in options[word].items() if math.isfinite(value)}
-            if not found:
+            found = options[word]
+            usual = {"."} if "." in word and self._point_is_decimal else set(found)
+            marks = {"."} if word in stored else proven & set(found) or usual
+            values = {found[mark] for mark in marks if mark in found and math.isfinite(found[mark])}
+            if not values:
                 raise CellError("is not a number. Write digits, such as 0.75, or leave it empty.")
-            if word in stored:
-                found = {".": found["."]} if "." in found else found
-            values = {value for value in found.values() if least <= value <= most}
-            if len(values) > 1 and len(marks) == 1 and (marks == {","} or "." in word or proven):
-                values = {found[mark] for mark in marks}
+            values = {value for value in values if least <= value <= most}
+            if not values:
+                raise CellError(f"is out of range. Give a number {_span(low, high)}.")
             if len(values) > 1:
                 raise CellError("could have a decimal or a thousands mark. Write it as in 1234 or 1.2340.")
-            if not values:
-                bounds = [
-                    f"{side} {end:g}" for side, end in [("from", low), ("up to", high)] if end is not None
-                ]
-                raise CellError(f"is out of range. Give a number {' '.join(bounds)}.")
             return values.pop()
 
-        proven = any(len(found) == 1 for found in options.values())
         return self._each_word(column, number)
 
     def transcripts(self, column: str) -> list[tuple[Message, ...]]:
@@ -153,6 +148,12 @@ class Table:
     def _refusal(self, column: str, index: int, cause: str) -> BadInputError:
         shown = "" if self._request.private else f" {quoted(as_word(self._cells(column)[index]) or '')}"
         return self.error(index, f"{column}{shown} {cause}")
+
+
+def _span(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return f"of at least {low:g}" if high is None else f"of at most {high:g}"
+    return f"from {low:g} to {high:g}"
 
 
 def _plain(cells: Sequence[Any]) -> bool:

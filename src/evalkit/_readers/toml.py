@@ -52,11 +52,23 @@ def read_toml(path: str | os.PathLike[str], model: type[M]) -> M:
     except ValueError as error:
         raise BadInputError(_syntax(name, text, str(error))) from None
     try:
-        return model.model_validate(data)
+        settings = model.model_validate(data)
     except ValidationError as error:
         # A misspelled key is also a missing one, and the misspelling is the cause.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise BadInputError(f"{name}{_fault(faults, data, text, model)}") from None
+    if key := next(_switches_read_as_numbers(data, settings.model_dump(by_alias=True)), None):
+        raise BadInputError(f"{name}, key {quoted(key)}: true or false is not allowed. Give a number.")
+    return settings
+
+
+def _switches_read_as_numbers(given: dict[str, Any], taken: Any) -> Iterator[str]:
+    """pydantic takes `false` for 0, which would turn a threshold off."""
+    for key, value in given.items() if isinstance(taken, dict) else ():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _switches_read_as_numbers(value, taken.get(key)))
+        elif isinstance(value, bool) and type(taken.get(key)) in (int, float):
+            yield key
 
 
 def _syntax(name: str, text: str, message: str) -> str:
@@ -84,8 +96,11 @@ def _fault(faults: list[ErrorDetails], data: dict[str, Any], text: str, model: t
     same = [other for other in faults if _path(other, data) == path]
     if own := [other for other in same if other["type"] == "value_error"]:
         return f"{where}: {own[0]['msg'].removeprefix('Value error, ')}"
-    rules = [_TYPES.get(other["type"], other["msg"].removeprefix("Input should be ")) for other in same]
-    rule = " or ".join(dict.fromkeys(rules))
+    rules = [
+        _TYPES.get(other["type"], other["msg"].removeprefix("Input should be ").split(", unable")[0])
+        for other in same
+    ]
+    rule = " or ".join(dict.fromkeys(rules)).replace("False", "false")
     value = fault["input"]
     if isinstance(value, dict) and (hint := _dotted(path, value, text)):
         return f"{where}: this is not a table. {hint}"
@@ -120,6 +135,8 @@ def _instead(path: list[str | int], value: object, text: str, model: type[BaseMo
     known = [*dict.fromkeys(_keys(schema, schema, path[:-1]))]
     if len(path) > 1 and key in _keys(schema, schema, []):
         return "Move it above the first [table]."
+    if tables := [name for name in known if key in _keys(schema, schema, [*path[:-1], name])]:
+        return f"Move it under [{'.'.join(map(str, [*path[:-1], tables[0]]))}]."
     if nearest := difflib.get_close_matches(key.lower(), known, n=1):
         return f'Did you mean "{nearest[0]}"?'
     return f"Remove it, or use one of: {', '.join(known)}."

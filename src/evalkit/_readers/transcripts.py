@@ -72,7 +72,8 @@ def _turn(role: str, entry: dict[str, Any]) -> Iterator[Message]:
     if isinstance(entry.get("function_call"), dict):
         calls.append(entry["function_call"])
     said, answered = [], False
-    for block in content if isinstance(content, list) else [content]:
+    blocks: list[Any] = content if isinstance(content, list) else [content]
+    for block in blocks:
         kind = block.get("type") if isinstance(block, dict) else None
         if kind == "tool_result":  # Anthropic puts these in the user's turn.
             answered = True

@@ -1,0 +1,49 @@
+"""Other programs' files, turned into the table that a command asks for."""
+
+from dataclasses import replace
+from enum import StrEnum
+
+from evalkit._errors import BadInputError
+from evalkit._readers.cells import CellError
+from evalkit._readers.columns import ID_COLUMNS, Request, Role
+from evalkit._readers.json_rows import read_mappings
+from evalkit._readers.table import Table
+from evalkit._readers.tools import inspect_log, label_studio, promptfoo
+from evalkit._readers.tools.samples import rows_for
+
+
+class Tool(StrEnum):
+    """Another program whose files can be read."""
+
+    INSPECT = "inspect"
+    PROMPTFOO = "promptfoo"
+    LABEL_STUDIO = "label-studio"
+
+
+_EVERY_TOOL = (Role.ITEMS, Role.CASES, Role.OUTPUTS, Role.RATINGS)
+_READERS = {
+    Tool.INSPECT: (inspect_log.samples, Role.VERDICTS, "an Inspect log (.eval or .json)"),
+    Tool.PROMPTFOO: (promptfoo.samples, Role.VERDICTS, "a file written by promptfoo eval --output FILE.json"),
+    Tool.LABEL_STUDIO: (label_studio.samples, Role.LABELS, "a Label Studio export as JSON (not JSON-MIN)"),
+}
+
+
+def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
+    read, own_role, kind = _READERS[tool]
+    roles = (*_EVERY_TOOL, own_role)
+    if request.role not in roles:
+        raise BadInputError(
+            f"{request.name}: --from {tool} gives {', '.join(roles)}, but not {request.role}. "
+            f"Give the {request.role} as a .csv, .tsv or .xlsx file."
+        )
+    try:
+        placed = rows_for(request, read(request, data))
+    except BadInputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, CellError):
+        raise BadInputError(f"{request.name} is not {kind}. Give one, or leave out --from {tool}.") from None
+    # The id has been found already, under whatever name.
+    mapping = {ours: theirs for ours, theirs in request.mapping.items() if ours not in ("id", *ID_COLUMNS)}
+    return read_mappings(
+        replace(request, mapping=mapping), [row for _, row in placed], lambda i: placed[i][0]
+    )

@@ -1,0 +1,44 @@
+"""The reader, called as the commands call it."""
+
+import pytest
+
+from evalkit._errors import BadInputError
+from evalkit._readers import Role, read_table
+
+WANTED = {
+    Role.ITEMS: (
+        ["task_id"],
+        ["family", "cluster", "input", "output", "reference", "transcript", "workspace"],
+    ),
+    Role.LABELS: (["task_id", "annotator", "label"], ["rationale"]),
+    Role.VERDICTS: (["task_id", "judge", "label"], ["score", "output"]),
+    Role.CASES: (["case_id"], ["input", "expected", "family", "cluster"]),
+    Role.OUTPUTS: (["case_id", "output"], []),
+    Role.SIGNALS: (["session_id"], ["cost_usd"]),
+    Role.RATINGS: ([], []),
+}
+
+
+def read(role, source, **options):
+    required, optional = WANTED[role]
+    keep_all = role == "ratings"
+    return read_table(
+        source, role=Role(role), required=required, optional=optional, keep_all=keep_all, **options
+    )
+
+
+def outputs(source, **options):
+    table = read("outputs", source, **options)
+    return dict(zip(table.ids("case_id", unique=True), table.texts("output"), strict=True))
+
+
+def labels(source, **options):
+    table = read("labels", source, **options)
+    columns = table.ids("task_id"), table.words("annotator"), table.labels("label"), table.words("rationale")
+    return list(zip(*columns, strict=True))
+
+
+def refusal(call, *args, **options):
+    with pytest.raises(BadInputError) as caught:
+        call(*args, **options)
+    return str(caught.value)

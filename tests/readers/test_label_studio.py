@@ -1,0 +1,83 @@
+import json
+
+import pytest
+from readers.reading import labels, read, refusal
+
+TOOL = {"tool": "label-studio"}
+
+
+def choice(*words, control="Label"):
+    return {"from_name": control, "type": "choices", "value": {"choices": words}}
+
+
+def annotation(user, *result, cancelled=False):
+    return {"completed_by": user, "result": result, "was_cancelled": cancelled}
+
+
+@pytest.fixture
+def export(save):
+    def write(*annotations, data=None):
+        unsubmitted = [annotation(9, choice("Pass"))]
+        data = data or {"id": "007", "label": "pass", "output": "x"}
+        task = {
+            "id": 51,
+            "data": data,
+            "annotations": annotations,
+            "drafts": unsubmitted,
+            "predictions": unsubmitted,
+        }
+        return save(json.dumps([task]), "export.json")
+
+    return write
+
+
+def test_only_submitted_annotations_are_labels(export):
+    note = {"from_name": "why", "type": "textarea", "value": {"text": ["No file"]}}
+    path = export(
+        annotation(3, choice("Fail"), note),
+        annotation({"id": 4, "email": "a@example.org"}, choice("Pass")),
+        annotation(5, choice("Pass"), cancelled=True),
+        annotation(6),
+    )
+    assert labels(path, **TOOL) == [
+        ("007", "3", False, "No file"),
+        ("007", "a@example.org", True, None),
+        ("007", "6", None, None),
+    ]
+    assert read("ratings", path, **TOOL).names == ("task_id", "3", "a@example.org", "6")
+
+
+def test_items_come_from_the_data_alone(export):
+    items = read("items", export(annotation(3, choice("Fail"))), **TOOL)
+    assert (items.names, items.ids("task_id"), items.dropped) == (("task_id", "output"), ["007"], ("label",))
+
+
+def test_columns_choose_the_control_the_id_and_the_annotators_name(export):
+    user = {"id": 3, "email": "a@example.org", "first_name": "ann"}
+    path = export(
+        annotation(user, choice("no", control="done"), choice("yes", control="safe")), data={"key": 7}
+    )
+    assert 'any of "done", "safe"' in refusal(labels, path, **TOOL)
+    assert "task 51: its data has no id" in refusal(labels, path, columns={"label": "done"}, **TOOL)
+    mapping = {"label": "done", "task_id": "key", "annotator": "first_name"}
+    assert labels(path, columns=mapping, **TOOL) == [("7", "ann", False, None)]
+
+
+def test_two_answers_by_one_person_are_never_taken_for_one(export):
+    assert "is not pass or fail" in refusal(labels, export(annotation(3, choice("Pass", "Fail"))), **TOOL)
+    twice = export(annotation(3, choice("Pass")), annotation(3, choice("Fail")))
+    assert '"3" gave two ratings' in refusal(read, "ratings", twice, **TOOL)
+
+
+def test_a_wrong_export_or_role_is_refused(export, save):
+    assert "not JSON-MIN" in refusal(labels, save('[{"id": 1, "annotator": 1}]', "min.json"), **TOOL)
+    assert "but not verdicts" in refusal(read, "verdicts", export(), **TOOL)
+
+
+def test_a_published_export_is_read(shared):
+    path = shared / "formats" / "label-studio.json"
+    [task] = json.loads(path.read_bytes())
+    table = read("labels", path, columns={"task_id": "_row_id"}, **TOOL)
+    assert table.ids("task_id") == [task["data"]["_row_id"]]
+    assert table.words("annotator") == [task["annotations"][0]["completed_by"]["email"]]
+    assert "task 4: label" in refusal(table.labels, "label")
