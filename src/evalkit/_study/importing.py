@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalkit._errors import BadInputError
 from evalkit._readers import Table
+from evalkit._readers.cells import CellError, as_label, quoted
 from evalkit._result import Result
 from evalkit._study.labels import Label, Origin, import_lines
 from evalkit._study.study import Study
@@ -53,13 +54,12 @@ def import_labels(
 
 def _rows(study: Study, table: Table, default_annotator: str | None, resolutions: bool) -> Iterator[_Row]:
     protocol = study.protocol
-    excluded = [resolutions and (word or "").casefold() == "exclude" for word in table.words("label")]
-    labels = table.labels("label", blanks=["exclude"] if resolutions else [])
+    words = table.words("label")
     columns = zip(table.ids("task_id"), table.words("annotator"), table.words("rationale"), strict=True)
     for index, (task_id, named, rationale) in enumerate(columns):
         # `template` puts an apostrophe before text that a spreadsheet would take for a formula.
         task_id = task_id if task_id in study.items else task_id.removeprefix("'")
-        annotator = named or default_annotator
+        annotator, word = named or default_annotator, words[index]
         if task_id not in study.items:
             cause = (
                 f'"{task_id[:80]}" is not in the pack. Ids are text as typed, so 007 is not 7; fix the id.'
@@ -70,12 +70,16 @@ def _rows(study: Study, table: Table, default_annotator: str | None, resolutions
             cause = f'this row is by "{annotator}", but --annotator says "{default_annotator}". Drop one.'
         elif annotator not in protocol.annotators:
             cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
-        elif labels[index] is None and not excluded[index]:
+        elif word is None:
             cause = f'"{task_id}" has no label. Give it pass or fail, or delete the row.'
         elif resolutions and not rationale:
             cause = "a resolution needs a rationale. Write down why."
         else:
-            yield _Row(index, task_id, annotator, labels[index], rationale or "")
+            try:
+                label = None if resolutions and word.casefold() == "exclude" else as_label(word)
+            except CellError as error:
+                raise table.error(index, f"label {quoted(word)} {error}") from None
+            yield _Row(index, task_id, annotator, label, rationale or "")
             continue
         raise table.error(index, cause)
 

@@ -4,6 +4,7 @@ Every string in a block is plain text. The HTML, Markdown and terminal writers e
 in one place, so that users' text stays text.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,6 +15,13 @@ from evalkit._result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# Control characters, those that reverse the text after them, and what XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 class Tone(StrEnum):
@@ -34,6 +42,9 @@ class Marked:
 
     text: str
     tone: Tone
+
+    def __str__(self) -> str:
+        return self.tone.mark + self.text
 
 
 @dataclass(frozen=True)

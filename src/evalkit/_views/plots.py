@@ -2,12 +2,15 @@
 
 import io
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalkit._views.blocks import Plot
+from evalkit._errors import BadInputError
+from evalkit._result import Result
+from evalkit._views.blocks import Plot, describe
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    pass
 
 # Okabe and Ito's colour-blind-safe palette. Series differ by marker too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -42,3 +45,10 @@ def picture(plot: Plot, file_type: str = "svg") -> bytes:
         data = io.BytesIO()
         figure.savefig(data, format=file_type)
     return data.getvalue()
+
+
+def save_plot(result: Result, file: str) -> None:
+    if (file_type := Path(file).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+        raise BadInputError(f"{file}: a plot is saved as .png, .svg or .pdf.")
+    plot = next(block for block in describe(result) if isinstance(block, Plot))
+    Path(file).write_bytes(picture(plot, file_type))

@@ -1,0 +1,97 @@
+"""The `evalkit` command: parse, call one function, show."""
+
+import json
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from evalkit._cli import evidence, study, suite
+from evalkit._errors import EvalkitError
+
+if TYPE_CHECKING:
+    from evalkit._result import Result
+
+app = typer.Typer(
+    help="Find out whether an LLM judge can be trusted, and gate CI on the answer.\n\n"
+    "Exit codes: 0 yes, 1 no, 2 bad input, 3 void, damaged evidence or a broken run.",
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (study.app, suite.app, evidence.app):
+    app.add_typer(commands)
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Carry out one command line, and return its exit code."""
+    arguments = _command_first(list(arguments) or ["--help"])
+    as_json = "--json" in arguments
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print("evalkit", version("evalkit-workbench"))
+        return 0
+    try:
+        # Under --json, whatever a plug-in prints stays out of the one object on stdout.
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = typer.main.get_command(app).main(arguments, "evalkit", standalone_mode=False)
+        if isinstance(result, int):
+            return result
+        _show(result, as_json=as_json, as_markdown="--markdown" in arguments)
+        return int(result.exit_code)
+    except typer.TyperException as error:
+        return _failed(f"{error.format_message()} See `evalkit COMMAND --help`.", 2, as_json)
+    except EvalkitError as error:
+        return _failed(str(error), error.exit_code, as_json)
+    except (KeyboardInterrupt, typer.Abort):
+        return _failed("Interrupted.", 130, as_json)
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        return _failed(
+            f"{error.strerror or type(error).__name__}{place}. Put that right and run again.", 3, as_json
+        )
+    except Exception as error:
+        # Python would exit 1, which means "no". The message is left out, as it might quote an output.
+        traceback.print_tb(error.__traceback__)
+        return _failed(
+            f"evalkit broke with {type(error).__name__}, which is a bug. Please report it.", 3, as_json
+        )
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """`--json` and `--workspace` may also stand before the command."""
+    leading = 0
+    while leading < len(arguments) and arguments[leading].startswith(("--json", "--workspace")):
+        leading += 2 if arguments[leading] == "--workspace" else 1
+    return [*arguments[leading : leading + 1], *arguments[:leading], *arguments[leading + 1 :]]
+
+
+def _show(result: "Result", *, as_json: bool, as_markdown: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+        return
+    from evalkit._views import markdown, terminal
+    from evalkit._views.blocks import describe
+
+    if as_markdown:
+        print(markdown.as_markdown(describe(result)), end="")
+    else:
+        terminal.show(describe(result))
+
+
+def _failed(message: str, exit_code: int, as_json: bool) -> int:
+    print("evalkit:", "".join(c if c.isprintable() else " " for c in message), file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message, "exit_code": exit_code}))
+    return exit_code

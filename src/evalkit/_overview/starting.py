@@ -1,0 +1,54 @@
+"""Laying out a new workspace, without overwriting anything."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from evalkit._bundle import BUNDLE
+from evalkit._errors import BadInputError
+from evalkit._ledger.files import drafted, move
+from evalkit._result import Result
+from evalkit._study.calibration import Calibration
+from evalkit._workspace import Workspace
+
+
+class Started(Result):
+    """A workspace's files: those that were `created`, and those that were there and were `kept`."""
+
+    workspace: str
+    created: tuple[str, ...]
+    kept: tuple[str, ...]
+
+
+class Demo(Started):
+    """A workspace with the worked example, calibrated."""
+
+    calibration: Calibration
+
+
+def files_under(root: Path, *patterns: str) -> dict[str, bytes]:
+    paths = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+def lay_out(folder: Path, own: Mapping[str, bytes]) -> Started:
+    """Write the notebooks, git's settings and `own`."""
+    if folder.exists() and not folder.is_dir():
+        raise BadInputError(f"{folder} is a file. Name a folder, new or not.")
+    files = files_under(BUNDLE, "notebooks/*.ipynb") | {
+        ".gitignore": b".evalkit/\n.ipynb_checkpoints/\n",
+        **own,
+    }
+    # Union merges let people label in separate clones. An existing .gitattributes is left alone.
+    rule, attributes = b"labels/**/*.jsonl merge=union", folder / ".gitattributes"
+    if attributes.exists() and rule not in attributes.read_bytes():
+        files["labels/.gitattributes"] = b"*.jsonl merge=union\n"
+    else:
+        files[".gitattributes"] = rule + b"\n"
+    kept = [name for name in files if (folder / name).exists()]
+    (folder / "protocols").mkdir(parents=True, exist_ok=True)
+    for name in files.keys() - kept:
+        with drafted(files[name], Workspace(folder).scratch()) as draft:
+            move(draft, folder / name)
+    return Started(
+        workspace=str(folder), created=tuple(sorted(files.keys() - kept)), kept=tuple(sorted(kept))
+    )

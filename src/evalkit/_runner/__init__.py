@@ -1,0 +1,1 @@
+"""Running notebooks: by papermill into a report, or in JupyterLab for a person."""

@@ -1,0 +1,56 @@
+"""Guarding a notebook against what `papermill -p` lets through."""
+
+import os
+from itertools import pairwise
+
+from evalkit._errors import BadInputError
+from evalkit._runner.report import assigned_names
+from evalkit._wording import some
+
+
+def refuse_unknown() -> None:
+    """papermill only warns of a parameter that the notebook lacks, and runs on with the default."""
+    from IPython.core.getipython import get_ipython
+
+    shell = get_ipython()  # type: ignore[no-untyped-call]
+    cells = shell.history_manager.input_hist_parsed if shell else []
+    # papermill puts its own cell straight after the notebook's defaults.
+    for defaults, injected in pairwise(cells):
+        if injected.startswith("# Parameters\n"):
+            known = assigned_names(defaults)
+            if unknown := assigned_names(injected) - known:
+                raise BadInputError(
+                    f"Unknown parameter {some(unknown)}. This notebook takes {some(known, 20)}."
+                )
+
+
+def text(name: str, value: object, *, required: bool = False) -> str:
+    """`-p` turns 007 into 7, and what was typed cannot be recovered."""
+    if value is None or value == "":
+        if required:
+            raise BadInputError(f"Set the parameter {name}, in the first code cell or with papermill's -p.")
+        return ""
+    if not isinstance(value, str | os.PathLike):
+        raise BadInputError(
+            f"{name} must be text, but came as {value!r}. Pass it with papermill's -r, not -p."
+        )
+    return str(value)
+
+
+def texts(name: str, value: object) -> list[str]:
+    return [
+        found for one in (value if isinstance(value, list | tuple) else [value]) if (found := text(name, one))
+    ]
+
+
+def flag(name: str, value: object) -> bool:
+    """`-p` leaves `false` a string, which Python takes for true."""
+    if (word := str(value).lower()) not in ("true", "false", "1", "0"):
+        raise BadInputError(f"{name} must be true or false, but came as {value!r}.")
+    return word in ("true", "1")
+
+
+def number(name: str, value: object) -> float | None:
+    if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
+        return value
+    raise BadInputError(f"{name} must be a number, but came as {value!r}.")

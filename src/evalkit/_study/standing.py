@@ -1,0 +1,46 @@
+"""Whether a study vouches for a judge today."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from evalkit._judges import Identity
+from evalkit._ledger import Ledger
+from evalkit._study.calibration import Calibration, JudgeResult
+from evalkit._study.decide import Outcome
+
+
+class Rank(StrEnum):
+    GRADUATED = "graduated"
+    NOT_GRADUATED = "not_graduated"
+    REVOKED = "revoked"
+    UNCALIBRATED = "uncalibrated"
+
+
+class Standing(NamedTuple):
+    rank: Rank
+    calibration: Calibration | None = None
+    judge: JudgeResult | None = None
+    revoked_by: str | None = None
+
+
+def standing(ledger: Ledger, study: str, identity: Identity) -> Standing:
+    """From the identity's latest calibration in the study that is not void."""
+    for calibration in ledger.newest_first(Calibration, study):
+        for judge in calibration.judges.values():
+            if judge.identity == identity and judge.outcome is not Outcome.VOID:
+                if stop := _line_stopped(ledger, calibration):
+                    return Standing(Rank.REVOKED, calibration, judge, stop)
+                return Standing(Rank(judge.outcome.value), calibration, judge)
+    return Standing(Rank.UNCALIBRATED)
+
+
+def _line_stopped(ledger: Ledger, calibration: Calibration) -> str | None:
+    """This or a later calibration, of any study, that found gold and the same verifier at odds."""
+    if calibration.verifier is None:
+        return None
+    for record in (record for record in ledger.ids(Calibration) if record >= calibration.id):
+        later = ledger.read(Calibration, record)
+        stopped = later.outcome is Outcome.STOP_THE_LINE
+        if stopped and later.verifier and later.verifier.name == calibration.verifier.name:
+            return record
+    return None

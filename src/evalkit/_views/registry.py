@@ -1,0 +1,11 @@
+"""Loads every view, and lets results draw themselves with them."""
+
+from evalkit._result import Result, as_html
+from evalkit._views import calibration, planning, ratings, study  # noqa: F401
+from evalkit._views.blocks import describe
+from evalkit._views.html import as_fragment
+
+
+@as_html.register
+def _(result: Result) -> str:
+    return as_fragment(describe(result))

@@ -1,0 +1,94 @@
+"""What the notebooks call. Registered notebooks are frozen, so these names and sections are kept for good.
+
+Parameters are taken as papermill hands them over, and refused where it may have changed them.
+Given a `record`, a function shows that record and decides nothing.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalkit import _commands
+from evalkit._errors import BadInputError
+from evalkit._ledger import Ledger
+from evalkit._result import Result
+from evalkit._runner.parameters import number, refuse_unknown, text, texts
+from evalkit._study.calibration import Calibration
+from evalkit._study.excerpts import with_excerpts
+from evalkit._views import calibration_evidence
+from evalkit._views.blocks import Block
+from evalkit._views.html import as_fragment
+from evalkit._wording import some
+from evalkit._workspace import Workspace
+
+__all__ = ["auditing", "calibration", "enforce", "gate", "labelling", "scorecard", "section"]
+
+_SECTIONS: dict[type[Result], Mapping[str, Any]] = {
+    Calibration: calibration_evidence.SECTIONS,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class _Section:
+    name: str
+    blocks: list[Block]
+
+    def __repr__(self) -> str:
+        return f"<section {self.name}>"
+
+    def _repr_html_(self) -> str:
+        return as_fragment(self.blocks)
+
+
+def section(result: Result, name: str) -> object:
+    """One part of a calibration's, gate's or scorecard's report, to display."""
+    sections = _SECTIONS.get(type(result), {})
+    if name not in sections:
+        raise BadInputError(f'This result has no section "{name}". Choose from: {some(sections, 20)}.')
+    return _Section(name, sections[name](result))
+
+
+def calibration(
+    *,
+    study: object = None,
+    judges: object = (),
+    verdicts: object = (),
+    agreement: object = None,
+    kappa: object = None,
+    workspace: object = None,
+    record: object = None,
+) -> Calibration:
+    """Calibrate and record, as `evalkit.calibrate` does."""
+    found = _workspace(workspace)
+    if record:
+        return with_excerpts(found, Ledger(found).read(Calibration, text("record", record)))
+    studies = found.studies()
+    result = _commands.calibrate(
+        text("study", study, required=len(studies) != 1) or studies[0],
+        judges=texts("judges", judges),
+        verdicts=texts("verdicts", verdicts),
+        agreement=number("agreement", agreement),
+        kappa=number("kappa", kappa),
+        notebook=False,
+        workspace=found.root,
+    )
+    return with_excerpts(found, result)
+
+
+def labelling(study: str | None = None, annotator: str | None = None) -> object:
+    """The labelling screen. It offers a choice of whatever is not named."""
+    from evalkit._widgets import labelling_screen
+
+    return labelling_screen(study, annotator)
+
+
+def auditing(study: str | None = None, annotator: str | None = None, spot_check: int | None = None) -> object:
+    """The audit screen: disagreements, or a blind spot check of this many items of AI gold."""
+    from evalkit._widgets import audit_screen
+
+    return audit_screen(study, annotator, spot_check)
+
+
+def _workspace(folder: object) -> Workspace:
+    refuse_unknown()
+    return Workspace.find(text("workspace", folder))
