@@ -1,0 +1,211 @@
+"""Opening one notebook in a JupyterLab of its own.
+
+The notebook is a copy in a temporary folder, with Jupyter's settings and kernel beside it. So
+nothing is saved into the workspace, and the user's own Jupyter set-up is neither used nor changed.
+"""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalkit._bundle import notebook_path
+from evalkit._errors import BadInputError, BrokenRunError
+from evalkit._workspace import Workspace
+
+_LOOPBACK = "127.0.0.1"
+_KERNEL = {"name": "python3", "display_name": "evalkit", "language": "python"}
+_UNWANTED_TOOLS = "save insert cut copy paste run interrupt restart restart-and-run cellType kernelName"
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "apputils-extension/themes": {"adaptive-theme": True, "theme-scrollbars": True},
+    "cell-toolbar-extension/plugin": {"showToolbar": False},
+    "docmanager-extension/plugin": {"autosave": False},
+    "notebook-extension/panel": {
+        "toolbar": [
+            {
+                "name": "run-all",
+                "command": "notebook:run-all-cells",
+                "label": "▶ Run All",
+                "icon": "",
+                "rank": 0,
+            },
+            *({"name": name, "disabled": True} for name in _UNWANTED_TOOLS.split()),
+        ]
+    },
+    "notebook-extension/tracker": {
+        "autoStartDefaultKernel": True,
+        "scrollPastEnd": False,
+        "showInputPlaceholder": False,
+        "windowingMode": "none",
+    },
+    "statusbar-extension/plugin": {"visible": False},
+}
+_FOLDERS = ("IPYTHONDIR", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_WORKSPACES_DIR")
+
+
+class Lab(NamedTuple):
+    url: str
+    server: "subprocess.Popen[bytes]"
+
+
+def open_lab(
+    workspace: Workspace, name: str, parameters: Mapping[str, object], *, browser: bool, port: int | None
+) -> None:
+    """Serve the notebook until Ctrl-C, or until JupyterLab is shut down from its menu."""
+    with suppress(KeyboardInterrupt), serving(workspace, name, parameters, browser=browser, port=port) as lab:
+        opening = "If no browser opens, go to" if browser else "Open"
+        print(
+            f"{opening} this address, then choose Run All:\n\n    {lab.url}\n\n"
+            "Each answer is saved as it is given. Press Ctrl-C here to stop.",
+            file=sys.stderr,
+            flush=True,
+        )
+        while lab.server.poll() is None:
+            time.sleep(0.2)
+        if lab.server.returncode:
+            raise BrokenRunError(
+                "JupyterLab stopped by itself. Saved answers are safe; run the command again."
+            )
+
+
+@contextmanager
+def serving(
+    workspace: Workspace, name: str, parameters: Mapping[str, object], *, browser: bool, port: int | None
+) -> Iterator[Lab]:
+    notebook = notebook_path(workspace, name)
+    if port is not None:
+        _require_free(port)
+    with tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True) as temporary:
+        folder, token = Path(temporary), secrets.token_hex(24)
+        _write(folder / "notebook" / notebook.name, _prepared(notebook, workspace, parameters))
+        page = f"/doc/tree/{notebook.name}"
+        options = {
+            "ServerApp.ip": _LOOPBACK,
+            "ServerApp.port": port or 8888,
+            "ServerApp.port_retries": 0 if port else 100,
+            "ServerApp.open_browser": browser,
+            "ServerApp.root_dir": folder / "notebook",
+            "ServerApp.allow_root": True,
+            "ServerApp.terminals_enabled": False,
+            "IdentityProvider.token": token,
+            "KernelSpecManager.allowed_kernelspecs": _KERNEL["name"],
+            "NotebookNotary.data_dir": folder,
+            "LabApp.default_url": page,
+            "LabApp.extension_manager": "readonly",
+        }
+        with (folder / "log").open("wb") as log:
+            server = subprocess.Popen(
+                [sys.executable, "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=folder,
+                env=_environment(folder),
+                start_new_session=True,
+            )
+        try:
+            _tell(server, [f"--{key}={value}" for key, value in options.items()])
+            yield Lab(f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{page}?token={token}", server)
+        finally:
+            try:
+                server.communicate(timeout=20)
+            except subprocess.TimeoutExpired:
+                server.kill()
+                server.wait()
+
+
+def _require_free(port: int) -> None:
+    if not 0 < port < 2**16:
+        raise BadInputError(f"--port is {port}. Give a number from 1 to 65535, or leave it out.")
+    try:
+        socket.create_server((_LOOPBACK, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise BadInputError(
+            f"Port {port} cannot be used: {cause}. Choose another, or leave out --port."
+        ) from None
+
+
+def _prepared(notebook: Path, workspace: Workspace, parameters: Mapping[str, object]) -> object:
+    """The notebook with its code folded away, and the parameters set where papermill would set them."""
+    import nbformat
+
+    try:
+        copy = nbformat.reads(notebook.read_text(encoding="utf-8-sig"), as_version=4)  # type: ignore[no-untyped-call]
+        defaults = next(cell for cell in copy.cells if "parameters" in cell.metadata.get("tags", ()))
+    except (ValueError, StopIteration, nbformat.ValidationError):
+        raise BadInputError(
+            f'{notebook} is not a notebook with a cell tagged "parameters". Delete it to use evalkit\'s own.'
+        ) from None
+    defaults.source += "".join(f"\n{name} = {value!r}" for name, value in parameters.items())
+    defaults.source += f"\n\nimport os\n\nos.chdir({str(workspace.root)!r})"
+    copy.metadata.kernelspec = _KERNEL
+    for cell in copy.cells:
+        cell.metadata.update(editable=False, deletable=False)
+        if cell.cell_type == "code":
+            cell.metadata.jupyter = {"source_hidden": True}
+    return copy
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    _write(folder / "kernels" / _KERNEL["name"] / "kernel.json", _KERNEL | {"argv": argv})
+    for plugin, settings in _SETTINGS.items():
+        _write(folder / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings", settings)
+    return {
+        **os.environ,
+        **{name: str(folder / name.lower()) for name in _FOLDERS},
+        "PYTHONSAFEPATH": "1",  # No file in the workspace can stand in for a library.
+        "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
+        "JUPYTER_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("JUPYTER_PATH")])),
+    }
+
+
+def _write(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value), encoding="utf-8")
+
+
+def _tell(server: "subprocess.Popen[bytes]", arguments: list[str]) -> None:
+    """On the command line, the token would be visible to every user of the machine."""
+    assert server.stdin
+    server.stdin.write(json.dumps(arguments).encode() + b"\n")
+    server.stdin.flush()
+
+
+def _port_once_ready(server: "subprocess.Popen[bytes]", folder: Path) -> str:
+    while not (ready := list(folder.glob("*.port"))):
+        if server.poll() is not None:
+            log = (folder / "log").read_text(encoding="utf-8", errors="replace").splitlines()
+            raise BrokenRunError("\n".join(["JupyterLab did not start. Its log ends:", *log[-8:]]))
+        time.sleep(0.05)
+    return ready[0].stem
+
+
+def _serve() -> None:
+    """The server's process. It stops, with its kernels, when its input closes: however evalkit ends."""
+    from jupyterlab.labapp import LabApp
+
+    server = LabApp.initialize_server(json.loads(sys.stdin.readline()))  # type: ignore[no-untyped-call]
+
+    def stop_with_evalkit() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        server.io_loop.add_callback(server.stop)
+
+    threading.Thread(target=stop_with_evalkit, daemon=True).start()
+    server.io_loop.add_callback(Path(f"{server.port}.port").touch)
+    server.start()
+
+
+if __name__ == "__main__":
+    _serve()
