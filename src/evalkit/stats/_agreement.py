@@ -98,15 +98,17 @@ class Patterns:
 
         A sample with no disagreement does not show that there is none, so the lower end needs the prior's
         disagreeing items. At the upper end they would rule out the truth about a near-perfect judge,
-        so there they count only as far as the sample itself disagrees. On a longer scale, most of the
-        prior disagrees, and they do not count at all.
+        so there they count only as far as the sample itself disagrees. On a longer scale they do not
+        count at all, and the agreeing ones carry half of the prior's weight, as on a 2×2 table.
         """
         size, prior = len(self.scale.positions), _prior(self.coefficient, self.scale)
         shapes = np.concatenate([prior.counts, self.counts / effect])
         draws = np.array([gamma_draws(stream, shape) for stream, shape in enumerate(shapes.tolist())])
         totals = np.hstack([prior._totals, self._totals])
         kept = np.ones(len(shapes))
-        kept[np.flatnonzero(prior.observed)] = min(self._linearised[0], 1) if size == 2 else 0
+        agreeing = prior.observed == 0
+        disagreeing_weight = min(self._linearised[0], 1) if size == 2 else 0
+        kept[: len(agreeing)] = np.where(agreeing, 0.5 / agreeing.mean(), disagreeing_weight)
 
         def ratios(sums: Floats) -> Floats:
             observed, first, second = sums[0], sums[1 : size + 1], sums[size + 1 :]

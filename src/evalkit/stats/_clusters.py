@@ -15,7 +15,7 @@ def cluster_sums(values: Floats, clusters: Codes) -> Floats:
 def design_effect(residuals: Floats, clusters: Codes | None) -> float:
     """How many items count as one: from 1 if they are independent, to a whole cluster if they are copies.
 
-    `residuals` are the items' pulls on the statistic, which sum to 0 and are about 1 at most.
+    `residuals` are the items' pulls on the statistic, which sum to 0.
     """
     if clusters is None or len(clusters) == 0:
         return 1.0
