@@ -67,7 +67,7 @@ def ask(
                 if isinstance(outcome, Reply):
                     input_tokens += outcome.input_tokens
                     output_tokens += outcome.output_tokens
-                answer, reason = _answer(outcome, distinct[key], kind, read)
+                answer, reason = _answer(outcome, distinct[key], connection.max_tokens, kind, read)
                 if cache and answer.fault is None:
                     cache.write(key, answer.model_dump_json(exclude_none=True))
                 settle(key, answer, reason)
@@ -84,13 +84,15 @@ def ask(
 def _answer(
     outcome: Reply | NoVerdictError,
     prompt: Prompt,
+    max_tokens: int,
     kind: type[A],
     read: Callable[[str, str], tuple[A, str]],
 ) -> tuple[A, str]:
     if isinstance(outcome, NoVerdictError):
         return kind(fault=outcome.fault), str(outcome)
-    if outcome.fault:
-        return kind(fault=outcome.fault), _STOPPED.get(outcome.fault, "the model did not finish its reply")
+    # A reply that used its last token was cut off, whatever reason the server gives.
+    if fault := outcome.fault or (Fault.cut_off if outcome.output_tokens == max_tokens else None):
+        return kind(fault=fault), _STOPPED.get(fault, "the model did not finish its reply")
     if _was_shortened(prompt, outcome.input_tokens):
         return kind(fault=Fault.too_long), "the server read only part of the prompt; enlarge its context"
     try:

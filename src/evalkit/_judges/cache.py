@@ -2,13 +2,16 @@
 
 import sqlite3
 import warnings
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from evalkit._digest import digest
 from evalkit._judges.judge import Prompt
 from evalkit._judges.settings import Identity
+
+_FAILURES = (sqlite3.Error, OSError, UnicodeError)
+_NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 
 class Cache:
@@ -19,41 +22,44 @@ class Cache:
 
     def read(self, keys: Iterable[str]) -> dict[str, str]:
         found = {}
-        with suppress(sqlite3.Error, OSError, UnicodeError):
+        query = "SELECT answer, seal FROM answers WHERE identity = ? AND prompt = ?"
+        with suppress(*_FAILURES):
             if self._path.is_file():
-                with closing(self._open()) as database:
+                with self._open() as database:
                     for key in keys:
-                        query = "SELECT answer, seal FROM answers WHERE identity = ? AND prompt = ?"
                         for answer, seal in database.execute(query, (self._identity, key)):
                             if isinstance(answer, str) and seal == self._seal(key, answer):
                                 found[key] = answer
         return found
 
     def write(self, key: str, answer: str) -> None:
-        try:
+        row = (self._identity, key, answer, self._seal(key, answer))
+        for last_try in (False, True):  # The first may find the file damaged, and remove it.
             try:
-                self._insert(key, answer)
-            except (sqlite3.DatabaseError, UnicodeError) as error:
-                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                    raise
-                self._path.unlink(missing_ok=True)  # Damaged, so begin again.
-                self._insert(key, answer)
-        except (sqlite3.Error, OSError) as error:
-            warnings.warn(f"Verdicts are not being cached in {self._path.name}: {error}", stacklevel=1)
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                with self._open() as database:
+                    database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
+                return
+            except _FAILURES as error:
+                if last_try:
+                    warnings.warn(
+                        f"Verdicts are not being cached in {self._path.name}: {error}", stacklevel=1
+                    )
 
-    def _insert(self, key: str, answer: str) -> None:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(self._open()) as database:
-            database.execute("PRAGMA synchronous = OFF")  # The seal catches what a power cut may do.
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS answers"
-                " (identity TEXT, prompt TEXT, answer TEXT, seal TEXT, PRIMARY KEY (identity, prompt))"
-            )
-            row = (self._identity, key, answer, self._seal(key, answer))
-            database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
-
-    def _open(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, timeout=10, isolation_level=None)
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=10, isolation_level=None)) as database:
+                database.execute("PRAGMA synchronous = OFF")  # The seal catches what a power cut may do.
+                database.execute(
+                    "CREATE TABLE IF NOT EXISTS answers"
+                    " (identity TEXT, prompt TEXT, answer TEXT, seal TEXT, PRIMARY KEY (identity, prompt))"
+                )
+                yield database
+        except (sqlite3.Error, UnicodeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE:
+                self._path.unlink(missing_ok=True)
+            raise
 
     def _seal(self, key: str, answer: str) -> str:
         # SQLite does not notice a changed byte in a row.

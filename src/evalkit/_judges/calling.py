@@ -20,9 +20,7 @@ from evalkit._judges.verdict import Fault, NoVerdictError
 
 _LONGEST_WAIT = 120
 # Servers agree on no status or code for these, so their words have to be read.
-_TOO_LONG = (
-    r"context[ _](length|size|window|limit)|(prompt|input) is too long|too many tokens|request too large"
-)
+_TOO_LONG = r"context[ _](length|size|window|limit)|(prompt|input) is too long|request too large"
 _BAD_KEY = r"(invalid|incorrect)[ _]api[ _]key|api key not valid"
 _NO_CREDIT = r"insufficient_quota|credit balance"
 _NO_MODEL = (

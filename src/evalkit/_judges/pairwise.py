@@ -31,7 +31,7 @@ _AGREEMENTS: dict[tuple[Position | None, Position | None], Winner] = {
 
 
 class Preferences(Frozen):
-    """`position_consistency` is the share of the judged pairs, errors included, on which both orders agree."""
+    """`position_consistency` is the share of judged pairs, errors included, on which both orders agree."""
 
     wins_a: int
     wins_b: int

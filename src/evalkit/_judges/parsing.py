@@ -90,5 +90,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
 
 
 def _letters(text: str) -> str:
-    """What a quotation keeps when its spacing, case and quotation marks change."""
-    return re.sub(r"[\W_]+", "", text).casefold()
+    """What a quotation keeps when its spacing, case, escapes and quotation marks change."""
+    text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    # Beyond U+FFFF, a letter's escapes are not letters themselves.
+    return re.sub(r"\\[nrtbf]|[\W_\U00010000-\U0010ffff]", "", re.sub(r"\\+", r"\\", text)).casefold()

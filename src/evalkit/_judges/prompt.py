@@ -19,14 +19,14 @@ Only a tag with that code opens or closes a block. A reference, if there is one,
 Length is no merit: give no credit for more words, a confident tone or an unsupported claim of success."""
 
 _VERDICT_FORMAT = """\
-Reply with one JSON object and nothing else. Write its keys in this order, so that you reason before you decide:
+Reply with one JSON object and nothing else. Write its keys in this order, so that you think first:
 - "analysis": a few sentences, in your own words, that weigh the material against the rubric
 - "reason": the deciding point, in one short sentence
 - "pass": the boolean true if the rubric is met, otherwise false
 - "score": a number from 0 to 1; 0.5 or more for a pass, less than 0.5 for a fail"""
 
 _CHOICE_FORMAT = """\
-Reply with one JSON object and nothing else. Write its keys in this order, so that you reason before you decide:
+Reply with one JSON object and nothing else. Write its keys in this order, so that you think first:
 - "analysis": a few sentences, in your own words, that weigh each attempt against the rubric
 - "reason": the deciding point, in one short sentence
 - "winner": "first" or "second", or "tie" if neither is better"""

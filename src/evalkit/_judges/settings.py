@@ -111,7 +111,7 @@ class Identity(Frozen):
     model: str
     version: str | None = None
     rubric: str | None = None
-    decoding: dict[str, bool | int | float | str] = {}
+    decoding: dict[str, bool | int | float | str] = Field(default_factory=dict)
     prompt_version: int | None = None
 
     @computed_field  # type: ignore[prop-decorator]
