@@ -32,9 +32,9 @@ def test_a_zip_bomb_is_refused_unopened(tmp_path):
     import evalkit._readers.excel  # noqa: F401  (Importing openpyxl is not what is measured.)
 
     with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("xl/sharedStrings.xml", bytes(70 * limits.MIB))
+        archive.writestr("xl/sharedStrings.xml", bytes(20 * limits.MIB))
     peak, message = peak_and_refusal(tmp_path / "bomb.xlsx")
-    assert "unpacks to 70 MiB" in message
+    assert "unpacks to 20 MiB" in message
     assert peak < 5 * limits.MIB
 
 
@@ -57,6 +57,10 @@ def test_rows_and_cells_are_limited(save, monkeypatch, layout, limit, cause):
     )
 
 
+def test_columns_are_limited(save):
+    assert "limit of 100,000 columns" in refusal(outputs, save("id,output" + "," * 100_000 + "\na,x\n"))
+
+
 def test_a_value_that_holds_itself_is_refused():
     endless = []
     endless.append(endless)
@@ -67,7 +71,12 @@ def test_the_manual_states_the_limits():
     manual = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(encoding="utf-8")
     sizes = [limits.FILE_BYTES, limits.TOML_BYTES, limits.SMALL_ARCHIVE_BYTES]
     stated = [f"{size // limits.MIB:,} MiB" for size in sizes]
-    stated += [f"{limits.ROWS:,}", f"{limits.CELL_CHARACTERS:,}", f"{limits.NESTING} levels"]
+    stated += [
+        f"{limits.ROWS:,}",
+        f"{limits.COLUMNS:,}",
+        f"{limits.CELL_CHARACTERS:,}",
+        f"{limits.NESTING} levels",
+    ]
     assert [figure for figure in stated if figure not in manual] == []
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from readers.reading import outputs, read, refusal
 
+from evalkit._readers import Role, read_table
+
 SINGLE = Path(__file__).parent / "promptfoo" / "single.json"
 MATRIX = SINGLE.with_name("matrix.jsonl")
 # printf '[{"answer":"42"},"no id"]' | sha256sum
@@ -45,6 +47,14 @@ def test_providers_prompts_and_repeats_get_their_own_ids_in_one_cluster():
         for repeat in ["", "#2"]
     }
     assert set(read("cases", MATRIX, tool="promptfoo").words("cluster")) == {UNNAMED}
+
+
+def test_ratings_have_a_column_for_each_metric_and_the_groups_asked_for():
+    table = read_table(
+        SINGLE, role=Role.RATINGS, required=["task_id", "family"], tool="promptfoo", keep_all=True
+    )
+    assert table.names == ("task_id", "family", "promptfoo", "correct", "contains", "polite")
+    assert table.labels("correct") == [True, False, False, None, None, None]
 
 
 def test_any_variable_can_be_the_id():

@@ -51,6 +51,15 @@ def test_what_the_csv_module_writes_is_read_back(path, table, delimiter, quoting
     assert outputs(path) == table
 
 
+@given(st.lists(st.booleans(), max_size=12))
+def test_row_numbers_count_the_empty_rows(path, gaps):
+    filled = [*gaps * 30, True]
+    path.write_text("id,output\n" + "".join("a,x\n" if full else ",\n" for full in filled))
+    table = read("outputs", path)
+    expected = [f"table, row {number}" for number, full in enumerate(filled, 2) if full]
+    assert [*map(table.where, range(len(table)))] == expected
+
+
 @given(TABLES, st.booleans())
 def test_what_the_json_module_writes_is_read_back(path, table, escape):
     lines = [json.dumps({"id": key, "output": text}, ensure_ascii=escape) for key, text in table.items()]

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import Field, RootModel, field_validator
@@ -95,3 +95,18 @@ def test_a_mistake_gets_its_place_cause_and_way_out(save, text, message):
 )
 def test_a_file_of_named_tables_gets_the_same_help(save, text, message):
     assert message in refusal(read_toml, save(text, "judges.toml"), Judges)
+
+
+class Human(Settings):
+    kind: Literal["human"]
+
+
+class Model(Settings):
+    kind: Literal["model"]
+
+
+def test_the_key_that_tells_kinds_apart_is_named(save):
+    annotators = RootModel[dict[str, Annotated[Human | Model, Field(discriminator="kind")]]]
+    assert 'the key "a.kind" is missing' in refusal(read_toml, save("[a]", "s.toml"), annotators)
+    wrong = refusal(read_toml, save('a.kind = "Human"', "s.toml"), annotators)
+    assert wrong == """s.toml, key "a.kind": "Human" is not allowed. It must be one of 'human', 'model'."""

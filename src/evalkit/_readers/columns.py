@@ -7,10 +7,12 @@ from enum import StrEnum
 from statistics import median_high
 
 from evalkit._errors import BadInputError
+from evalkit._readers import limits
 from evalkit._readers.cells import encodable, quoted
 
 ID_COLUMNS = ("task_id", "case_id")
 
+_LONGEST_NAME = 300
 _JOINERS = re.compile(r"(?<=\w)[\s_-]+(?=\w)|[\ufeff\u200b]")
 
 
@@ -55,7 +57,7 @@ class Request:
 
     def found(self, row: Sequence[str]) -> list[str]:
         """The wanted columns that this row would name if it were the header."""
-        names = {fold(cell) for cell in row}
+        names = {fold(cell) for cell in row if len(cell) <= _LONGEST_NAME}
         wanted = [*self.required, *self.optional]
         return [ours for ours in wanted if any(fold(name) in names for name in self.spellings(ours))]
 
@@ -64,6 +66,8 @@ class Request:
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int | None:
         """The header among a sheet's first rows; failing that, the row most like one."""
+        if self.required and rows and self.fits(rows[0]):
+            return 0
         filled = {i: [n for n, cell in enumerate(row) if cell.strip()] for i, row in enumerate(rows)}
         filled = {i: cells for i, cells in filled.items() if cells}
         if not filled:
@@ -78,6 +82,8 @@ class Request:
 
     def choose(self, header: Sequence[str], advice: str = "") -> dict[str, int]:
         """The position of each column to keep, under our name for it."""
+        if len(header) > limits.COLUMNS:
+            raise BadInputError(f"{self.name} is over the limit of {limits.COLUMNS:,} columns. Remove some.")
         kept: dict[str, int] = {}
         for ours in [*self.required, *self.optional]:
             position = self._position(ours, header)

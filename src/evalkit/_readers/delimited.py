@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from evalkit._errors import BadInputError
@@ -13,6 +15,7 @@ from evalkit._readers.grid import read_grid
 from evalkit._readers.table import Table
 
 _DELIMITERS = "\t;,|"
+_LINE_FEED_ALONE = re.compile(r"\n(?<!\r\n)")
 # Enough to hold a title and a header, however long the cells below them are.
 _SAMPLE = 100_000
 
@@ -27,16 +30,19 @@ def read_delimited(request: Request, text: str) -> Table:
         raise BadInputError(f"{request.name} is binary, or UTF-16 with no byte-order mark. Save it as UTF-8.")
     spaced = _spaced(top[header_row : header_row + 1]) == 1 and _spaced(top[header_row + 1 :]) > 0.5
     # Where every line ends alike, git or an editor may have made it so, inside the cells too.
-    converted = "\r" in text and ("\n" not in text or text.count("\n") == text.count("\r\n"))
+    converted = "\r" in text and not _LINE_FEED_ALONE.search(text)
 
     def reader() -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=None if converted else "")
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
 
     try:
-        return read_grid(request, reader(), header_row, cut=text[-1] not in "\r\n", delimiter=delimiter)
+        table = read_grid(request, reader(), header_row, cut=text[-1] not in "\r\n")
     except csv.Error as error:
         cause = _explain(error)
+    else:
+        bounded = min(len(text), csv.field_size_limit()) <= limits.CELL_CHARACTERS
+        return replace(table, _all_plain=bounded, _point_is_decimal=delimiter != ";")
     good_rows = 0
     with suppress(csv.Error):
         for _ in reader():

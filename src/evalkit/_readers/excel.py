@@ -10,6 +10,7 @@ from typing import Any
 
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import MAX_ROW
 
 from evalkit._errors import BadInputError
 from evalkit._readers import limits
@@ -66,6 +67,8 @@ def _rows(data: bytes, sheet: Any, width: int | None = None) -> Iterator[list[An
     """openpyxl gives either formulas or their results, so a sheet with formulas is read both ways."""
     results = None
     for number, row in enumerate(_cells(sheet, width)):
+        if number >= MAX_ROW:
+            raise ValueError("Excel has no such row.")
         if results is None and any(cell.data_type == "f" for cell in row):
             results = islice(_cells(_open(data, results=True)[sheet.title], width), number, None)
         yield [*map(_value, row, row if results is None else next(results))]

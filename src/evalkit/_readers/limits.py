@@ -5,6 +5,7 @@ MIB = 2**20
 FILE_BYTES = 1024 * MIB
 TOML_BYTES = 4 * MIB
 ROWS = 5_000_000
+COLUMNS = 100_000
 CELL_CHARACTERS = 32_000_000
 NESTING = 200
 
@@ -13,4 +14,4 @@ HEADER_ROWS = 50
 
 # Spreadsheets unpack to about ten times their size. An archive that is small once unpacked is let be.
 UNPACKED_RATIO = 200
-SMALL_ARCHIVE_BYTES = 64 * MIB
+SMALL_ARCHIVE_BYTES = 8 * MIB

@@ -33,6 +33,8 @@ class Table:
     dropped: tuple[str, ...]
     # In a file of semicolons, a point may as well mark thousands.
     _point_is_decimal: bool = True
+    # Set where the parser itself can only give text that is within the limit.
+    _all_plain: bool = False
 
     @property
     def name(self) -> str:
@@ -58,7 +60,11 @@ class Table:
     def ids(self, column: str, *, unique: bool = False) -> list[str]:
         """Text as typed, outer spaces aside. None may be empty."""
         cells = self._cells(column)
-        ids = [*map(str.strip, cells)] if _plain(cells) else [word or "" for word in self.words(column)]
+        ids = (
+            [*map(str.strip, cells)]
+            if self._is_plain(column)
+            else [word or "" for word in self.words(column)]
+        )
         if not all(ids):
             raise self.error(ids.index(""), f"{column} is empty. Fill it in or remove the row.")
         if unique and len(set(ids)) < len(ids):
@@ -70,14 +76,14 @@ class Table:
     def words(self, column: str) -> list[str | None]:
         """Text without outer spaces; empty is None."""
         cells = self._cells(column)
-        if _plain(cells):
+        if self._is_plain(column):
             return [cell.strip() or None for cell in cells]
         return self._each(column, as_word) if self.has(column) else [*cells]
 
     def texts(self, column: str) -> list[str | None]:
         """Exact text. An empty cell is ""; a null or a missing key is None."""
         cells = self._cells(column)
-        return [*cells] if not self.has(column) or _plain(cells) else self._each(column, as_text)
+        return [*cells] if not self.has(column) or self._is_plain(column) else self._each(column, as_text)
 
     def labels(self, column: str, *, ungradable: bool = False) -> list[bool | None]:
         """Pass is True. Empty is None, and so, with `ungradable`, are "error" and "ungradable"."""
@@ -121,6 +127,9 @@ class Table:
 
     def _cells(self, column: str) -> Sequence[Any]:
         return self._columns[column] if self.has(column) else [None] * len(self)
+
+    def _is_plain(self, column: str) -> bool:
+        return self.has(column) and (self._all_plain or _plain(self._columns[column]))
 
     def _each(self, column: str, convert: Callable[[Any], T]) -> list[T]:
         values: list[T] = []

@@ -91,6 +91,11 @@ def _fault(faults: list[ErrorDetails], data: dict[str, Any], text: str, model: t
         return f": unknown key {quoted(key)}. {_instead(path, fault['input'], text, model)}"
     if fault["type"] == "missing":
         return f": the key {quoted(key)} is missing. Add it."
+    if fault["type"] in ("union_tag_invalid", "union_tag_not_found"):
+        tag = quoted(key + "." + fault["ctx"]["discriminator"].strip("'"))
+        if allowed := fault["ctx"].get("expected_tags"):
+            return f", key {tag}: {quoted(fault['ctx']['tag'])} is not allowed. It must be one of {allowed}."
+        return f": the key {tag} is missing. Add it."
     where = f", key {quoted(key)}" if key else ""
     # A value that fits no member of a union has one fault for each.
     same = [other for other in faults if _path(other, data) == path]

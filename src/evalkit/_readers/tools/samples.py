@@ -57,7 +57,7 @@ def rows_for(request: Request, samples: Sequence[Sample]) -> list[tuple[str, dic
     """Each row, with the place in the file that it comes from."""
     key = next((name for name in [*request.required, *request.optional] if name in _IDS), "task_id")
     if request.role is Role.RATINGS:
-        return [(s.place, {key: s.id} | _ratings(request, s)) for s in samples]
+        return [(s.place, {key: s.id} | _groups(request, s) | _ratings(request, s)) for s in samples]
     if request.role is Role.LABELS:
         return [
             (s.place, _with({key: s.id, "annotator": o.by, "label": o.label}, o.details))
@@ -91,6 +91,16 @@ def _with(own: dict[str, Any], extras: Mapping[str, Any]) -> dict[str, Any]:
     """A row with the user's other fields, except any that would pass for one of its own."""
     taken = {*map(fold, [*own, *_IDS])}
     return own | {name: value for name, value in extras.items() if fold(name) not in taken}
+
+
+def _groups(request: Request, sample: Sample) -> dict[str, Any]:
+    """The cluster, and the fields that were asked for. Any other would be taken for a rater."""
+    wanted = {"cluster", *(fold(request.spellings(name)[0]) for name in request.required if name not in _IDS)}
+    return {
+        name: cell
+        for name, cell in _with(dict(sample.columns), sample.extras).items()
+        if fold(name) in wanted
+    }
 
 
 def _ratings(request: Request, sample: Sample) -> dict[str, object]:
