@@ -8,7 +8,43 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalkit._commands import *  # noqa: F403
+    from evalkit._commands import (
+        BadInputError,
+        BrokenRunError,
+        Case,
+        DamagedEvidenceError,
+        Estimate,
+        EvalkitError,
+        EvalResult,
+        Score,
+        Scorer,
+        agree,
+        annotate,
+        audit,
+        baseline,
+        calibrate,
+        check,
+        compare,
+        demo,
+        findings,
+        gate,
+        import_labels,
+        init,
+        label,
+        monitor,
+        override,
+        pack,
+        plan,
+        publish,
+        register,
+        results,
+        run,
+        scorecard,
+        show,
+        status,
+        template,
+        verify,
+    )
 
 __all__ = [
     "BadInputError",

@@ -1,4 +1,4 @@
-"""The three ways in which a command ends without an answer."""
+"""The ways in which a command ends without an answer."""
 
 
 class EvalkitError(Exception):
@@ -11,6 +11,10 @@ class BadInputError(EvalkitError, ValueError):
     """A file or an argument cannot be used. Nothing was recorded."""
 
     exit_code = 2
+
+
+class UnknownRecordError(BadInputError):
+    """No one record has that id."""
 
 
 class DamagedEvidenceError(EvalkitError):

@@ -14,11 +14,16 @@ Location = str | os.PathLike[str]
 
 _NAME = re.compile(r"\w([\w.@+ -]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_WAY_OUT = "Start a workspace with `evalkit init` or `evalkit demo`, or name one with --workspace."
+
+
+def is_name(name: str) -> bool:
+    """Whether a name is safe as a file name on every system, and so cannot leave the workspace."""
+    return bool(_NAME.fullmatch(name)) and not _WINDOWS_DEVICE.fullmatch(name)
 
 
 def checked_name(what: str, name: str) -> str:
-    """A name that is safe as a file name on every system, and so cannot leave the workspace."""
-    if not _NAME.fullmatch(name) or _WINDOWS_DEVICE.fullmatch(name):
+    if not is_name(name):
         raise BadInputError(
             f'"{name[:80]}" cannot name {what}. Use up to 64 letters and digits, with spaces or '
             ". _ - + @ between them; it is a name, not a path."
@@ -35,15 +40,18 @@ class Workspace:
     @classmethod
     def find(cls, folder: Location | None = None) -> Self:
         """The given folder, or the nearest workspace from the current folder upward."""
-        start = Path(folder or ".").resolve()
-        for candidate in [start] if folder else [start, *start.parents]:
-            if (candidate / "protocols").is_dir():
-                return cls(candidate)
-        where = f"in {folder}" if folder else "here or in any folder above"
-        raise BadInputError(
-            f"There is no protocols/ folder {where}. Start a workspace with `evalkit init` or "
-            "`evalkit demo`, or name one with --workspace."
-        )
+        if not folder:
+            return cls.above(Path.cwd())
+        if not Path(folder, "protocols").is_dir():
+            raise BadInputError(f"{folder} is no workspace, as it has no protocols/ folder. {_WAY_OUT}")
+        return cls(Path(folder).resolve())
+
+    @classmethod
+    def above(cls, start: Path) -> Self:
+        for folder in (start.resolve(), *start.resolve().parents):
+            if (folder / "protocols").is_dir():
+                return cls(folder)
+        raise BadInputError(f"There is no protocols/ folder here or in any folder above. {_WAY_OUT}")
 
     @property
     def judges(self) -> Path:
@@ -93,4 +101,4 @@ class Workspace:
 
 
 def _toml_names(folder: Path) -> list[str]:
-    return sorted(path.stem for path in folder.glob("*.toml") if _NAME.fullmatch(path.stem))
+    return sorted(path.stem for path in folder.glob("*.toml") if is_name(path.stem))

@@ -11,11 +11,15 @@ from typing import Any
 from evalkit import _commands
 from evalkit._errors import BadInputError
 from evalkit._ledger import Ledger
+from evalkit._overview.trends import Scorecard
 from evalkit._result import Result
-from evalkit._runner.parameters import number, refuse_unknown, text, texts
+from evalkit._runner.parameters import flag, number, refuse_unknown, text, texts
 from evalkit._study.calibration import Calibration
 from evalkit._study.excerpts import with_excerpts
-from evalkit._views import calibration_evidence
+from evalkit._suite.overrides import Overrides
+from evalkit._suite.runs import Gate
+from evalkit._views import calibration_evidence, gate_evidence
+from evalkit._views import scorecard as scorecard_views
 from evalkit._views.blocks import Block
 from evalkit._views.html import as_fragment
 from evalkit._wording import some
@@ -25,7 +29,13 @@ __all__ = ["auditing", "calibration", "enforce", "gate", "labelling", "scorecard
 
 _SECTIONS: dict[type[Result], Mapping[str, Any]] = {
     Calibration: calibration_evidence.SECTIONS,
+    Gate: gate_evidence.SECTIONS,
+    Scorecard: scorecard_views.SECTIONS,
 }
+
+
+class GateBlocked(Exception):
+    """The gate's answer is no."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,6 +83,53 @@ def calibration(
         workspace=found.root,
     )
     return with_excerpts(found, result)
+
+
+def gate(
+    *,
+    suite: object = None,
+    outputs: object = None,
+    subject: object = None,
+    subject_kind: object = "agent",
+    revision: object = None,
+    verdicts: object = (),
+    strict: object = False,
+    workspace: object = None,
+    record: object = None,
+) -> Gate:
+    """Score, decide and record, as `evalkit.gate` does."""
+    found = _workspace(workspace)
+    if record:
+        ledger = Ledger(found)
+        recorded = ledger.read(Gate, text("record", record)).with_cases(ledger)
+        return Overrides(ledger, recorded.suite).applied(recorded)
+    if outputs == "-":
+        raise BadInputError("A kernel has no standard input. Name a file, or use `evalkit gate SUITE -`.")
+    return _commands.gate(
+        text("suite", suite, required=True),
+        text("outputs", outputs, required=True),
+        subject=text("subject", subject, required=True),
+        subject_kind=text("subject_kind", subject_kind),
+        revision=text("revision", revision),
+        verdicts=texts("verdicts", verdicts),
+        strict=flag("strict", strict),
+        notebook=False,
+        workspace=found.root,
+    )
+
+
+def enforce(result: Gate) -> None:
+    """Raise if the gate blocks, which is the only way to make papermill exit non-zero."""
+    if result.exit_code:
+        raise GateBlocked(f"{result.verdict}: {', '.join(result.reasons)}. See `evalkit show {result.id}`.")
+
+
+def scorecard(*, suite: object = None, subject: object = None, workspace: object = None) -> Scorecard:
+    """As `evalkit.scorecard`."""
+    root = _workspace(workspace).root
+    return _commands.scorecard(
+        suite=text("suite", suite) or None, subject=text("subject", subject) or None, workspace=root
+    )
 
 
 def labelling(study: str | None = None, annotator: str | None = None) -> object:

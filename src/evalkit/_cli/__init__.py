@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 from evalkit._cli import evidence, study, suite
+from evalkit._cli.options import Shown
 from evalkit._errors import EvalkitError
 
 if TYPE_CHECKING:
@@ -48,8 +49,11 @@ def run(arguments: Sequence[str]) -> int:
             result = typer.main.get_command(app).main(arguments, "evalkit", standalone_mode=False)
         if isinstance(result, int):
             return result
+        result, exit_code = (
+            (result.result, 0) if isinstance(result, Shown) else (result, int(result.exit_code))
+        )
         _show(result, as_json=as_json, as_markdown="--markdown" in arguments)
-        return int(result.exit_code)
+        return exit_code
     except typer.TyperException as error:
         return _failed(f"{error.format_message()} See `evalkit COMMAND --help`.", 2, as_json)
     except EvalkitError as error:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import evalkit
-from evalkit._cli.options import Columns, Json, Markdown, Record, Workspace, mapping
+from evalkit._cli.options import Columns, Json, Markdown, Record, Shown, Workspace, mapping
 
 app = Typer()
 
@@ -72,7 +72,7 @@ def findings(workspace: Workspace = None, _markdown: Markdown = False, _: Json =
 @app.command()
 def show(record: Record, workspace: Workspace = None, _markdown: Markdown = False, _: Json = False) -> object:
     """Show one record."""
-    return evalkit.show(record, workspace=workspace)
+    return Shown(evalkit.show(record, workspace=workspace))
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -22,6 +22,12 @@ FromTool = Annotated[
 ]
 Verdicts = Annotated[list[str] | None, Option(metavar="FILE", help="Recorded verdicts. Repeatable.")]
 NoNotebook = Annotated[bool, Option("--no-notebook", help="Record the same verdict without the report.")]
+
+
+class Shown(NamedTuple):
+    """A result that is only looked at, so that its verdict does not become the exit code."""
+
+    result: Any
 
 
 def mapping(pairs: list[str] | None) -> dict[str, str]:

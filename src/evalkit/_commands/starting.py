@@ -4,11 +4,12 @@ from pathlib import Path
 
 from evalkit._bundle import BUNDLE
 from evalkit._commands.study import calibrate, import_labels, pack, register
+from evalkit._commands.suite import baseline, publish, run
 from evalkit._errors import BadInputError
 from evalkit._overview.starting import Demo, Started, files_under, lay_out
 from evalkit._workspace import Location
 
-_STUDY = "support-answers"
+_STUDY, _SUITE = "support-answers", "support"
 
 
 def init(directory: Location = ".") -> Started:
@@ -17,7 +18,7 @@ def init(directory: Location = ".") -> Started:
 
 
 def demo(directory: Location = "evalkit-demo") -> Demo:
-    """Make a workspace with the worked example, and run its study. Nothing is overwritten."""
+    """Make a workspace with the worked example: calibrated, and with a baseline. Nothing is overwritten."""
     root, labels = Path(directory), BUNDLE / "labels" / _STUDY
     files = files_under(BUNDLE, "protocols/**/*.toml", "example/*")
     for name, data in files.items():
@@ -30,7 +31,9 @@ def demo(directory: Location = "evalkit-demo") -> Demo:
     pack(_STUDY, labels / "pack.jsonl", workspace=root)
     for annotator in ("first-pass", "second-pass"):
         import_labels(_STUDY, labels / f"{annotator}.jsonl", workspace=root)
-    for file in labels.glob("resolutions/resolver.jsonl"):
-        import_labels(_STUDY, file, resolutions=True, workspace=root)
+    import_labels(_STUDY, labels / "resolutions" / "resolver.jsonl", resolutions=True, workspace=root)
+    publish(_SUITE, root / "example" / "cases.csv", workspace=root)
+    first = run(_SUITE, root / "example" / "baseline.csv", subject="support-agent", workspace=root)
+    baseline(first.id, workspace=root)
     calibration = calibrate(_STUDY, verdicts=root / "example" / "verdicts.csv", workspace=root)
     return Demo(**dict(started), calibration=calibration)

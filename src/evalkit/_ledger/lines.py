@@ -39,6 +39,10 @@ def _whole(data: bytes) -> bytes:
     return data + b"\n" if parse(tail) is not None else data[: -len(tail)]
 
 
+def is_torn(data: bytes) -> bool:
+    return bool(data[len(_whole(data)) :].strip())
+
+
 def decode(data: bytes, name: str) -> Iterator[tuple[int, Line]]:
     """Each line with its number."""
     for number, text in enumerate(_whole(data.removeprefix(codecs.BOM_UTF8)).split(b"\n"), 1):
@@ -50,6 +54,15 @@ def decode(data: bytes, name: str) -> Iterator[tuple[int, Line]]:
                 "the line is a merge marker or a fragment left by a crash, delete that line alone."
             )
         yield number, line
+
+
+def decode_trusted(data: bytes) -> Iterator[Line]:
+    """The lines of a record's file, whose hash has been checked. Parsing many at once is quicker."""
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + 2**20) + 1 or len(data)
+        yield from json.loads(b"[%s]" % data[start:end].rstrip().replace(b"\n", b","))
+        start = end
 
 
 def contents(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from typing import ClassVar, TypeVar
 
 from pydantic import Field
 
-from evalkit._errors import BadInputError
+from evalkit._errors import UnknownRecordError
 from evalkit._ledger import folder as layout
 from evalkit._ledger.files import make_folder, move, sync_folder, write_synced
 from evalkit._result import Result
@@ -144,10 +144,6 @@ class Ledger:
         if record not in self._ids and layout.ID.fullmatch(record) and self._staged(record).is_dir():
             return self._staged(record)
         return self.folder / self.find(record)[0]
-
-
-class UnknownRecordError(BadInputError):
-    """No one record has that id."""
 
 
 def _report(folder: Path) -> str | None:

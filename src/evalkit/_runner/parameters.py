@@ -12,8 +12,8 @@ def refuse_unknown() -> None:
     """papermill only warns of a parameter that the notebook lacks, and runs on with the default."""
     from IPython.core.getipython import get_ipython
 
-    shell = get_ipython()  # type: ignore[no-untyped-call]
-    cells = shell.history_manager.input_hist_parsed if shell else []
+    shell = get_ipython()
+    cells = shell.history_manager.input_hist_parsed if shell and shell.history_manager else []
     # papermill puts its own cell straight after the notebook's defaults.
     for defaults, injected in pairwise(cells):
         if injected.startswith("# Parameters\n"):

@@ -100,9 +100,10 @@ def _executed(workspace: Workspace, source: str, record: str) -> "NotebookNode":
             raise RuntimeError("a cell ended the notebook early")
     except (papermill.PapermillExecutionError, RuntimeError, TimeoutError) as error:
         failed = isinstance(error, papermill.PapermillExecutionError)
-        cause = f"cell {error.cell_index}: {error.ename}: {error.evalue}" if failed else error  # type: ignore[union-attr]
+        cause = (f"cell {error.cell_index}: {error.ename}: {error.evalue}") if failed else error  # type: ignore[union-attr]
         raise BrokenRunError(
-            f"The notebook failed ({cause}). The verdict is recorded without a report: see `evalkit show {record}`."
+            f"The notebook failed ({cause}). The verdict is recorded without a report: "
+            f"see `evalkit show {record}`."
         ) from None
     return notebook
 

@@ -17,7 +17,7 @@ def pack(study: Study, table: Table) -> Pack:
     mask = Masker()
     offered = list(_items(table, mask))
     with study.writing():
-        if changes := study.changed_evidence():
+        if study.labelling_began and (changes := study.changed_evidence()):
             raise DamagedEvidenceError(f"{changes[0]} Restore it from git before adding items.")
         for row, item in enumerate(offered):
             if study.items.get(item.task_id, item).fingerprint != item.fingerprint:
@@ -25,7 +25,8 @@ def pack(study: Study, table: Table) -> Pack:
                 raise table.error(
                     row,
                     f'"{item.task_id}" is already in the pack with other content, and items never change. '
-                    f"Give it a new id{'' if study.labelling_began else ' or, ' + way_out}; nothing was added.",
+                    f"Give it a new id{'' if study.labelling_began else ' or, ' + way_out}; "
+                    "nothing was added.",
                 )
         new = [item for item in offered if item.task_id not in study.items]
         digests = {item.task_id: item.fingerprint for item in [*study.items.values(), *new]}

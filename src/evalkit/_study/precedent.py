@@ -38,7 +38,7 @@ class Precedent:
         """Every study's calibrations: a new name for the study gives no second roll of the dice."""
         ledger = self.study.ledger
         return [
-            (record, [Row(**line) for _, line in lines.decode(ledger.data(record.id, ROWS), ROWS)])
+            (record, [Row(**line) for line in lines.decode_trusted(ledger.data(record.id, ROWS))])
             for record in ledger.all(Calibration)
         ]
 

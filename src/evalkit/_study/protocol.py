@@ -58,15 +58,15 @@ class Protocol(Settings):
         if (self.labels_per_item or 1) > len(self.annotators):
             raise ValueError(
                 f"labels_per_item is {self.labels_per_item}, but the annotators number "
-                f"{len(self.annotators)}. Add annotators or lower it"
+                f"{len(self.annotators)}. Add annotators or lower it."
             )
         if self.verifier in self.judges:
-            raise ValueError(f'"{self.verifier}" is the verifier, so it cannot be a judge too')
+            raise ValueError(f'"{self.verifier}" is the verifier, so it cannot be a judge too.')
         for model in self.subject_models:
             if name := self.annotator_using(model):
                 raise ValueError(
                     f'annotator "{name}" is the subject\'s model, {model}, so its labels would not be '
-                    "independent. Choose another annotator"
+                    "independent. Choose another annotator."
                 )
         return self
 

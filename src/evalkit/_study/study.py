@@ -110,6 +110,8 @@ class Study:
         if changes := self.changed_protocol():
             raise BadInputError(f"{changes[0]} Undo the change, or run `evalkit register --amend`.")
         self.require_items()
+        if not self.labelling_began and (changes := self.changed_evidence()):
+            raise BadInputError(f"{changes[0]} Delete the file, and pack the items again.")
 
     def answer(
         self,
@@ -123,6 +125,7 @@ class Study:
         saw: Sequence[Label] | None = None,
     ) -> list[Label]:
         """The lines that store one answer: one for each live line that it revises, or else one."""
+        revised: list[str | None] = [line.id for line in supersedes]
         return [
             Label.named(
                 task_id=task_id,
@@ -136,7 +139,7 @@ class Study:
                 supersedes=earlier,
                 saw=None if saw is None else tuple(sorted(line.id for line in saw)),
             )
-            for earlier in [line.id for line in supersedes] or [None]
+            for earlier in revised or [None]
         ]
 
     def why_not_resolve(self, task_id: str, annotator: str, label: bool | None) -> str | None:
@@ -166,14 +169,15 @@ class Study:
 
     def changed_evidence(self) -> list[str]:
         """Items and labels that were edited or removed after a label or a record saw them."""
-        if not self.labelling_began:
+        # Until the first label, a pack may be thrown away and made again.
+        if not self.labelling_began and not self.items:
             return []
         labels = self.labels.by_id
-        # Until the first label, a pack may be thrown away and made again.
         packs = [pack for pack in self.packs if not pack.labelling_began][-1:]
         packs += [pack for pack in self.packs if pack.labelling_began]
         seen = {(label.task_id, label.item) for label in labels.values()}
-        for record in (*packs, *self.calibrations):
+        records: list[Pack | Calibration] = [*packs, *self.calibrations]
+        for record in records:
             seen.update(self.digests_seen_by(record).items())
         items = {task_id for task_id, _ in seen - {(i.task_id, i.fingerprint) for i in self.items.values()}}
         named = {

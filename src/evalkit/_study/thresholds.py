@@ -27,8 +27,8 @@ class Thresholds(Settings):
         if isinstance(value, bool) or not isinstance(value, int | float) or not floor <= value <= 1:
             way_out = ", or false to report it without gating on it" if name.endswith("alpha") else ""
             raise ValueError(
-                f"{name} is {value!r}, but its floor of {floor} can only be raised. "
-                f"Give a number from {floor} to 1{way_out}"
+                f"{name} is {value!r}. Its floor can be raised but never lowered, so give a number "
+                f"from {floor} to 1{way_out}."
             )
         return float(value)
 
@@ -39,7 +39,7 @@ class Thresholds(Settings):
         if type(value) is not int or not 1 <= value <= most:
             raise ValueError(
                 f"family_min_n is {value!r}, but it can only be made stricter, so that more families "
-                f"are checked. Give a whole number from 1 to {most}"
+                f"are checked. Give a whole number from 1 to {most}."
             )
         return value
 

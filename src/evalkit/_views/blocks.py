@@ -47,6 +47,9 @@ class Marked:
         return self.tone.mark + self.text
 
 
+Rows = list[list[str | Marked]]
+
+
 @dataclass(frozen=True)
 class Banner:
     """The answer in one sentence."""

@@ -4,7 +4,7 @@ from evalkit._judges import Usage
 from evalkit._ledger import Recorded
 from evalkit._study.calibration import Calibration, JudgeResult, PostHoc
 from evalkit._study.decide import Check, Outcome
-from evalkit._views.blocks import Banner, Block, Bullets, Heading, Marked, Table, Text, Tone, describe
+from evalkit._views.blocks import Banner, Block, Bullets, Heading, Marked, Rows, Table, Text, Tone, describe
 from evalkit._views.numbers import interval, number
 from evalkit._wording import count, some
 
@@ -23,7 +23,7 @@ def marked(outcome: Outcome) -> Marked:
 
 @describe.register
 def _(result: Calibration) -> list[Block]:
-    limitations = [Heading("Limitations"), Bullets(result.limitations)] if result.gold else []
+    limitations: list[Block] = [Heading("Limitations"), Bullets(result.limitations)] if result.gold else []
     return [*verdict(result), *limitations, *where(result)]
 
 
@@ -51,7 +51,7 @@ def verdict(result: Calibration) -> list[Block]:
         return blocks
     judges = sorted(result.judges.items(), key=lambda entry: entry[1].outcome is not Outcome.GRADUATED)
     if result.gold:
-        rows = [[name, marked(judge.outcome), *_headline(judge)] for name, judge in judges]
+        rows: Rows = [[name, marked(judge.outcome), *_headline(judge)] for name, judge in judges]
         blocks.append(
             Table(["Judge", "Outcome", "Agreement [95% interval]", "Cohen's κ", "Krippendorff's α"], rows)
         )
@@ -81,7 +81,7 @@ def _banner(result: Calibration) -> Banner:
         return Banner(
             f"No judge graduated against {kind}.",
             Tone.BAD,
-            f"{claim} A graduate would be {result.gold.claim}.",
+            f"{claim} Any graduate would be {result.gold.claim}.",
         )
     others = len(result.judges) - len(names)
     rest = f"; {count(others, 'other judge')} did not" if others else ""
@@ -93,9 +93,11 @@ def _banner(result: Calibration) -> Banner:
 
 
 def _headline(judge: JudgeResult) -> list[str]:
-    limits = {check.statistic: check.threshold for check in judge.checks if check.family is None}
+    limits: dict[str, float] = {
+        check.statistic: check.threshold for check in judge.checks if check.family is None
+    }
     found = {"agreement": judge.agreement, "kappa": judge.kappa, "alpha": judge.alpha}
-    return [interval(e, threshold=limits.get(name)) if e else "–" for name, e in found.items()]  # type: ignore[call-overload]
+    return [interval(e, threshold=limits.get(name)) if e else "–" for name, e in found.items()]
 
 
 def _shortfall(check: Check, result: Calibration) -> str:
@@ -118,10 +120,7 @@ def _why(name: str, judge: JudgeResult, result: Calibration) -> str:
     causes = [_shortfall(check, result) for check in failed if check.family is None]
     if families := [check.family for check in failed if check.family is not None]:
         causes.append(f"it falls short in {count(len(families), 'family', 'families')} ({some(families)})")
-    if causes:
-        text = f"{name} did not graduate: {'; '.join(causes)}."
-    else:
-        text = f"{name} passed every check."
+    text = f"{name} did not graduate: {'; '.join(causes)}." if causes else f"{name} passed every check."
     if not judge.settled:
         text += " This is not settled: more labels could change it."
     if judge.judges_itself:

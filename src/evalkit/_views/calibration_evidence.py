@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from evalkit._study.calibration import Calibration, JudgeResult
 from evalkit._study.decide import Check, Measures
 from evalkit._views import plots
-from evalkit._views.blocks import Block, Bullets, Folded, Heading, Marked, Plot, Table, Text, Tone
+from evalkit._views.blocks import Block, Bullets, Folded, Heading, Marked, Plot, Rows, Table, Text, Tone
 from evalkit._views.calibration import SYMBOLS, limit, marked, verdict
 from evalkit._views.numbers import interval
 from evalkit._wording import count
@@ -46,7 +46,7 @@ def _check_table(checks: tuple[Check, ...]) -> Table:
             return "no; too close to settle"
         return f"no; about {count(check.more_labels, 'more label')}"
 
-    rows: list[list[str | Marked]] = [
+    rows: Rows = [
         [
             SYMBOLS[check.statistic] + (f" in {check.family}" if check.family is not None else ""),
             interval(check.estimate, threshold=check.threshold),
@@ -125,14 +125,13 @@ def _forest(result: Calibration) -> Plot:
     def draw(axes: "Axes") -> None:
         lowest = 0.0
         for index, (name, judge) in enumerate(judges.items()):
-            style = plots.series(index)
-            axes.plot([], [], label=" " + name[:32], **style)
+            # The space keeps a name that starts with "_" in the legend.
+            axes.plot([], [], label=" " + name[:32], **plots.series(index))
             for row, alpha in enumerate([judge.alpha, *(judge.families[key].alpha for key in names)]):
                 if alpha and alpha.low is not None:
                     y = row + ((index + 0.5) / len(judges) - 0.5) * 0.8
                     filled = row == 0 or groups[names[row - 1]].gating
-                    axes.plot([alpha.low, alpha.high], [y, y], color=style["color"], linewidth=1.5)
-                    axes.plot(alpha.value, y, markersize=5.5, mfc=None if filled else "white", **style)
+                    plots.draw_interval(axes, alpha, y, index, filled=filled)
                     lowest = min(lowest, alpha.low)
         for row in range(0, len(labels), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0)

@@ -41,7 +41,10 @@ def _one(block: b.Block) -> str:
         case b.Table(header, rows):
             head = "".join(f'<th scope="col">{_text(name)}</th>' for name in header)
             body = "\n".join(_row(row, named=not header) for row in rows)
-            return f'<div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+            return (
+                "<div "
+                f'class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+            )
         case b.Plot(description):
             data = base64.b64encode(picture(block)).decode()
             return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{data}">'

@@ -1,7 +1,17 @@
 """Loads every view, and lets results draw themselves with them."""
 
 from evalkit._result import Result, as_html
-from evalkit._views import calibration, planning, ratings, study  # noqa: F401
+from evalkit._views import (  # noqa: F401
+    calibration,
+    gate_evidence,
+    labelling,
+    overview,
+    planning,
+    ratings,
+    scorecard,
+    study,
+    suite,
+)
 from evalkit._views.blocks import describe
 from evalkit._views.html import as_fragment
 

@@ -59,7 +59,10 @@ def _imported(result: Imported) -> list[Block]:
 
 @describe.register
 def _annotated(result: Annotated) -> list[Block]:
-    headline = f"{result.annotator} labelled {count(result.labelled, 'item')}; {result.already_labelled:,} had its label already."
+    headline = (
+        f"{result.annotator} labelled {count(result.labelled, 'item')}; "
+        f"{result.already_labelled:,} had its label already."
+    )
     blocks: list[Block] = [
         Banner(headline, Tone.BAD if result.failed else Tone.GOOD, f"Cost: {cost(result.usage)}.")
     ]

@@ -1,0 +1,1 @@
+"""Suites: does my agent still do what it should?"""

@@ -1,0 +1,191 @@
+"""Runs and gates: read the evidence, score, decide, record."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from evalkit._errors import BadInputError
+from evalkit._judges import JudgeSettings, worst_case_cost
+from evalkit._ledger import Ledger, Render
+from evalkit._scorers import LLM_JUDGE
+from evalkit._study.calibration import JudgeResult
+from evalkit._study.standing import Rank, Standing, standing
+from evalkit._suite import outcomes
+from evalkit._suite.baselines import current_pins
+from evalkit._suite.decide import (
+    Evidence,
+    GateVerdict,
+    JudgeEvidence,
+    Reason,
+    decide,
+    judge_reasons,
+    verdict_of,
+)
+from evalkit._suite.outcomes import CaseResult, Outcome
+from evalkit._suite.overrides import Overrides
+from evalkit._suite.publication import published
+from evalkit._suite.runs import (
+    CASES,
+    CORRECTION_ASSUMES,
+    AgainstBaseline,
+    Gate,
+    Regression,
+    Run,
+    read_measured,
+)
+from evalkit._suite.scoring import Explain, Scoring, Submission
+from evalkit._wording import count
+from evalkit.stats import Estimate
+from evalkit.stats._corrected import corrected_rate_clustered
+from evalkit.stats._rates import effective_n
+
+
+class Subject(NamedTuple):
+    name: str
+    kind: str
+    revision: str | None
+
+
+class _Assessment(NamedTuple):
+    """The fields that a run and a gate share, and what a gate makes of them."""
+
+    fields: dict[str, Any]
+    verdict: GateVerdict
+    reasons: tuple[Reason, ...]
+
+
+def run(ledger: Ledger, suite: str, submission: Submission, subject: Subject, explain: Explain | None) -> Run:
+    result = Run(**_assess(ledger, suite, submission, subject, gating=False, explain=explain).fields)
+    return ledger.add(result, {CASES: outcomes.encode(result.cases)})
+
+
+def gate(ledger: Ledger, suite: str, submission: Submission, subject: Subject, render: Render | None) -> Gate:
+    overrides = Overrides(ledger, suite)
+    fields, verdict, reasons = _assess(ledger, suite, submission, subject, gating=True)
+    result = Gate(**fields, verdict=verdict, reasons=reasons, finding=None)
+    if result.regressed and result.baseline:
+        summary = (
+            f"{result.subject} regressed on {suite}: its mean score fell by "
+            f"{-(result.baseline.difference.value or 0):.3f}, "
+            f"with {count(len(result.baseline.broke), 'case')} broken "
+            f"and {len(result.baseline.fixed):,} fixed."
+        )
+        result = result.model_copy(update={"finding": Regression(summary=summary)})
+    return overrides.applied(ledger.add(result, {CASES: outcomes.encode(result.cases)}, render))
+
+
+def _assess(
+    ledger: Ledger,
+    name: str,
+    submission: Submission,
+    subject: Subject,
+    *,
+    gating: bool,
+    explain: Explain | None = None,
+) -> _Assessment:
+    """All records are read before the judge is called, so that damage stops a run before it costs."""
+    subject = _checked(subject)
+    suite, pins = published(ledger, name), current_pins(ledger, name)
+    pin = pins.get((subject.kind, subject.name))
+    pinned = read_measured(ledger, pin.run).with_cases(ledger) if pin else None
+    scoring = Scoring(ledger.workspace, suite, submission, sampled=gating)
+    judge, measured = _judge(ledger, scoring, scoring.judge) if scoring.judge else (None, None)
+    blocked = judge is not None and verdict_of(judge_reasons(judge, suite.settings)) is GateVerdict.FAIL
+
+    results, usage, served = scoring.run(ask_judge=not (gating and blocked), explain=explain)
+    judge = judge and judge.model_copy(update={"models_now": served})
+    tally = outcomes.tally_cases(scoring.cases, results)
+    change = outcomes.difference(scoring.cases, pinned.cases, results) if pinned else None
+    evidence = Evidence(
+        tally.pass_rate, tally.counts[Outcome.ERROR], bool(pins), change.difference if change else None, judge
+    )
+    verdict, reasons = decide(evidence, suite.settings)
+
+    corrected = _corrected(scoring, results, measured) if measured else None
+    parents = [
+        suite.id,
+        *([pin.id, pin.run] if pin else []),
+        *([judge.calibration, judge.revoked_by] if judge else []),
+    ]
+    fields = dict(tally) | {
+        "parents": tuple(sorted({parent for parent in parents if parent})),
+        "suite": name,
+        "suite_version": suite.suite_version,
+        "publication": suite.id,
+        "settings": suite.settings,
+        "suite_size": suite.n,
+        "subject": subject.name,
+        "subject_kind": subject.kind,
+        "revision": subject.revision,
+        "corrected_pass_rate": corrected,
+        "corrected_pass_rate_note": corrected and CORRECTION_ASSUMES,
+        "families": outcomes.by_family(scoring.cases, results),
+        "judge": judge,
+        "judge_calls": usage.calls,
+        "usage": usage,
+        "regressed": Reason.REGRESSION in reasons,
+        "baseline": AgainstBaseline(id=pinned.id, **dict(change)) if pinned and change else None,
+        "passed": verdict is not GateVerdict.FAIL and not tally.counts[Outcome.SKIPPED],
+        "cases": results,
+    }
+    return _Assessment(fields, verdict, reasons)
+
+
+def _checked(subject: Subject) -> Subject:
+    name, kind, revision = subject.name.strip(), subject.kind.strip(), (subject.revision or "").strip()
+    for option, text in (("subject", name), ("subject-kind", kind), ("revision", revision or "-")):
+        if not (0 < len(text) <= 200 and text.isprintable()):
+            raise BadInputError(f"--{option} must be one line of 1 to 200 characters.")
+    return Subject(name, kind, revision or None)
+
+
+def _judge(
+    ledger: Ledger, scoring: Scoring, judge: JudgeSettings
+) -> tuple[JudgeEvidence, JudgeResult | None]:
+    settings, identity = scoring.suite.settings, judge.identity()
+    found = standing(ledger, settings.study, identity) if settings.study else Standing(Rank.UNCALIBRATED)
+    known: dict[str, Any] = {}
+    if found.calibration and found.calibration.gold and found.judge:
+        known = {
+            name: getattr(found.judge, name) for name in ("post_hoc", "alpha", "sensitivity", "specificity")
+        }
+        known |= {
+            "calibration": found.calibration.id,
+            "gold": found.calibration.gold.kind,
+            "claim": found.calibration.gold.claim if found.rank is Rank.GRADUATED else None,
+            "alpha_gated": found.calibration.alpha_gated,
+            "models_at_calibration": found.judge.served_models,
+        }
+    if settings.budget_usd is not None and judge.is_live and judge.has_credential():
+        known["worst_case_usd"] = worst_case_cost(
+            judge, list(scoring.views.values()), cache=ledger.workspace.cache
+        )
+    evidence = JudgeEvidence(
+        name=str(settings.judge),
+        identity=identity.id,
+        model=judge.model,
+        standing=found.rank,
+        has_credential=judge.has_credential(),
+        study=settings.study,
+        revoked_by=found.revoked_by,
+        verdicts_unbound=scoring.verdicts_unbound,
+        **known,
+    )
+    return evidence, None if found.rank is Rank.REVOKED else found.judge
+
+
+def _corrected(scoring: Scoring, results: Sequence[CaseResult], judge: JudgeResult) -> Estimate | None:
+    judged = [
+        (case, result.outcome is Outcome.PASS)
+        for case, result in zip(scoring.cases, results, strict=True)
+        if case.scorer == LLM_JUDGE and result.outcome is not Outcome.SKIPPED
+    ]
+    if not judged or judge.confusion is None or judge.effective_n is None:
+        return None
+    passed = [passed for _, passed in judged]
+    return corrected_rate_clustered(
+        sum(passed),
+        len(passed),
+        **judge.confusion.model_dump(),
+        run_effective_n=effective_n(passed, outcomes.case_clusters([case for case, _ in judged])),
+        study_effective_share=judge.effective_n / judge.confusion.n,
+    )
