@@ -42,6 +42,7 @@ def values(result):
         (LONG + "1,cy,fail\n", {"raters": ["bob", "ann"]}),
         ("id,ann,bob\n1,Pass,TRUE\n2, no ,0\n3,1.0,FAIL\n4,,yes\n", {}),
         ("id,ann,bob\n1,Very  good,very good\n2,BAD,bad\n3,very good,Bad\n", {}),
+        ("id,ann,bob\n1,bien noté,bien note\u0301\n2,ｍａｌ,mal\n3,bien noté,mal\n", {}),
         ("id;ann;bob\n1;3;3,0\n2;1;1.0\n3;3;1\n", {}),
         ("id,family,ann,bob,empty\n1,x,a,a,\n2,x,b,b,\n3,y,a,b,\n", {}),
         ("note,Ann,Bob\nx,a,a\ny,b,b\nz,a,b\n", {"raters": "ann, bob"}),
@@ -56,6 +57,7 @@ def test_the_same_ratings_give_the_same_answer_however_they_are_written(run, tex
 
 def test_how_the_table_was_read_is_said(run):
     notes = " ".join(run("id,cluster,a,b\n1,x,Pass,TRUE\n2,x,NA,NA\n3,y,fail,\n").notes)
+    assert 'Categories: "fail", "na", "pass".' in notes
     for said in ('one category: "Pass", "TRUE"', '"NA" is counted', "1 item with fewer", "--cluster cluster"):
         assert said in notes
 

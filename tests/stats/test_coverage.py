@@ -1,8 +1,9 @@
-"""A quick part of benchmarks/coverage.py: its hardest settings, on fewer samples."""
+"""A quick part of the simulations in benchmarks/: their hardest settings, on fewer samples."""
 
 import pytest
 
 from benchmarks.coverage import simulate
+from benchmarks.gate_power import CHANGES, firing_rates
 
 HARD = {
     "Pass/fail": [(16, 0.92, (0.97, 0.97)), (16, 0.8, (0.8, 0.8)), (32, 0.5, (0.95, 0.85))],
@@ -28,3 +29,10 @@ def test_coverage_is_not_bought_with_width():
     methods = simulate("Pass/fail", 100, [setting])
     for ours in ("κ, evalkit", "α, evalkit"):
         assert methods[ours][setting].width <= 1.15 * methods["κ, statsmodels"][setting].width
+
+
+@pytest.mark.parametrize("scores", CHANGES)
+def test_the_paired_rule_seldom_fails_an_unchanged_agent_if_its_clusters_are_named(scores):
+    threshold, paired, unnamed = firing_rates(scores, 100, 5, CHANGES[scores][0], 400)
+    # 6%, and twice the simulation's own error.
+    assert paired <= 0.08 < min(threshold, unnamed)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from evalkit._errors import BadInputError
 from evalkit._readers import Role, Source, Table, read_table
@@ -165,6 +166,7 @@ def _ratings(table: Table, names: list[str], level: str, notes: list[str]) -> di
     spellings: dict[str, list[str]] = {}
     for word, category in sorted(categories.items()):
         spellings.setdefault(category, []).append(quoted(word))
+    notes.append(f"Categories: {some(map(quoted, spellings), 12)}.")
     for category, typed in spellings.items():
         if len(typed) > 1:
             notes.append(f"Read as one category: {some(typed, 10)}.")
@@ -183,7 +185,9 @@ def _categories(words: set[str]) -> dict[str, str]:
     categories = {}
     for word, number in numbers.items():
         categories[word] = (
-            " ".join(word.casefold().split()) if number is None else f"{number:z}".removesuffix(".0")
+            " ".join(normalize("NFKC", word).casefold().split())
+            if number is None
+            else f"{number:z}".removesuffix(".0")
         )
         if number is None or not on_a_scale:
             with suppress(CellError):

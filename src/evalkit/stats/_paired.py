@@ -10,7 +10,7 @@ from evalkit.stats._estimate import Estimate, undefined
 from evalkit.stats._rates import bounded_mean, wilson
 
 _STEPS = 240  # halves, thirds, quarters, fifths and tenths of the largest change are all whole steps
-_ENUMERATED = 300
+_ENUMERATED = 100
 
 
 def paired_difference(baseline: Values, candidate: Values, *, clusters: Clusters = None) -> Estimate:
@@ -72,10 +72,9 @@ def _sign_flip_test(changes: Floats) -> float:
         return float(bdtr(gain, len(sizes), 0.5))
     small, large = sizes[:-_ENUMERATED], sizes[-_ENUMERATED:]
     chances = np.zeros(large.sum() + 1)
-    chances[0] = 1
-    for size in large:
-        chances[size:] += chances[:-size].copy()
-        chances /= 2
+    chances[0] = 0.5 ** len(large)
+    for size, reach in zip(large.tolist(), (large.cumsum() + 1).tolist(), strict=True):
+        chances[size:reach] += chances[: reach - size].copy()
     room = gain - np.arange(len(chances))
     # What is not enumerated is small beside the rest, and is summed as a normal variable.
     fits = ndtr((2 * room + 1 - small.sum()) / math.sqrt(small @ small)) if len(small) else room >= 0
