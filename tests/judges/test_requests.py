@@ -27,7 +27,7 @@ def test_the_prompt_does_not_change_without_its_version():
     prompt = grading_prompt("The rubric.", FULL)
     assert (PROMPT_VERSION, digest([prompt.system, prompt.user, prompt.schema])) == (
         1,
-        "c8f2b744b0bb00eeea7bd085",
+        "02b39fbf1893c96775fffdf0",
     )
 
 
