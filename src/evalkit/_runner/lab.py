@@ -24,11 +24,9 @@ from evalkit._workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
 _KERNEL = {"name": "python3", "display_name": "evalkit", "language": "python"}
-_UNWANTED_TOOLS = "save insert cut copy paste run interrupt restart restart-and-run cellType kernelName"
 _SETTINGS: dict[str, dict[str, Any]] = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "apputils-extension/themes": {"adaptive-theme": True, "theme-scrollbars": True},
-    "cell-toolbar-extension/plugin": {"showToolbar": False},
     "docmanager-extension/plugin": {"autosave": False},
     "notebook-extension/panel": {
         "toolbar": [
@@ -39,13 +37,11 @@ _SETTINGS: dict[str, dict[str, Any]] = {
                 "icon": "",
                 "rank": 0,
             },
-            *({"name": name, "disabled": True} for name in _UNWANTED_TOOLS.split()),
         ]
     },
     "notebook-extension/tracker": {
         "autoStartDefaultKernel": True,
         "scrollPastEnd": False,
-        "showInputPlaceholder": False,
         "windowingMode": "none",
     },
     "statusbar-extension/plugin": {"visible": False},
@@ -100,6 +96,7 @@ def serving(
             "IdentityProvider.token": token,
             "KernelSpecManager.allowed_kernelspecs": _KERNEL["name"],
             "NotebookNotary.data_dir": folder,
+            "LabApp.custom_css": True,
             "LabApp.default_url": page,
             "LabApp.extension_manager": "readonly",
         }
@@ -137,7 +134,7 @@ def _require_free(port: int) -> None:
 
 
 def _prepared(notebook: Path, workspace: Workspace, parameters: Mapping[str, object]) -> object:
-    """The notebook with its code folded away, and the parameters set where papermill would set them."""
+    """The notebook with its cells locked, and the parameters set where papermill would set them."""
     import nbformat
 
     try:
@@ -152,8 +149,6 @@ def _prepared(notebook: Path, workspace: Workspace, parameters: Mapping[str, obj
     copy.metadata.kernelspec = _KERNEL
     for cell in copy.cells:
         cell.metadata.update(editable=False, deletable=False)
-        if cell.cell_type == "code":
-            cell.metadata.jupyter = {"source_hidden": True}
     return copy
 
 
@@ -162,6 +157,8 @@ def _environment(folder: Path) -> dict[str, str]:
     _write(folder / "kernels" / _KERNEL["name"] / "kernel.json", _KERNEL | {"argv": argv})
     for plugin, settings in _SETTINGS.items():
         _write(folder / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings", settings)
+    style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+    _write(folder / "jupyter_config_dir" / "custom" / "custom.css", style)
     return {
         **os.environ,
         **{name: str(folder / name.lower()) for name in _FOLDERS},
@@ -173,7 +170,7 @@ def _environment(folder: Path) -> dict[str, str]:
 
 def _write(path: Path, value: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(value), encoding="utf-8")
+    path.write_text(value if isinstance(value, str) else json.dumps(value), encoding="utf-8")
 
 
 def _tell(server: "subprocess.Popen[bytes]", arguments: list[str]) -> None:

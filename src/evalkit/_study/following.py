@@ -87,8 +87,8 @@ class Follower:
         self._labels = _GrowingLabels(self.study.folder)
         self._read_under: object = None
 
-    def catch_up(self) -> set[str] | None:
-        """The items that have new lines; or None, if so much changed that the study was read afresh."""
+    def catch_up(self) -> set[str]:
+        """Name the items that have new lines. If more than that changed, `study` becomes a new object."""
         workspace, name = self.study.workspace, self.study.name
         ledger = Ledger(workspace)
         conditions = (
@@ -103,7 +103,7 @@ class Follower:
         if touched is None:
             study = Study(workspace, name, ledger)
             study.labels = labels = _GrowingLabels(study.folder)
-            labels.read_on()
+            touched = labels.read_on()
             study.require_labelling()
             self.study, self._labels = study, labels
         self._read_under = conditions

@@ -102,10 +102,12 @@ class Sitting(ABC):
         self._skips = 0
         self._seconds: deque[float] = deque(maxlen=30)
         self._last_action: object = None
-        self._catch_up()
+        self._queued_from: Study | None = None
         # Where Back leads, oldest first.
-        self._trail = self._answered_before()
+        self._trail: list[str] = []
         self._steps_back = 0
+        self._catch_up()
+        self._trail = self._answered_before()
         self._deal()
 
     @property
@@ -125,13 +127,13 @@ class Sitting(ABC):
             raise BadInputError(f'"{action}" is not on offer here.')
         if action is Action.BACK or self._task is None:
             self._catch_up()
-            self._steps_back, said = self._steps_back + 1, ""
+            self._steps_back, said = min(self._steps_back + 1, len(self._trail)), ""
         else:
             skip = action is Action.SKIP
             said = self._skip(self._task) if skip else self._answer(self._task, action, rationale)
             if self._steps_back:
                 self._steps_back -= 1
-            elif self._trail[-1:] != [self._task]:
+            elif self._trail[-1:] != [self._task] and self._task in self.study.items:
                 self._trail.append(self._task)
         self._deal()
         self._last_action = (turn, action, rationale)
@@ -186,12 +188,15 @@ class Sitting(ABC):
                 f'"{self.annotator}" is a model annotator, and this screen is for people. Name a human '
                 "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
             )
-        if touched is None:
+        if self._queued_from is not self.study:
             self._open: set[str] = set()
             self._done: set[str] = set()
             self._queue: list[tuple[tuple[int, ...], str]] = []
             self._ranks = {task_id: rank for rank, task_id in enumerate(self._in_order())}
-        for task_id in self._ranks if touched is None else [key for key in touched if key in self._ranks]:
+            if not self.study.items.keys() >= set(self._trail):
+                self._trail, self._steps_back = [key for key in self._trail if key in self.study.items], 0
+            touched, self._queued_from = set(self._ranks), self.study
+        for task_id in [key for key in touched if key in self._ranks]:
             self._done.discard(task_id)
             self._open.discard(task_id)
             if self._is_open(task_id):
@@ -216,8 +221,6 @@ class Sitting(ABC):
         return None
 
     def _deal(self) -> None:
-        if self._steps_back and self._trail[-self._steps_back] not in self.study.items:
-            self._trail, self._steps_back = [key for key in self._trail if key in self.study.items], 0
         self._task = task_id = self._trail[-self._steps_back] if self._steps_back else self._next()
         pace = statistics.median(self._seconds) if len(self._seconds) >= 3 else None
         back = (Action.BACK,) if self._steps_back < len(self._trail) else ()

@@ -8,6 +8,7 @@ const PREVIEW_CHARACTERS = 400;
 const WORK = { label: "Labelling", audit: "Auditing", spot_check: "Spot check" };
 const ANSWERS = { pass: "✓ Pass", fail: "✗ Fail", exclude: "⊘ Exclude" };
 const FOLDED = ["call", "result", "file", "system", "developer"];
+const UNFOLDS = ".ek-call, .ek-result, .ek-file";
 const KEYS = {
   p: "pass", f: "fail", x: "exclude", s: "skip", b: "back", r: "rationale", t: "unfold", h: "help", "?": "help",
 };
@@ -66,7 +67,7 @@ function drawPart({ section, kind, title, text }, unfolded) {
     if (fold.open && fold.children.length === 1) fold.append(prose(kind === "file" ? text : indented(text)));
   };
   fold.addEventListener("toggle", fill);
-  fold.open = unfolded;
+  fold.open = unfolded && fold.matches(UNFOLDS);
   fill();
   return fold;
 }
@@ -210,7 +211,7 @@ function render({ model, el }) {
     ui.hint.textContent = place + (earlier || card.hint);
     ui.item.replaceChildren(...(card.item === null ? [drawEnd(card)] : drawItem(card.parts, unfolded)));
     ui.item.scrollTop = 0;
-    ui.unfold.hidden = !ui.item.querySelector("details");
+    ui.unfold.hidden = !ui.item.querySelector(UNFOLDS);
     ui.opinions.replaceChildren(...card.opinions.map(drawOpinion));
     ui.rationale.hidden = card.item === null;
     ui.rationale.value = drafts.get(card.item) ?? card.own?.rationale ?? "";
@@ -248,18 +249,21 @@ function render({ model, el }) {
     } else if (name === "unfold") {
       unfolded = !unfolded;
       ui.unfold.firstChild.textContent = unfolded ? "Fold all" : "Unfold all";
-      for (const fold of ui.item.querySelectorAll("details")) fold.open = unfolded;
+      for (const fold of ui.item.querySelectorAll(UNFOLDS)) fold.open = unfolded;
     } else if (card.actions.includes(name) && phase() !== "saving") {
       act(name);
     }
   }
 
   function act(action) {
-    if (action in ANSWERS && card.work === "audit" && !ui.rationale.value.trim()) {
+    const reason = ui.rationale.value.trim();
+    const wasForAnother = reason === card.own?.rationale && action !== card.own.answer && action !== chosen;
+    if (action in ANSWERS && card.work === "audit" && (!reason || wasForAnother)) {
       if (phase() !== "ready") return;
       choose(action);
       ui.status.textContent = `Write why, then press Ctrl+Enter to save this as ${action}.`;
       ui.rationale.focus();
+      ui.rationale.select();
     } else if (action in ANSWERS && phase() !== "ready") {
       ui.status.textContent += ui.status.textContent.includes("too soon") ? "" : " The next key came too soon to count.";
     } else {

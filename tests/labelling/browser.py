@@ -1,0 +1,59 @@
+"""Driving the screens in JupyterLab with Chromium, as a person would. The benchmark uses this too."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def chromium(**options):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=_FLAGS, ignore_default_args=["--hide-scrollbars"]
+        )
+        context = browser.new_context(**{"viewport": {"width": 1280, "height": 760}} | options)
+        context.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        yield context
+        browser.close()
+
+
+class Tab:
+    def __init__(self, context, url):
+        self.page = context.new_page()
+        self.page.goto(url)
+        self.screen = self.page.locator(".ek-screen")
+
+    def __getitem__(self, name):
+        return self.screen.locator(f".ek-{name}")
+
+    @property
+    def turn(self):
+        return self.screen.get_attribute("data-turn")
+
+    def run_all(self):
+        # JupyterLab drops a Run All that comes in the moment before the notebook has a kernel.
+        expect(self.page.locator(".jp-Toolbar-kernelName")).to_have_text("evalkit")
+        self.page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]", state="attached")
+        before = self.turn if self.screen.count() else None
+        self.page.get_by_role("button", name="Run All").click()
+        self.wait_for_next(before)
+        return self
+
+    def wait_for_next(self, turn):
+        self.page.wait_for_selector(f".ek-screen[data-phase=ready]:not([data-turn='{turn}'])")
+
+    @contextmanager
+    def moving_on(self):
+        turn = self.turn
+        yield
+        self.wait_for_next(turn)
+
+    def press(self, key):
+        """A key that leads to another item."""
+        with self.moving_on():
+            self.page.keyboard.press(key)

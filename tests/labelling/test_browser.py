@@ -1,0 +1,149 @@
+"""The whole way, in JupyterLab and Chromium: label, lose the kernel, reopen, audit, calibrate."""
+
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import workspaces
+from labelling.browser import CHROMIUM, Tab, chromium, expect
+from labelling.sittings import answers
+
+pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
+
+MARKUP = '<img src="/not-an-image" onerror="document.title = 0"> costs $5 and $10, **really**'
+RATIONALE = "pass? fail, skip, back: dd xx a b m y 00 ii"
+LONG_NUMBER = '{"order":12345678901234567890,"total":1.10}'
+TRANSCRIPT = [
+    {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "look", "arguments": "{}"}}]},
+    {"role": "tool", "tool_call_id": "1", "content": LONG_NUMBER},
+    {"role": "assistant", "content": "A long reply.\n" * 200},
+]
+
+
+@contextmanager
+def running(root, *arguments):
+    command = workspaces.command(*arguments, "--no-browser", "--json", "--workspace", root)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    lab = SimpleNamespace(process=psutil.Process(process.pid))
+    try:
+        said = []
+        while "http://" not in (line := process.stderr.readline()):
+            assert line, "".join(said)
+            said.append(line)
+        lab.url = line.strip()
+        yield lab
+        started = lab.process.children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        lab.result = json.loads(process.communicate(timeout=30)[0])
+        assert process.returncode == 0
+        assert not [child for child in started if child.is_running()]
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def shown(tab):
+    return f"t{int(tab['input'].inner_text().split()[-1]):03}"
+
+
+def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkeypatch):
+    rows = workspaces.items(6, output=MARKUP, transcript=TRANSCRIPT, workspace={"notes.txt": "In the file."})
+    root = workspaces.study(tmp_path / "workspace", rows=rows, labelled=False)
+    files = {path: path.read_bytes() for path in root.rglob("*.ipynb")}
+    # The user's own kernel, under the usual name, is one that cannot start.
+    (tmp_path / "kernels/python3").mkdir(parents=True)
+    (tmp_path / "kernels/python3/kernel.json").write_text('{"argv": ["absent"], "display_name": "Mine"}')
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    given = {}
+
+    def stored():
+        return {task_id: (label, rationale) for task_id, label, rationale in answers(root)}
+
+    with chromium() as browser:
+        with running(root, "label", "s", "--annotator", "a") as lab:
+            assert browser.request.get(lab.url.split("/doc/")[0] + "/api/contents").status == 403
+            tab = Tab(browser, lab.url).run_all()
+            keys = tab.page.keyboard
+
+            expect(tab["output"]).to_contain_text(MARKUP)
+            assert tab.screen.locator("img, mjx-container").count() == 0
+            keys.press("t")
+            assert "".join(tab["result"].locator(".ek-text").inner_text().split()) == LONG_NUMBER
+            expect(tab["file"].locator(".ek-text")).to_have_text("In the file.")
+            keys.press("End")
+            for part in (tab["output"], tab["question"], tab["pass"]):
+                expect(part).to_be_in_viewport()
+
+            given[shown(tab)] = (0, RATIONALE)
+            keys.type(f"r{RATIONALE}")
+            for key in ["Escape", "Control+p", *"ddam"]:
+                keys.press(key)
+            tab.press("f")
+            assert tab.page.locator(".jp-Cell").count() == 3
+
+            given[shown(tab)] = (1, "")
+            with tab.moving_on():
+                tab["pass"].click()
+            tab.page.mouse.down(click_count=2)  # The second half of a slow double click.
+            tab.page.mouse.up(click_count=2)
+
+            given[shown(tab)] = (1, "")
+            with tab.moving_on():
+                tab["pass"].dblclick(delay=30)
+
+            revised = shown(tab)
+            with tab.moving_on():
+                keys.down("p")
+            keys.down("p")  # Held, it repeats.
+            keys.up("p")
+            tab.press("b")
+            assert shown(tab) == revised
+            given[revised] = (0, "")
+            tab.press("f")
+            assert stored() == given
+
+            interrupted = shown(tab)
+            (kernel,) = (
+                p for p in lab.process.children(recursive=True) if "ipykernel_launcher" in p.cmdline()
+            )
+            kernel.kill()
+            keys.press("p")
+            expect(tab["error"]).to_contain_text("Your answer was not saved")
+            assert (shown(tab), stored()) == (interrupted, given)
+            tab.page.get_by_role("button", name="Ok", exact=True).click()
+            tab["error"].evaluate("error => error.replaceChildren()")
+            tab["fail"].click()
+            expect(tab["error"]).to_contain_text("Your answer was not saved")
+
+            tab.page.close()
+            tab = Tab(browser, lab.url).run_all()
+            expect(tab["count"]).to_contain_text("4 of 6 done")
+            assert shown(tab) == interrupted
+            for _ in range(2):
+                given[shown(tab)] = (1, "")
+                tab.press("p")
+            expect(tab["end"]).to_contain_text("All done")
+            tab.page.close()
+        assert stored() == given
+        assert (lab.result["done"], lab.result["left"], lab.result["incomplete"]) == (6, 0, 6)
+
+        gold = {task_id: bool(label) for task_id, (label, _) in given.items()}
+        second = workspaces.labels(gold | {revised: True}, "b", rationale="Looks right.")
+        workspaces.cli(root, "import", "s", workspaces.write_rows(tmp_path / "b.jsonl", second))
+        with running(root, "audit", "s", "--annotator", "b") as lab:
+            tab = Tab(browser, lab.url).run_all()
+            assert shown(tab) == revised
+            expect(tab["opinion"]).to_contain_text(["Fail labelled by a", "Pass labelled by bLooks right."])
+            tab.page.keyboard.press("f")
+            expect(tab["status"]).to_contain_text("Write why")
+            tab.page.keyboard.type("a spotted a slip.")
+            tab.press("Control+Enter")
+        assert answers(root, "b", resolutions=True) == [(revised, 0, "a spotted a slip.")]
+
+    calibration = workspaces.calibrate(root, workspaces.verdicts(gold))
+    assert (calibration.gold.kind, calibration.judges["judge"].agreement.k) == ("human", 6)
+    assert files == {path: path.read_bytes() for path in root.rglob("*.ipynb")}

@@ -1,0 +1,121 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+import workspaces
+from labelling.sittings import answers
+
+import evalkit
+from evalkit._bundle import BUNDLE
+from evalkit._commands import labelling as commands
+from evalkit._views import labelling  # noqa: F401
+from evalkit._views.blocks import describe
+from evalkit._widgets import audit_screen, labelling_screen
+
+ANNOTATORS = workspaces.PEOPLE + '\nbot = { kind = "model", model = "labeller" }'
+NOTEBOOKS = [BUNDLE / "notebooks" / f"{name}.ipynb" for name in ("label", "audit")]
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return workspaces.study(tmp_path, rows=workspaces.items(2), labelled=False, annotators=ANNOTATORS)
+
+
+def ask(screen, **request):
+    replies = []
+    screen.send = replies.append
+    screen._handle_custom_msg({"id": "1", "rationale": ""} | request, [])
+    return replies[0]
+
+
+def test_opened_by_hand_it_offers_the_studies_and_their_people(root):
+    workspaces.write_protocol(root, "unregistered")
+    box = labelling_screen()
+    (studies, people, start), obstacle = box.children[0].children, box.children[1]
+    assert (people.options, people.value, start.disabled) == (("a", "b"), None, True)
+    people.value = "b"
+    studies.value = "unregistered"
+    assert "is not registered" in obstacle.children[0].value
+    assert start.disabled
+    studies.value, people.value = "s", "b"
+    start.click()
+    assert ask(box.children[0])["card"]["annotator"] == "b"
+
+
+def test_a_screen_that_cannot_open_says_why_as_text(root):
+    assert "&lt;b&gt;&quot; is not a registered annotator" in audit_screen("s", "<b>").children[0].value
+
+
+def test_no_item_is_part_of_what_a_notebook_can_save(root):
+    box = labelling_screen("s", "a")
+    (screen,) = box.children
+    assert "answer " in ask(screen)["card"]["parts"][1]["text"]
+    state = {key: value for key, value in screen.get_state().items() if key not in ("_esm", "_css")}
+    assert "answer " not in f"{state} {box._repr_mimebundle_()}"
+
+
+def test_the_browser_is_told_of_a_failed_write_and_keeps_its_item(root):
+    (screen,) = labelling_screen("s", "a").children
+    card = ask(screen)["card"]
+    (root / "labels/s/a.jsonl").mkdir()
+    reply = ask(screen, turn=card["turn"], action="pass")
+    assert reply["error"].startswith("The disk refused")
+    assert reply["card"] == card
+    (root / "labels/s/a.jsonl").rmdir()
+    assert ask(screen, turn=card["turn"], action="pass")["said"] == "Saved: pass."
+    assert len(answers(root)) == 1
+
+
+@pytest.mark.parametrize("command", [commands.label, commands.audit])
+def test_mistakes_are_refused_before_jupyterlab_starts(root, command, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", None)
+    workspaces.write_protocol(root, "unregistered")
+    workspaces.write_protocol(root, "empty")
+    evalkit.register("empty")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for study, annotator, port, cause in [
+            ("absent", "a", None, "There is no study"),
+            ("unregistered", "a", None, "is not registered"),
+            ("empty", "a", None, "has no items yet"),
+            ("s", "nobody", None, "is not a registered annotator"),
+            ("s", "bot", None, "is a model annotator"),
+            ("s", "a", 70_000, "from 1 to 65535"),
+            ("s", "a", taken.getsockname()[1], "cannot be used"),
+        ]:
+            with pytest.raises(evalkit.BadInputError, match=cause):
+                command(study, annotator=annotator, port=port)
+
+
+def test_the_progress_at_the_end_names_the_next_step(root, monkeypatch):
+    def label(annotator, gold):
+        given = workspaces.labels(gold, [annotator])
+        monkeypatch.setattr(commands, "open_lab", lambda *_, **__: evalkit.import_labels("s", given))
+        return [block.text for block in describe(commands.label("s", annotator=annotator))]
+
+    assert label("a", {"t000": True})[::2] == [
+        "Labelled by a: 1 of 2 items in s.",
+        "evalkit label s --annotator a",
+    ]
+    assert label("a", {"t001": True})[1] == "The study still needs labels for 2 items."
+    assert label("b", {"t000": True, "t001": False})[2] == "evalkit audit s --annotator b"
+
+
+def test_the_notebooks_hold_no_output_and_pass_under_nbval():
+    assert not any(
+        cell.get("outputs") for path in NOTEBOOKS for cell in json.loads(path.read_bytes())["cells"]
+    )
+    nbval = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--nbval-lax",
+        "--nbval-current-env",
+    ]
+    done = subprocess.run([*nbval, *NOTEBOOKS], capture_output=True, text=True)
+    assert "4 passed" in done.stdout, done.stdout

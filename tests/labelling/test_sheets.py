@@ -1,0 +1,147 @@
+import csv
+import errno
+import json
+import os
+
+import openpyxl
+import pytest
+import workspaces
+from labelling.sittings import answers
+from openpyxl.utils.escape import unescape
+
+import evalkit
+from evalkit._commands.labelling import template
+from evalkit._item_view import ItemView
+from evalkit._readers.transcripts import as_transcript
+from evalkit._study.parts import parts
+from evalkit._views.sheets import write_sheet
+
+FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
+IDS = ["007", "7", "1e3", "NA", "=1+1", "-5", "'quoted", 'é,"x"', "_x0041_"]
+
+
+def read(path):
+    if path.suffix == ".xlsx":
+        return [[cell or "" for cell in row] for row in openpyxl.load_workbook(path).active.values]
+    if path.suffix == ".jsonl":
+        rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+        return [[*rows[0]], *([*row.values()] for row in rows)]
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [*csv.reader(file, delimiter="," if path.suffix == ".csv" else "\t")]
+
+
+def fill_in(path):
+    """As a person would, leaving the other cells as they are."""
+    header, *rows = read(path)
+    rows = [[*row[:-2], "pass", "fine"] for row in rows]
+    if path.suffix == ".xlsx":
+        book = openpyxl.load_workbook(path)
+        for row in book.active.iter_rows(min_row=2):
+            row[-2].value, row[-1].value = "pass", "fine"
+        book.save(path)
+    elif path.suffix == ".jsonl":
+        workspaces.write_rows(path, [dict(zip(header, row, strict=True)) for row in rows])
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter="," if path.suffix == ".csv" else "\t").writerows([header, *rows])
+
+
+@pytest.fixture
+def root(tmp_path):
+    return workspaces.study(tmp_path, rows=workspaces.items(8, family="hidden"), labelled=False)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_text_in_a_csv_file_never_starts_a_formula(tmp_path, suffix):
+    path = tmp_path / f"x{suffix}"
+    write_sheet(path, ["=head"], [[cell] for cell in [*FORMULAS, "\r=1", -1.5, "a=b", "\x1b[0m", True]])
+    cells = [cell for (cell,) in read(path)]
+    assert cells == ["'=head", *(f"'{text}" for text in FORMULAS), "'\r=1", "-1.5", "a=b", "␛[0m", "true"]
+
+
+def test_text_stays_text_and_numbers_stay_numbers_in_excel(tmp_path):
+    texts = [*FORMULAS, "007", "#N/A", "_x0041_"]
+    write_sheet(tmp_path / "x.xlsx", ["x"], [[cell] for cell in [*texts, "\0\ud800", -1.5, 7, float("nan")]])
+    cells = openpyxl.load_workbook(tmp_path / "x.xlsx").active["A"][1:]
+    assert [(unescape(c.value), c.data_type) for c in cells[:-3]] == [(t, "s") for t in [*texts, "␀\ufffd"]]
+    assert [cell.value for cell in cells[-3:]] == [-1.5, 7, None]
+
+
+def test_a_cell_too_long_for_excel_is_cut_visibly_and_counted(tmp_path):
+    fits, too_long = "x" * 32_767, f"start{'😀' * 20_000}end"
+    assert write_sheet(tmp_path / "x.xlsx", ["a", "b"], [[fits, too_long]]) == 1
+    whole, cut = read(tmp_path / "x.xlsx")[1]
+    assert whole == fits
+    assert len(cut.encode("utf-16-le")) <= 2 * 32_767
+    assert f"[{20_000 - cut.count('😀'):,} characters cut to fit Excel]" in cut
+    assert (cut[:5], cut[-3:]) == ("start", "end")
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "x.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(evalkit.BrokenRunError, match="No space left"):
+        write_sheet(tmp_path / "x.csv", ["a"], [[1]])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".jsonl"])
+def test_import_reads_a_filled_template_back(tmp_path, suffix):
+    rows = [{"task_id": key, "output": '=HYPERLINK("x")\nmore'} for key in IDS]
+    root, path = workspaces.study(tmp_path, rows=rows, labelled=False), tmp_path / f"sheet{suffix}"
+    assert template("s", path, annotator="a", workspace=root).items == len(IDS)
+    fill_in(path)
+    evalkit.import_labels("s", path, workspace=root)
+    assert answers(root) == sorted((key, 1, "fine") for key in IDS)
+
+
+def test_a_template_is_blind_shuffled_and_leaves_out_what_is_done(root):
+    given = workspaces.labels({"t000": True}, "a") + workspaces.labels({"t001": False}, "b")
+    evalkit.import_labels("s", given, workspace=root)
+    result = template("s", root / "a.csv", annotator="a", workspace=root)
+    header, *rows = read(root / "a.csv")
+    assert header == ["task_id", "input", "output", "annotator", "label", "rationale"]
+    assert sorted(rows) == [[f"t00{i}", f"question {i}", f"answer {i}", "a", "", ""] for i in range(1, 8)]
+    assert rows[:-1] != sorted(rows[:-1])
+    assert (result.items, result.left_out) == (7, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "annotator", "cause"),
+    [
+        ("mine.csv", None, "already exists"),
+        ("x.xls", None, "must end in"),
+        ("missing/x.csv", None, "cannot be written"),
+        ("labels/s/a.jsonl", None, "for evidence"),
+        ("x.csv", "nobody", "not a registered annotator"),
+    ],
+)
+def test_a_template_that_cannot_be_written_changes_nothing(root, name, annotator, cause):
+    (root / "mine.csv").write_text("hours of labels")
+    before = set(root.rglob("*"))
+    with pytest.raises(evalkit.BadInputError, match=cause):
+        template("s", root / name, annotator=annotator, workspace=root)
+    assert (set(root.rglob("*")), (root / "mine.csv").read_text()) == (before, "hours of labels")
+
+
+def test_a_result_is_named_after_its_own_call_when_ids_repeat():
+    def calls(*names):
+        made = [{"id": "1", "function": {"name": name, "arguments": "{}"}} for name in names]
+        return {"role": "assistant", "content": None, "tool_calls": made}
+
+    result = {"role": "tool", "tool_call_id": "1", "content": [{"type": "text", "text": "ok"}]}
+    transcript = as_transcript([calls("unanswered"), calls("find", "find", "pay"), result, result, result])
+    titles = [part.title for part in parts(ItemView(transcript=transcript)) if part.kind == "result"]
+    assert titles == ["Result of find (1)", "Result of find (2)", "Result of pay"]
+
+
+def test_tau_bench_transcripts_are_shown_whole(shared):
+    for run in json.loads((shared / "formats" / "tau-bench-transcripts.json").read_text()):
+        shown = list(parts(ItemView(transcript=as_transcript(run["traj"]))))
+        said = [message["content"] for message in run["traj"] if message.get("content")]
+        assert [part.text for part in shown if part.kind != "call"] == said
+        tools = [message["name"] for message in run["traj"] if message["role"] == "tool"]
+        assert [part.title for part in shown if part.kind == "result"] == [f"Result of {x}" for x in tools]
