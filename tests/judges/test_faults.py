@@ -191,7 +191,7 @@ def test_a_server_that_is_down_is_given_up_on(server, provider, cache, monkeypat
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         grading = grade(server.settings(provider, base_url=url, retries=0), MANY, cache=cache)
     assert grading.verdicts == (Verdict(fault=Fault.unavailable),) * 300
-    assert grading.usage.calls < 16
+    assert grading.usage.calls <= 22  # The first 15, and one more for each of 7 failures.
 
 
 def test_scattered_failures_do_not_end_a_run(server, cache, monkeypatch):

@@ -3,6 +3,7 @@ import math
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 from loopback import Error, Say, in_turn, shown, verdict
@@ -32,11 +33,17 @@ def test_calls_overlap_and_verdicts_keep_their_order(server, provider, cache):
     assert [v.score for v in grading.verdicts] == [n / 100 for n in range(8)]
 
 
-def test_no_more_calls_start_than_concurrency_allows(server, cache):
-    started = []
-    server.script = lambda prompt: Say(verdict(True), delay=0.05)
-    grade(server.settings(concurrency=3), VIEWS, cache=cache, explain=lambda *_: started.append(server.calls))
-    assert all(calls <= done + 3 for done, calls in enumerate(started))
+def test_no_more_calls_overlap_than_concurrency_allows(server, cache):
+    places = threading.Semaphore(3)
+
+    def script(prompt):
+        found_a_place = places.acquire(blocking=False)
+        time.sleep(0.05)
+        places.release()
+        return verdict(found_a_place)
+
+    server.script = script
+    assert all(v.passed for v in grade(server.settings(concurrency=3), VIEWS, cache=cache).verdicts)
 
 
 def test_grading_works_inside_a_running_event_loop(server, provider, cache):

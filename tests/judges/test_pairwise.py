@@ -62,7 +62,7 @@ def test_replaying_llmbar_gives_its_published_counts(shared, server, cache, monk
 
         cases = [case for case in all_cases if case["family"] == row["family"]]
         pairs = [pair(f"{case['case_id']} a", f"{case['case_id']} b") for case in cases]
-        result = prefer(server.settings(model=row["judge"]), pairs, cache=cache, judge=replay)
+        result = prefer(server.settings(model=row["judge"], concurrency=2), pairs, cache=cache, judge=replay)
         consistent = int(row["same_in_both_orders"]) - int(row["both_unparsed"])
         assert (result.position_consistency.k, result.position_consistency.n) == (consistent, int(row["n"]))
         right = sum(winner == case["preferred"] for winner, case in zip(result.winners, cases, strict=True))

@@ -61,8 +61,10 @@ def ask(
 
     calls = input_tokens = output_tokens = 0
     if distinct:
-        with nullcontext(judge) if judge else connect(connection) as live:
-            dispatch = Dispatch(live, distinct, connection.concurrency)
+        with (
+            nullcontext(judge) if judge else connect(connection) as live,
+            Dispatch(live, distinct, connection.concurrency) as dispatch,
+        ):
             for key, outcome in with_progress(dispatch, len(distinct), connection.model):
                 if isinstance(outcome, Reply):
                     input_tokens += outcome.input_tokens
@@ -71,7 +73,7 @@ def ask(
                 if cache and answer.fault is None:
                     cache.write(key, answer.model_dump_json(exclude_none=True))
                 settle(key, answer, reason)
-        calls = dispatch.sent
+        calls = len(dispatch.sent)
     return [answers[index] for index in range(len(prompts))], Usage(
         calls=calls,
         cached=cached,

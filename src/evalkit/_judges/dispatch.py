@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 from time import monotonic
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from evalkit._judges.judge import Judge, Prompt, Reply
 from evalkit._judges.verdict import Fault, NoVerdictError
@@ -26,13 +26,26 @@ class Dispatch:
 
     def __init__(self, judge: Judge, prompts: Mapping[str, Prompt], concurrency: int) -> None:
         self._judge, self._prompts, self._concurrency = judge, prompts, concurrency
+        self._ready: SimpleQueue[str | None] = SimpleQueue()
         self._arrivals: SimpleQueue[tuple[str, Reply | BaseException]] = SimpleQueue()
-        self.sent = 0
+        self._stopped = Event()
+        self.sent: set[str] = set()
+
+    def __enter__(self) -> Self:
+        for _ in range(min(self._concurrency, len(self._prompts))):
+            Thread(target=self._work, daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopped.set()
+        for _ in range(self._concurrency):
+            self._ready.put(None)
 
     def __iter__(self) -> Iterator[tuple[str, Reply | NoVerdictError]]:
         waiting, unanswered = iter(self._prompts), dict.fromkeys(self._prompts)
         failures, last_answer = 0, monotonic()
-        self._send(islice(waiting, self._concurrency))
+        # Enough that no thread idles while a reply is being cached, yet few that Ctrl-C could lose.
+        self._release(islice(waiting, 2 * self._concurrency - 1))
         while unanswered:
             key, outcome = self._next()
             if not isinstance(outcome, Reply | NoVerdictError):
@@ -45,20 +58,25 @@ class Dispatch:
                 failures, last_answer = 0, monotonic()
             if failures >= max(self._concurrency, 4) and monotonic() - last_answer > _PATIENCE_SECONDS:
                 break
-            self._send(islice(waiting, 1))
+            self._release(islice(waiting, 1))
+        self._stopped.set()
         for key in unanswered:
             yield key, NoVerdictError(Fault.unavailable, f"given up after {failures} calls in a row failed")
 
-    def _send(self, keys: Iterable[str]) -> None:
+    def _release(self, keys: Iterable[str]) -> None:
         for key in keys:
-            self.sent += 1
-            Thread(target=self._call, args=(key,), daemon=True).start()
+            self._ready.put(key)
 
-    def _call(self, key: str) -> None:
-        try:
-            self._arrivals.put((key, self._judge(self._prompts[key])))
-        except BaseException as error:
-            self._arrivals.put((key, error))
+    def _work(self) -> None:
+        while (key := self._ready.get()) is not None and not self._stopped.is_set():
+            self.sent.add(key)
+            try:
+                self._arrivals.put((key, self._judge(self._prompts[key])))
+            except NoVerdictError as error:
+                self._arrivals.put((key, error))
+            except BaseException as error:
+                self._stopped.set()
+                self._arrivals.put((key, error))
 
     def _next(self) -> tuple[str, Reply | BaseException]:
         while True:

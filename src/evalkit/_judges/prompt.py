@@ -47,7 +47,7 @@ def _schema(**decision: dict[str, Any]) -> dict[str, Any]:
 
 
 # Not every server can enforce a range, and a small model left to itself scores out of five.
-_TENTHS = {"type": "number", "enum": [n / 10 for n in range(11)]}
+_TENTHS: dict[str, Any] = {"type": "number", "enum": [n / 10 for n in range(11)]}
 _VERDICT_SCHEMA = _schema(**{"pass": {"type": "boolean"}, "score": _TENTHS})
 _CHOICE_SCHEMA = _schema(winner={"type": "string", "enum": ["first", "second", "tie"]})
 
