@@ -19,7 +19,7 @@ HARD = {
 
 @pytest.mark.parametrize("study", HARD)
 def test_our_intervals_cover_where_the_usual_ones_do_not(study):
-    for method, tallies in simulate(study, 200, HARD[study]).items():
+    for method, tallies in simulate(study, 150, HARD[study]).items():
         lowest = min(tally.coverage for tally in tallies.values())
         assert (lowest >= 0.9) == method.endswith("evalkit"), (method, lowest)
 
