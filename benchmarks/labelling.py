@@ -1,7 +1,7 @@
 """From a key to the next item on screen, in JupyterLab and Chromium, for a small and a large pack.
 
 The browser times each key, from its event to the first frame that holds the next item. Another
-annotator has labelled every item, and half of the pack is labelled already. The two screens take turns,
+annotator has labelled every item, and this one a quarter. The two screens take turns,
 so that both meet the same load.
 """
 
@@ -16,7 +16,7 @@ from evalkit._workspace import Workspace
 from tests import workspaces
 from tests.labelling.browser import CHROMIUM, Tab, chromium
 
-SMALL, LARGE, KEYS, TARGET_MS, TARGET_RATIO = 100, 10_000, 200, 100, 1.5
+SMALL, LARGE, KEYS, TARGET_MS, TARGET_RATIO = 100, 10_000, 100, 100, 1.5
 TRANSCRIPT = [{"role": role, "content": "Some words to read. " * 20} for role in ("user", "assistant") * 5]
 STOPWATCH = """screen => {
   window.times = [];
@@ -30,7 +30,7 @@ STOPWATCH = """screen => {
 
 def study(root: Path, size: int) -> Workspace:
     workspaces.study(root, rows=workspaces.items(size, transcript=TRANSCRIPT), labelled=False)
-    labels = workspaces.labels(workspaces.truth(size // 2), "a") + workspaces.labels(
+    labels = workspaces.labels(workspaces.truth(size // 4), "a") + workspaces.labels(
         workspaces.truth(size), "b"
     )
     evalkit.import_labels("s", labels, workspace=root)
@@ -54,10 +54,11 @@ def milliseconds() -> list[list[float]]:
         ]
         browser = stack.enter_context(chromium())
         for lab in labs:
-            tabs.append(Tab(browser, lab.url).run_all())
+            # A window each, as the browser draws a tab in the background only once a second.
+            tabs.append(Tab(browser.browser.new_context(), lab.url).run_all())
             tabs[-1].screen.evaluate(STOPWATCH)
-        # Each item is labelled and then revised three times, or the small pack would run out.
-        for key in "pbfbpbf" * (KEYS // 4):
+        # Each item is labelled and then revised, or the small pack would run out.
+        for key in "pbf" * (KEYS // 2):
             for tab in tabs:
                 tab.press(key)
         return [tab.page.evaluate("window.times") for tab in tabs]

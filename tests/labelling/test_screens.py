@@ -10,7 +10,6 @@ from labelling.sittings import answers
 import evalkit
 from evalkit._bundle import BUNDLE
 from evalkit._commands import labelling as commands
-from evalkit._views import labelling  # noqa: F401
 from evalkit._views.blocks import describe
 from evalkit._widgets import audit_screen, labelling_screen
 
@@ -69,7 +68,7 @@ def test_the_browser_is_told_of_a_failed_write_and_keeps_its_item(root):
     assert len(answers(root)) == 1
 
 
-@pytest.mark.parametrize("command", [commands.label, commands.audit])
+@pytest.mark.parametrize("command", [evalkit.label, evalkit.audit])
 def test_mistakes_are_refused_before_jupyterlab_starts(root, command, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", None)
     workspaces.write_protocol(root, "unregistered")
@@ -93,7 +92,7 @@ def test_the_progress_at_the_end_names_the_next_step(root, monkeypatch):
     def label(annotator, gold):
         given = workspaces.labels(gold, [annotator])
         monkeypatch.setattr(commands, "open_lab", lambda *_, **__: evalkit.import_labels("s", given))
-        return [block.text for block in describe(commands.label("s", annotator=annotator))]
+        return [block.text for block in describe(evalkit.label("s", annotator=annotator))]
 
     assert label("a", {"t000": True})[::2] == [
         "Labelled by a: 1 of 2 items in s.",

@@ -10,7 +10,6 @@ from labelling.sittings import answers
 from openpyxl.utils.escape import unescape
 
 import evalkit
-from evalkit._commands.labelling import template
 from evalkit._item_view import ItemView
 from evalkit._readers.transcripts import as_transcript
 from evalkit._study.parts import parts
@@ -92,7 +91,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypat
 def test_import_reads_a_filled_template_back(tmp_path, suffix):
     rows = [{"task_id": key, "output": '=HYPERLINK("x")\nmore'} for key in IDS]
     root, path = workspaces.study(tmp_path, rows=rows, labelled=False), tmp_path / f"sheet{suffix}"
-    assert template("s", path, annotator="a", workspace=root).items == len(IDS)
+    assert evalkit.template("s", path, annotator="a", workspace=root).items == len(IDS)
     fill_in(path)
     evalkit.import_labels("s", path, workspace=root)
     assert answers(root) == sorted((key, 1, "fine") for key in IDS)
@@ -101,7 +100,7 @@ def test_import_reads_a_filled_template_back(tmp_path, suffix):
 def test_a_template_is_blind_shuffled_and_leaves_out_what_is_done(root):
     given = workspaces.labels({"t000": True}, "a") + workspaces.labels({"t001": False}, "b")
     evalkit.import_labels("s", given, workspace=root)
-    result = template("s", root / "a.csv", annotator="a", workspace=root)
+    result = evalkit.template("s", root / "a.csv", annotator="a", workspace=root)
     header, *rows = read(root / "a.csv")
     assert header == ["task_id", "input", "output", "annotator", "label", "rationale"]
     assert sorted(rows) == [[f"t00{i}", f"question {i}", f"answer {i}", "a", "", ""] for i in range(1, 8)]
@@ -123,7 +122,7 @@ def test_a_template_that_cannot_be_written_changes_nothing(root, name, annotator
     (root / "mine.csv").write_text("hours of labels")
     before = set(root.rglob("*"))
     with pytest.raises(evalkit.BadInputError, match=cause):
-        template("s", root / name, annotator=annotator, workspace=root)
+        evalkit.template("s", root / name, annotator=annotator, workspace=root)
     assert (set(root.rglob("*")), (root / "mine.csv").read_text()) == (before, "hours of labels")
 
 

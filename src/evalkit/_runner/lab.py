@@ -23,6 +23,7 @@ from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
+_SHUTDOWN_SECONDS = 4
 _KERNEL = {"name": "python3", "display_name": "evalkit", "language": "python"}
 _SETTINGS: dict[str, dict[str, Any]] = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -115,7 +116,7 @@ def serving(
             yield Lab(f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{page}?token={token}", server)
         finally:
             try:
-                server.communicate(timeout=20)
+                server.communicate(timeout=5 * _SHUTDOWN_SECONDS)
             except subprocess.TimeoutExpired:
                 server.kill()
                 server.wait()
@@ -197,7 +198,15 @@ def _serve() -> None:
 
     def stop_with_evalkit() -> None:
         os.read(sys.stdin.fileno(), 1)
+        manager = server.kernel_manager
+        kernels = [manager.get_kernel(name).provisioner.process for name in manager.list_kernel_ids()]
         server.io_loop.add_callback(server.stop)
+        # Now and then Jupyter's own shutdown hangs. No saved answer depends on it.
+        time.sleep(_SHUTDOWN_SECONDS)
+        for kernel in filter(None, kernels):
+            kernel.kill()
+            kernel.wait()
+        os._exit(0)
 
     threading.Thread(target=stop_with_evalkit, daemon=True).start()
     server.io_loop.add_callback(Path(f"{server.port}.port").touch)
