@@ -107,3 +107,57 @@ def commit(root):
     git(root, "add", "-A")
     git(root, "commit", "-m", "evidence")
     return git(root, "rev-parse", "HEAD")
+
+
+def write_suite(root, name="q", **settings):
+    settings = {"scorer": "exact", "pass_threshold": 0.5, "regression_threshold": 0.02} | settings
+    (root / "protocols" / "suites").mkdir(parents=True, exist_ok=True)
+    text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    (root / "protocols" / "suites" / f"{name}.toml").write_text(text)
+
+
+def cases(n=100):
+    return [{"case_id": f"c{i:03}", "input": f"task {i}", "expected": f"right {i}"} for i in range(n)]
+
+
+def outputs(n=100, wrong=()):
+    return [{"case_id": f"c{i:03}", "output": f"{'wrong' if i in wrong else 'right'} {i}"} for i in range(n)]
+
+
+def suite(root, rows=None, **settings):
+    """The published suite q."""
+    write_suite(root, **settings)
+    evalkit.publish("q", rows or cases(), workspace=root)
+    return root
+
+
+def gate(root, given=None, **options):
+    options = {"subject": "agent", "notebook": False} | options
+    return evalkit.gate("q", outputs() if given is None else given, workspace=root, **options)
+
+
+def pinned(root, given=None, **options):
+    """Pin a run, and return it."""
+    run = evalkit.run("q", given or outputs(), workspace=root, **{"subject": "agent"} | options)
+    evalkit.baseline(run.id, workspace=root)
+    return run
+
+
+def admin_key(root, name="admin", *, listed=True):
+    key = root.parent / f"{root.name}-{name}-key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key], check=True)
+    if listed:
+        with (root / "protocols" / "admins").open("a") as admins:
+            admins.write(f"{name} {key.with_suffix('.pub').read_text()}")
+    return key
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new, 1), encoding="utf-8")
+
+
+def files_holding(marker, *folders):
+    paths = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+    return [path for path in paths if marker.encode() in path.read_bytes()]

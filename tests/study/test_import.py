@@ -1,0 +1,101 @@
+import json
+
+import pytest
+import workspaces as w
+
+import evalkit
+from evalkit import BadInputError
+
+
+def stored(root):
+    return {path.name: path.read_bytes() for path in (root / "labels/s").rglob("*.jsonl")}
+
+
+def row(task_id="t000", annotator="a", label="pass", **more):
+    return {"task_id": task_id, "annotator": annotator, "label": label, **more}
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (row("t001", label=""), "has no label"),
+        (row("t001", label="maybe"), '"maybe" is not pass or fail'),
+        (row("t001", label=0.9), "is not pass or fail"),
+        (row("t001", label="exclude"), "is not pass or fail"),
+        (row("t1"), "not in the pack"),
+        (row(annotator="z"), "not a registered annotator"),
+        (row(annotator=None), "no annotator is named"),
+        (row(label="fail"), "another label than in"),
+    ],
+)
+def test_one_bad_row_imports_nothing(tmp_path, bad, cause):
+    w.study(tmp_path, labelled=False)
+    done = w.cli(tmp_path, "import", "s", w.write_rows(tmp_path / "in.jsonl", [row(), bad]))
+    assert done.code == 2
+    assert "in.jsonl, line 2" in done.err
+    assert cause in done.err
+    assert stored(tmp_path).keys() == {"pack.jsonl"}
+
+
+def test_label_is_stored_with_its_id_time_and_registration(tmp_path):
+    w.study(tmp_path, labelled=False)
+    evalkit.import_labels(
+        "s", [{"id": "t001", "label": "No", "rationale": "é"}], annotator="a", workspace=tmp_path
+    )
+    line = json.loads(stored(tmp_path)["a.jsonl"])
+    assert (line["task_id"], line["label"], line["annotator"], line["rationale"]) == ("t001", 0, "a", "é")
+    assert line["registration"] == w.records(tmp_path, "registration")[0].name
+    assert line.keys() >= {"id", "at"}
+
+
+def test_importing_again_changes_nothing(tmp_path):
+    w.study(tmp_path)
+    before = stored(tmp_path)
+    for revise in (False, True):
+        again = evalkit.import_labels("s", w.labels(w.truth()), revise=revise, workspace=tmp_path)
+        assert (again.added, again.unchanged, stored(tmp_path)) == (0, 80, before)
+
+
+def test_revision_must_be_meant_and_an_old_sheet_does_not_undo_it(tmp_path):
+    w.study(tmp_path)
+    with pytest.raises(BadInputError, match="--revise"):
+        evalkit.import_labels("s", [row(label="fail")], workspace=tmp_path)
+    assert evalkit.import_labels("s", [row(label="fail")], revise=True, workspace=tmp_path).revised == 1
+    evalkit.import_labels("s", w.labels(w.truth()), workspace=tmp_path)
+    first, *_, last = map(json.loads, stored(tmp_path)["a.jsonl"].splitlines())
+    assert (last["label"], last["supersedes"]) == (0, first["id"])
+    assert w.calibrate(tmp_path).reasons == ("disagreements_unresolved",)
+
+
+def test_resolution_needs_a_rationale_and_a_person_where_a_person_labelled(tmp_path):
+    w.study(tmp_path, annotators='a = { kind = "human" }\nb = { kind = "model", model = "m" }')
+    with pytest.raises(BadInputError, match="needs a rationale"):
+        evalkit.import_labels("s", [row()], resolutions=True, workspace=tmp_path)
+    with pytest.raises(BadInputError, match="only a person"):
+        evalkit.import_labels("s", [row(annotator="b", rationale="r")], resolutions=True, workspace=tmp_path)
+
+
+def test_item_can_be_excluded_only_until_statistics_are_shown(tmp_path):
+    w.study(tmp_path)
+    evalkit.import_labels(
+        "s", [row(label="Exclude", rationale="garbled")], resolutions=True, workspace=tmp_path
+    )
+    result = w.calibrate(tmp_path)
+    assert (result.gold.n, result.gold.excluded) == (39, 1)
+    assert "1 item was excluded by resolution: t000." in result.limitations
+    with pytest.raises(BadInputError, match="statistics have been shown"):
+        evalkit.import_labels(
+            "s", [row("t001", label="exclude", rationale="r")], resolutions=True, workspace=tmp_path
+        )
+
+
+def test_torn_last_line_blocks_nothing_and_swallows_no_later_label(tmp_path):
+    w.study(tmp_path, labelled=False)
+    evalkit.import_labels("s", [row()], workspace=tmp_path)
+    with (tmp_path / "labels/s/a.jsonl").open("ab") as file:
+        file.write(b'{"task_id": "t001", "rationale": "\xc3')
+    checked = evalkit.verify(workspace=tmp_path)
+    assert checked.ok
+    assert "a crash tore" in checked.notes[0]
+    evalkit.import_labels("s", w.labels(w.truth()), workspace=tmp_path)
+    assert w.calibrate(tmp_path).outcome == "graduated"
