@@ -1,8 +1,10 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+GGUF := .evalkit/smollm2-135m-instruct.gguf
+BENCHMARKS := coverage gate_power stats_speed labelling judging scoring gate_report growth
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint test-install test-real-model benchmarks
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -10,6 +12,7 @@ $(UV):
 
 .venv/synced: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --all-extras --python $(PYTHON)
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: .venv/synced
@@ -23,3 +26,19 @@ lint: .venv/synced
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+
+# The wheel, and the last commit by its git URL, each in a clean environment. Needs chromium.
+test-install: .venv/synced
+	UV=$(abspath $(UV)) $(BIN)/pytest tests/release/check_install.py
+
+$(GGUF): | $(UV)
+	mkdir -p $(@D)
+	$(UV) run --script tests/real_model/to_gguf.py $@
+
+# Needs llama.cpp's llama-server on the PATH.
+test-real-model: .venv/synced $(GGUF)
+	GGUF=$(GGUF) $(BIN)/pytest -s tests/real_model/check_study.py
+
+benchmarks: .venv/synced
+	$(BIN)/python -m compileall -q src
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -1,8 +1,13 @@
 """Driving the screens in JupyterLab with Chromium, as a person would. The benchmark uses this too."""
 
+import json
 import shutil
+import signal
+import subprocess
 from contextlib import contextmanager
+from types import SimpleNamespace
 
+import psutil
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
@@ -20,6 +25,29 @@ def chromium(**options):
         expect.set_options(timeout=60_000)
         yield context
         browser.close()
+
+
+@contextmanager
+def running(command):
+    """`evalkit label` or `audit`, stopped afterwards with Ctrl-C."""
+    command = [*command, "--no-browser", "--json"]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    lab = SimpleNamespace(process=psutil.Process(process.pid))
+    try:
+        said = []
+        while "http://" not in (line := process.stderr.readline()):
+            assert line, "".join(said)
+            said.append(line)
+        lab.url = line.strip()
+        yield lab
+        started = lab.process.children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        lab.result = json.loads(process.communicate(timeout=30)[0])
+        assert process.returncode == 0
+        assert not [child for child in started if child.is_running()]
+    finally:
+        process.kill()
+        process.communicate()
 
 
 class Tab:

@@ -1,15 +1,8 @@
 """The whole way, in JupyterLab and Chromium: label, lose the kernel, reopen, audit, calibrate."""
 
-import json
-import signal
-import subprocess
-from contextlib import contextmanager
-from types import SimpleNamespace
-
-import psutil
 import pytest
 import workspaces
-from labelling.browser import CHROMIUM, Tab, chromium, expect
+from labelling.browser import CHROMIUM, Tab, chromium, expect, running
 from labelling.sittings import answers
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
@@ -24,26 +17,8 @@ TRANSCRIPT = [
 ]
 
 
-@contextmanager
-def running(root, *arguments):
-    command = workspaces.command(*arguments, "--no-browser", "--json", "--workspace", root)
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    lab = SimpleNamespace(process=psutil.Process(process.pid))
-    try:
-        said = []
-        while "http://" not in (line := process.stderr.readline()):
-            assert line, "".join(said)
-            said.append(line)
-        lab.url = line.strip()
-        yield lab
-        started = lab.process.children(recursive=True)
-        process.send_signal(signal.SIGINT)
-        lab.result = json.loads(process.communicate(timeout=30)[0])
-        assert process.returncode == 0
-        assert not [child for child in started if child.is_running()]
-    finally:
-        process.kill()
-        process.communicate()
+def opened(root, *arguments):
+    return running(workspaces.command(*arguments, "--workspace", root))
 
 
 def shown(tab):
@@ -64,7 +39,7 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
         return {task_id: (label, rationale) for task_id, label, rationale in answers(root)}
 
     with chromium() as browser:
-        with running(root, "label", "s", "--annotator", "a") as lab:
+        with opened(root, "label", "s", "--annotator", "a") as lab:
             assert browser.request.get(lab.url.split("/doc/")[0] + "/api/contents").status == 403
             tab = Tab(browser, lab.url).run_all()
             keys = tab.page.keyboard
@@ -134,7 +109,7 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
         gold = {task_id: bool(label) for task_id, (label, _) in given.items()}
         second = workspaces.labels(gold | {revised: True}, "b", rationale="Looks right.")
         workspaces.cli(root, "import", "s", workspaces.write_rows(tmp_path / "b.jsonl", second))
-        with running(root, "audit", "s", "--annotator", "b") as lab:
+        with opened(root, "audit", "s", "--annotator", "b") as lab:
             tab = Tab(browser, lab.url).run_all()
             assert shown(tab) == revised
             expect(tab["opinion"]).to_contain_text(["Fail labelled by a", "Pass labelled by bLooks right."])

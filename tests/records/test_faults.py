@@ -52,7 +52,7 @@ COMMANDS = {
 
 
 def with_fault_at(step, fault, action):
-    """In a child, run `action` with a fault just before its step-th change to the disk. True if it was met."""
+    """In a child, run `action` with a fault just before its step-th change to the disk. True if met."""
     if pid := os.fork():
         return os.waitpid(pid, 0)[1] != 0
     calls = itertools.count()

@@ -61,7 +61,8 @@ def test_missing_key_and_rejected_key_are_told_apart_and_record_nothing(tmp_path
 
 def test_model_annotator_resumes_keeps_rationales_and_can_be_sceptical(tmp_path):
     with Loopback(lambda prompt: "{}" if shown(prompt) == "answer 3" else right(prompt)) as server:
-        model = f'kind = "model", provider = "openai", model = "m", base_url = "{server.base_url()}", api_key_env = ""'
+        address = f'base_url = "{server.base_url()}", api_key_env = ""'
+        model = f'kind = "model", provider = "openai", model = "m", {address}'
         w.study(
             tmp_path, labelled=False, annotators=f'a = {{ {model} }}\nb = {{ {model}, stance = "sceptical" }}'
         )

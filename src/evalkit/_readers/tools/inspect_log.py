@@ -37,7 +37,7 @@ def _read(name: str, data: bytes) -> "EvalLog":
         from inspect_ai.log import read_eval_log
     except ImportError:
         raise BadInputError(
-            f'{name}: Inspect\'s logs need its reader. Run pip install "evalkit-workbench[inspect]".'
+            f"{name}: Inspect's logs need its reader. Run `pip install inspect-ai`."
         ) from None
     try:
         if data.startswith(ZIP_MARK):
