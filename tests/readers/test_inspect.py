@@ -116,4 +116,4 @@ def test_a_wrong_file_or_role_is_refused(log, save):
 
 def test_without_the_extra_the_message_says_how_to_get_it(log, monkeypatch):
     monkeypatch.setitem(sys.modules, "inspect_ai.log", None)
-    assert "evalkit-workbench[inspect]" in refusal(outputs, log, tool="inspect")
+    assert "pip install inspect-ai" in refusal(outputs, log, tool="inspect")
