@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import evalkit
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -16,6 +18,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("../shared/data is absent")
     return SHARED
+
+
+@pytest.fixture
+def root(tmp_path):
+    """An empty workspace, with a space and an accent in its path."""
+    evalkit.init(tmp_path / "my café")
+    return tmp_path / "my café"
 
 
 @pytest.fixture(autouse=True)

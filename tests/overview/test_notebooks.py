@@ -1,0 +1,72 @@
+"""The report notebooks under plain papermill and nbval."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import workspaces as w
+
+import evalkit
+
+
+def papermill(root, name, *arguments):
+    command = [sys.executable, "-m", "papermill", f"notebooks/{name}.ipynb", f"{name}.ipynb", *arguments]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+
+@pytest.fixture
+def gate(root):
+    w.pinned(w.suite(root))
+    w.write_rows(root / "good.jsonl", w.outputs())
+    w.write_rows(root / "worse.jsonl", w.outputs(wrong=range(5)))
+    return lambda *arguments: papermill(root, "gate", "-p", "suite", "q", *arguments)
+
+
+@pytest.mark.parametrize(("outputs", "code", "verdict"), [("good", 0, "pass"), ("worse", 1, "fail")])
+def test_plain_papermill_records_the_commands_verdict_once(root, gate, outputs, code, verdict):
+    done = gate("-p", "outputs", f"{outputs}.jsonl", "-p", "subject", "agent", "-p", "strict", "false")
+    (record,) = w.records(root, "gate")
+    by_notebook = evalkit.show(record.name, workspace=root)
+    by_command = w.gate(root, root / f"{outputs}.jsonl")
+    assert (done.returncode, by_notebook.verdict) == (code, verdict)
+    assert (by_notebook.reasons, by_notebook.cases) == (by_command.reasons, by_command.cases)
+    assert "wrong 3" not in (root / "gate.ipynb").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-p", "subject", "agent", "-p", "stirct", "true"], "Unknown parameter"),
+        (["-p", "subject", "007"], "-r"),
+    ],
+)
+def test_parameter_that_is_unknown_or_was_retyped_fails_the_notebook(root, gate, arguments, cause):
+    done = gate("-p", "outputs", "good.jsonl", *arguments)
+    assert (done.returncode, cause in done.stderr.splitlines()[-2]) == (1, True)
+    assert not w.records(root, "gate")
+
+
+def test_showing_an_old_record_cannot_stand_in_for_gating_new_outputs(root, gate):
+    old = w.gate(root)
+    done = gate("-p", "outputs", "worse.jsonl", "-p", "subject", "agent", "-p", "record", old.id)
+    assert done.returncode == 1
+
+
+@pytest.mark.usefixtures("gate")
+def test_notebooks_hold_no_output_and_pass_under_nbval(root):
+    w.study(root)
+    w.write_rows(root / "verdicts.jsonl", w.verdicts(w.truth()))
+    parameters = {
+        "calibrate": {"verdicts": "verdicts.jsonl"},
+        "gate": {"suite": "q", "outputs": "good.jsonl", "subject": "agent"},
+        "scorecard": {},
+    }
+    for name, values in parameters.items():
+        cells = json.loads((root / f"notebooks/{name}.ipynb").read_bytes())["cells"]
+        assert not any(cell.get("outputs") for cell in cells)
+        assert papermill(root, name, "--prepare-only", "-y", json.dumps(values)).returncode == 0
+    nbval = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env"]
+    done = subprocess.run([*nbval, *root.glob("*.ipynb")], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert (len(w.records(root, "calibration")), len(w.records(root, "gate"))) == (1, 1)

@@ -1,0 +1,152 @@
+"""The governed way past a failed gate, with real keys and real git clones."""
+
+import json
+import shlex
+import shutil
+import subprocess
+
+import pytest
+import workspaces as w
+
+import evalkit
+from evalkit import BadInputError, DamagedEvidenceError
+
+WORSE = w.outputs(wrong=range(5))
+
+
+@pytest.fixture
+def failed(root):
+    w.pinned(w.suite(root))
+    return w.gate(root, WORSE)
+
+
+def overrule(root, gate, **options):
+    options = {"reason": "Known; the fix is next.", "key": w.admin_key(root)} | options
+    return evalkit.override(gate.id, workspace=root, **options)
+
+
+def test_override_changes_the_effective_verdict_and_shows_wherever_the_gate_does(root, failed):
+    assert w.cli(root, "check", failed.id).code == 1
+    overrule(root, failed)
+    done = w.cli(root, "check", failed.id, "--json")
+    assert (done.code, done.json["verdict"], done.json["effective_verdict"]) == (0, "fail", "pass")
+    assert done.json["result"]["passed"] is False
+    again = w.gate(root, WORSE, notebook=True, summary=root / "summary.md", junit=root / "junit.xml")
+    pages = [(root / name).read_text(encoding="utf-8") for name in (again.report, "summary.md", "junit.xml")]
+    pages += [
+        w.cli(root, *command, "--markdown").out
+        for command in (["show", failed.id], ["scorecard"], ["findings"])
+    ]
+    for page in pages:
+        assert "admin" in page
+        assert "Known; the fix is next." in page
+        assert "fail" in page
+
+
+def test_override_covers_a_gate_that_fails_no_worse_and_no_other(root, failed):
+    overrule(root, failed)
+    assert [w.gate(root, w.outputs(wrong=range(n))).exit_code for n in (5, 4)] == [0, 0]
+    new_case = w.gate(root, w.outputs(wrong=[0, 1, 2, 50]))
+    assert (new_case.exit_code, "does not cover" in new_case.ignored_overrides[0]) == (1, True)
+    assert w.gate(root, WORSE[1:]).exit_code == 1  # The same cases, with scoring_errors besides.
+    assert w.gate(root, WORSE, subject="other").exit_code == 1
+    w.pinned(root)
+    assert w.gate(root, WORSE).exit_code == 1
+
+
+def test_override_does_not_outlive_its_suite_version(root, failed):
+    overrule(root, failed)
+    w.suite(root, pass_threshold=0.6)
+    assert w.gate(root, WORSE).exit_code == 1
+
+
+def test_expired_override_does_not_pass(root, failed):
+    overrule(root, failed, days=1e-9)
+    gate = evalkit.check(failed.id, workspace=root)
+    assert (gate.exit_code, "expired" in gate.ignored_overrides[0]) == (1, True)
+    assert w.gate(root, WORSE).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"reason": " \n"}, {"days": 0}, {"days": float("nan")}, {"key": "absent"}]
+)
+def test_override_needs_a_reason_a_term_and_a_key(root, failed, options):
+    with pytest.raises(BadInputError):
+        overrule(root, failed, **options)
+    assert not w.records(root, "override")
+
+
+def test_unlisted_key_cannot_override(root, failed):
+    with pytest.raises(BadInputError, match="not listed in protocols/admins"):
+        overrule(root, failed, key=w.admin_key(root, "stranger", listed=False))
+
+
+def test_gate_that_did_not_fail_cannot_be_overridden(root):
+    with pytest.raises(BadInputError, match="did not fail"):
+        overrule(root, w.gate(w.suite(root)))
+
+
+def test_signature_is_checked_each_time_and_evalkit_admins_wins(root, failed, tmp_path, monkeypatch):
+    w.admin_key(root, "trusted")
+    trusted = shutil.copy(root / "protocols/admins", tmp_path / "admins")
+    overrule(root, failed)  # As a pull request might: it lists its own key, and signs.
+    assert w.gate(root, WORSE).exit_code == 0
+    for named in (trusted, tmp_path / "absent"):
+        monkeypatch.setenv("EVALKIT_ADMINS", str(named))
+        assert (w.gate(root, WORSE).exit_code, evalkit.check(failed.id, workspace=root).exit_code) == (1, 1)
+    monkeypatch.delenv("EVALKIT_ADMINS")
+    shutil.copy(trusted, root / "protocols/admins")
+    assert w.gate(root, WORSE).exit_code == 1
+
+
+def test_openssh_alone_can_check_an_override_and_an_edit_stops_the_gate(root, failed):
+    folder = root / "reports" / overrule(root, failed).id
+    verify = ["ssh-keygen", "-Y", "verify", "-n", "evalkit-override", "-I", "admin"]
+    verify += ["-f", root / "protocols/admins", "-s", folder / "statement.sig"]
+    subprocess.run(verify, input=(folder / "statement.json").read_bytes(), check=True)
+    statement = json.loads((folder / "statement.json").read_bytes())
+    assert (statement["cases"], statement["reasons"]) == ([f"c00{i}" for i in range(5)], ["regression"])
+    w.edit(folder / "statement.json", '"c000"', '"c000","c050"')
+    with pytest.raises(DamagedEvidenceError):
+        w.gate(root, WORSE)
+
+
+def test_ci_story_fail_override_pass_and_pin(root, tmp_path):
+    w.pinned(w.suite(root))
+    key = w.admin_key(root)
+    start = w.commit(root)
+    worse = w.write_rows(tmp_path / "outputs.jsonl", WORSE)
+
+    def ci(name):
+        w.git(tmp_path, "clone", "-c", "core.autocrlf=true", root, name)
+        assert w.cli(tmp_path / name, "verify", "--since", start).code == 0
+        done = w.cli(tmp_path / name, "gate", "q", worse, "--subject", "agent", "--no-notebook", "--json")
+        return done.code, done.json
+
+    code, first = ci("first")
+    assert (code, first["reasons"]) == (1, ["regression"])
+
+    shutil.copytree(tmp_path / "first/reports" / first["id"], root / "reports" / first["id"])
+    signed = w.cli(root, "override", first["id"], "--reason", "Accepted.", "--key", key)
+    assert (signed.code, f"evalkit baseline {first['id']}" in signed.out) == (0, True)
+    w.commit(root)
+    code, second = ci("second")
+    assert (code, second["verdict"], second["effective_verdict"]) == (0, "fail", "pass")
+
+    accept = evalkit.show(second["override"]["id"], workspace=root).accept
+    assert w.cli(root, *shlex.split(accept)[1:]).code == 0
+    w.commit(root)
+    code, third = ci("third")
+    assert (code, third["verdict"], third["override"], third["baseline"]["id"]) == (
+        0,
+        "pass",
+        None,
+        first["id"],
+    )
+
+
+def test_pull_request_that_deletes_the_baseline_is_caught_by_verify_since(root, failed):
+    shutil.rmtree(root / "reports" / failed.id)
+    start = w.commit(root)
+    shutil.rmtree(*w.records(root, "baseline"))
+    assert w.cli(root, "verify", "--since", start).code == 1
