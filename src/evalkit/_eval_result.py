@@ -15,7 +15,7 @@ class EvalResult(Frozen):
     subject_id: str = Field(description="Its name.")
     score: float | None = Field(ge=0, le=1, description="Null when nothing was scored.")
     passed: bool = Field(description="By the recorded verdict, and with nothing skipped.")
-    occurred_at: datetime
+    occurred_at: datetime = Field(description="When it was recorded, in UTC.")
     metrics: dict[str, int | float | None] = Field(description="Further figures, by name.")
     record: str = Field(description="The id of the record that holds the evidence.")
     session_id: str | None = Field(None, description="Set for a monitored session.")

@@ -100,6 +100,8 @@ def gate(
     """Score, decide and record, as `evalkit.gate` does."""
     found = _workspace(workspace)
     if record:
+        if outputs:
+            raise BadInputError("record shows an earlier gate, and would leave outputs unchecked. Set one.")
         ledger = Ledger(found)
         recorded = ledger.read(Gate, text("record", record)).with_cases(ledger)
         return Overrides(ledger, recorded.suite).applied(recorded)

@@ -83,7 +83,7 @@ def test_stream_replays_a_frame_per_case_and_then_the_summary(site):
         "[]",
         {"suite": "q"},
         BODY | {"suite": "../q"},
-        BODY | {"subject": 7},
+        BODY | {"subject": ["a"]},
         BODY | {"subject": None},
         BODY | {"outputs": []},
         BODY | {"outputs": "protocols/judges.toml"},

@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+import workspaces as w
 from readers.reading import outputs, read, refusal
 
 pytest.importorskip("inspect_ai")
@@ -117,3 +118,17 @@ def test_a_wrong_file_or_role_is_refused(log, save):
 def test_without_the_extra_the_message_says_how_to_get_it(log, monkeypatch):
     monkeypatch.setitem(sys.modules, "inspect_ai.log", None)
     assert "pip install inspect-ai" in refusal(outputs, log, tool="inspect")
+
+
+def test_one_log_serves_a_study_a_suite_and_agree(log, root):
+    w.write_suite(root, scorer="contains")
+    assert w.cli(root, "publish", "q", log, "--from", "inspect").code == 0
+    run = w.cli(root, "run", "q", log, "--from", "inspect", "--subject", "mock", "--json").json
+    assert run["counts"] == {"pass": 2, "fail": 2, "error": 2, "skipped": 0}
+
+    w.study(root, rows=[{"task_id": "other"}], labelled=False)
+    assert w.cli(root, "pack", "s", log, "--from", "inspect").code == 0
+    assert w.files_holding("Capital of Peru?", root / "labels")
+    assert not w.files_holding("GRADER'S NOTE", root)
+    agreement = w.cli(root, "agree", log, "--from", "inspect", "--raters", "match,rubric/tone", "--json").json
+    assert (agreement["agreement"]["n"], agreement["agreement"]["value"]) == (2, 0)

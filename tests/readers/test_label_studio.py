@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import workspaces as w
 from readers.reading import labels, read, refusal
 
 TOOL = {"tool": "label-studio"}
@@ -81,3 +82,12 @@ def test_a_published_export_is_read(shared):
     assert table.ids("task_id") == [task["data"]["_row_id"]]
     assert table.words("annotator") == [task["annotations"][0]["completed_by"]["email"]]
     assert "task 4: label" in refusal(table.labels, "label")
+
+
+def test_one_export_gives_a_study_its_items_and_labels(export, root):
+    w.study(root, labelled=False, annotators='3 = { kind = "human" }\n4 = { kind = "human" }')
+    path = export(annotation(3, choice("Fail")), annotation(4, choice("Pass")), annotation(5, cancelled=True))
+    for command in ("pack", "import"):
+        assert w.cli(root, command, "s", path, "--from", "label-studio").code == 0
+    stored = [json.loads((root / f"labels/s/{name}.jsonl").read_bytes()) for name in "34"]
+    assert [(label["task_id"], label["label"]) for label in stored] == [("007", 0), ("007", 1)]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import workspaces as w
 from readers.reading import outputs, read, refusal
 
 from evalkit._readers import Role, read_table
@@ -67,3 +68,16 @@ def test_a_sheet_is_read_plainly_and_other_json_is_refused(save):
     plain = save('{"id": "a", "output": "x"}', "o.jsonl")
     assert "is not a file written by promptfoo" in refusal(outputs, plain, tool="promptfoo")
     assert "Choose from inspect, promptfoo, label-studio" in refusal(outputs, plain, tool="other")
+
+
+def test_one_file_gives_a_suite_its_cases_outputs_and_verdicts(root):
+    (root / "protocols/judges.toml").write_text('[promptfoo]\nprovider = "recorded"\nmodel = "assertions"')
+    w.write_suite(root, scorer="llm_judge", judge="promptfoo")
+    assert w.cli(root, "publish", "q", SINGLE, "--from", "promptfoo").code == 0
+    options = ["--verdicts", SINGLE, "--from", "promptfoo", "--subject", "echo", "--json"]
+    assert w.cli(root, "run", "q", SINGLE, *options).json["counts"] == {
+        "pass": 1,
+        "fail": 2,
+        "error": 3,
+        "skipped": 0,
+    }

@@ -68,6 +68,9 @@ def webhook(monkeypatch, status):
     posts, over = [], threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             posts.append((self.headers["Content-Type"], json.loads(body)))

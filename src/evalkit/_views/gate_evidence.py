@@ -162,7 +162,7 @@ def provenance(gate: Gate) -> list[Block]:
         [
             "Decided",
             f"{gate.at:%Y-%m-%d %H:%M} UTC. An override made since "
-            "shows in `evalkit check`, not on this page.",
+            "is not on this page; the check command shows it.",
         ],
         ["Subject", f"{gate.subject} ({gate.subject_kind}), revision {gate.revision or 'not given'}"],
         ["Suite", f"{gate.suite}, version {gate.suite_version}: {gate.publication}"],
