@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -12,14 +13,16 @@ from benchmarks.measuring import HEADER, evalkit_command, medians, ratio_row
 from tests import workspaces as w
 
 CASES = 1000
-CELL = """
-import matplotlib.pyplot as plt
-import pandas
-import statsmodels.api
+CELL = "import matplotlib.pyplot as plt, pandas, {}\nplt.plot([1, 2, 3])\nplt.show()"
+# The bare package loads no statistics, so it is the harder one to match.
+MODULES = ("statsmodels.api", "statsmodels")
 
-plt.plot([1, 2, 3])
-plt.show()
-"""
+
+def papermill(root: Path, module: str) -> None:
+    cell = nbformat.v4.new_code_cell(CELL.format(module))
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), root / "cell.ipynb")
+    command = [sys.executable, "-m", "papermill", "cell.ipynb", "out.ipynb", "-k", "python3", "-l", "python"]
+    subprocess.run(command, cwd=root, check=True, capture_output=True)
 
 
 def main() -> None:
@@ -29,25 +32,14 @@ def main() -> None:
         w.suite(root, [case | {"family": f"family {i % 5}"} for i, case in enumerate(w.cases(CASES))])
         w.pinned(root, w.outputs(CASES, wrong=range(50)))
         w.write_rows(root / "outputs.jsonl", w.outputs(CASES, wrong=range(20, 80)))
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)])
-        nbformat.write(notebook, root / "cell.ipynb")
-        papermill = [
-            sys.executable,
-            "-m",
-            "papermill",
-            "cell.ipynb",
-            "out.ipynb",
-            "-k",
-            "python3",
-            "-l",
-            "python",
-        ]
-        ours, theirs = medians(
-            lambda: evalkit_command(root, "gate", "q", "outputs.jsonl", "--subject", "agent"),
-            lambda: subprocess.run(papermill, cwd=root, check=True, capture_output=True),
+        ours, *others = medians(
+            partial(evalkit_command, root, "gate", "q", "outputs.jsonl", "--subject", "agent"),
+            *(partial(papermill, root, module) for module in MODULES),
         )
     print(HEADER)
-    ratio_row(f"`gate` on {CASES:,} cases with HTML, against papermill on one cell", ours, theirs, 1.5)
+    for module, theirs in zip(MODULES, others, strict=True):
+        what = f"`gate` on {CASES:,} cases with HTML, against papermill on pandas, `{module}` and a plot"
+        ratio_row(what, ours, theirs, 1.5)
 
 
 if __name__ == "__main__":
