@@ -6,6 +6,7 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from benchmarks.measuring import HEADER, row
 from evalkit._item_view import ItemView
 from evalkit._judges import JudgeSettings, grade
 from tests.loopback import Loopback, Say, verdict
@@ -36,12 +37,11 @@ def share_of_ideal(settings: JudgeSettings) -> float:
 def main() -> None:
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
-    print("| Benchmark | Figure | Target | Met |\n|---|---|---|---|")
+    print(HEADER)
     for settings in ours.recv():
         share = share_of_ideal(settings)
         what = f"Judging by {settings.provider}, {CONCURRENCY} at a time, {LATENCY * 1000:.0f} ms each"
-        met = "yes" if share >= TARGET else "no"
-        print(f"| {what} | {share:.1%} of concurrency ÷ latency | ≥ {TARGET:.0%} | {met} |")
+        row(what, f"{share:.1%} of concurrency ÷ latency", f"≥ {TARGET:.0%}", share >= TARGET)
     ours.send("done")
 
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import evalkit
+from benchmarks.measuring import HEADER, row
 from evalkit._runner.lab import serving
 from evalkit._workspace import Workspace
 from tests import workspaces
@@ -71,13 +72,18 @@ def main() -> None:
     if any(len(pack) != KEYS for pack in times):
         raise SystemExit("Not every key was timed.")
     small, large = (statistics.quantiles(pack, n=20)[-1] for pack in times)
-    print("| Benchmark | Figure | Target | Met |\n|---|---|---|---|")
+    print(HEADER)
     for size, slow, pack in zip((SMALL, LARGE), (small, large), times, strict=True):
         what = f"Key to next item, {size:,} items, 95th percentile of {KEYS} keys"
         figure = f"{slow:.0f} ms (median {statistics.median(pack):.0f} ms)"
-        print(f"| {what} | {figure} | < {TARGET_MS} ms | {'yes' if slow < TARGET_MS else 'no'} |")
-    met = "yes" if large / small <= TARGET_RATIO else "no"
-    print(f"| The same, {LARGE:,} items against {SMALL} | {large / small:.2f}× | ≤ {TARGET_RATIO}× | {met} |")
+        row(what, figure, f"< {TARGET_MS} ms", slow < TARGET_MS)
+    ratio = large / small
+    row(
+        f"The same, {LARGE:,} items against {SMALL}",
+        f"{ratio:.2f}×",
+        f"≤ {TARGET_RATIO}×",
+        ratio <= TARGET_RATIO,
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.stats import bootstrap
 from sklearn.metrics import cohen_kappa_score
 
-from evalkit.stats import cohen_kappa, krippendorff_alpha, paired_difference
+from benchmarks.measuring import HEADER, row
+from evalkit.stats import cohen_kappa, krippendorff_alpha
 from evalkit.stats._draws import gamma_draws
 
 RESAMPLES = 1000  # a tenth of SciPy's default, which favours the bootstrap
@@ -47,14 +48,8 @@ def peak_megabytes(call):
     return peak / 1e6
 
 
-def row(measure, figure, target="", met=None):
-    print(
-        f"| {measure} | {figure} | {target} | {'' if met is None else 'yes' if met else 'NO'} |", flush=True
-    )
-
-
 def main():
-    print("| Measure | Figure | Target | Met |\n|---|---|---|---|")
+    print(HEADER)
     for name, (ours, theirs) in PAIRS.items():
         data = labels(10_000)
         resampled = partial(bootstrap, data, theirs, paired=True, n_resamples=RESAMPLES, method="percentile")
@@ -67,13 +62,6 @@ def main():
     floats = rng.normal(size=(100_000, 1)) + rng.normal(size=(100_000, 2))
     peak = peak_megabytes(partial(krippendorff_alpha, floats, level="interval"))
     row("Interval α, 2 × 100,000 floats: peak allocation", f"{peak:.0f} MB", "≤ 1,000 MB", peak <= 1000)
-    before, after = labels(1_000_000)
-    for kind, clusters in {
-        "pass/fail": None,
-        "in clusters of 4": (np.arange(1_000_000) // 4).tolist(),
-    }.items():
-        taken = seconds(partial(paired_difference, before, after, clusters=clusters), repeats=2)
-        row(f"Paired difference, 1,000,000 cases, {kind}", f"{taken:.2f} s")
 
 
 if __name__ == "__main__":

@@ -53,10 +53,9 @@ def limitations(study: Study, gold: Gold, judges: Mapping[str, JudgeResult]) -> 
     identities = {j.identity.id for c in earlier for j in c.judges.values() if j.agreement}
     now = identities | {judge.identity.id for judge in judges.values() if judge.agreement}
     yield (
-        f"This gold had already seen {count(len(earlier), 'calibration')} and "
-        f"{count(len(identities), 'judge identity', 'judge identities')}; with this calibration it has "
-        f"seen {count(len(now), 'identity', 'identities')}. The more are tried, the likelier that one "
-        "graduates by luck."
+        f"Counting this one, the gold has seen {count(len(earlier) + 1, 'calibration')} and "
+        f"{count(len(now), 'judge identity', 'judge identities')}. The more judges are tried, the likelier "
+        "that one graduates by luck."
     )
 
 
