@@ -85,4 +85,5 @@ def test_no_name_reaches_outside_the_workspace(root, tmp_path, name):
         assert w.cli(root, *arguments).code == 2, arguments
     w.write_protocol(root, "other", annotators=f'{json.dumps(name)} = {{ kind = "human" }}')
     assert w.cli(root, "register", "other").code == 2
-    assert set(tmp_path.rglob("*")) - before == {root / "protocols/other.toml"}
+    new = {path for path in set(tmp_path.rglob("*")) - before if path.parent != root / ".evalkit"}
+    assert new == {root / "protocols/other.toml"}

@@ -6,8 +6,10 @@ from evalkit._bundle import BUNDLE
 from evalkit._commands.study import calibrate, import_labels, pack, register
 from evalkit._commands.suite import baseline, publish, run
 from evalkit._errors import BadInputError
+from evalkit._ledger import Ledger
 from evalkit._overview.starting import Demo, Started, files_under, lay_out
-from evalkit._workspace import Location
+from evalkit._suite.baselines import current_pins
+from evalkit._workspace import Location, Workspace
 
 _STUDY, _SUITE = "support-answers", "support"
 
@@ -32,8 +34,10 @@ def demo(directory: Location = "evalkit-demo") -> Demo:
     for annotator in ("first-pass", "second-pass"):
         import_labels(_STUDY, labels / f"{annotator}.jsonl", workspace=root)
     import_labels(_STUDY, labels / "resolutions" / "resolver.jsonl", resolutions=True, workspace=root)
-    publish(_SUITE, root / "example" / "cases.csv", workspace=root)
-    first = run(_SUITE, root / "example" / "baseline.csv", subject="support-agent", workspace=root)
-    baseline(first.id, workspace=root)
+    # A second demo in this folder must not move a baseline that the user has pinned since.
+    if not current_pins(Ledger(Workspace.find(root)), _SUITE):
+        publish(_SUITE, root / "example" / "cases.csv", workspace=root)
+        first = run(_SUITE, root / "example" / "baseline.csv", subject="support-agent", workspace=root)
+        baseline(first.id, workspace=root)
     calibration = calibrate(_STUDY, verdicts=root / "example" / "verdicts.csv", workspace=root)
     return Demo(**dict(started), calibration=calibration)
