@@ -39,7 +39,7 @@ def surface():
         for name in module.__all__:
             value = getattr(module, name)
             if inspect.isfunction(value):
-                json_fields(typing.get_type_hints(value)["return"], models)
+                json_fields(inspect.signature(value).return_annotation, models)
             shown = inspect.isfunction(value) or hasattr(value, "__dataclass_fields__")
             yield f"{module.__name__}.{name}{signature(value) if shown else ''}"
     for name, command in typer.main.get_command(app).commands.items():

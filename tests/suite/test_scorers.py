@@ -13,6 +13,8 @@ RULES = [
     ("exact", "Paris", ["Paris", " Paris\n"], ["paris", "Paris.", ""]),
     ("exact", "007", ["007"], ["7", "7.0"]),
     ("exact", "", ["", " "], ["x"]),
+    ("exact", "caf\xe9", ["cafe\u0301"], ["cafe"]),
+    ("not_contains", "cafe\u0301", ["tea"], ["a caf\xe9"]),
     ("contains", "$5", ["It is $5."], ["It is 5", ""]),
     ("not_contains", "secret", ["fine", "Secret", ""], ["a secret"]),
     ("regex", r"^\d{3}-é+$", ["123-éé"], ["123-e", "x123-é"]),

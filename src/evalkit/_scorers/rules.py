@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal, DecimalException
 from functools import lru_cache
@@ -18,15 +19,15 @@ _NOT_JSON = Score(0, False, f"not JSON, or nested over {MAX_JSON_DEPTH} deep")
 def exact(case: Case, output: str) -> bool:
     if case.expected is None:
         raise UnusableCaseError("needs `expected`. Give the text that the output must equal")
-    return output.strip() == case.expected.strip()
+    return _composed(output.strip()) == _composed(case.expected.strip())
 
 
 def contains(case: Case, output: str) -> bool:
-    return _expected(case) in output
+    return _composed(_expected(case)) in _composed(output)
 
 
 def not_contains(case: Case, output: str) -> bool:
-    return _expected(case) not in output
+    return not contains(case, output)
 
 
 def regex(case: Case, output: str) -> bool:
@@ -61,6 +62,11 @@ def _expected(case: Case) -> str:
     if not case.expected or case.expected.isspace():
         raise UnusableCaseError("needs `expected`, which is empty. Fill it in")
     return case.expected
+
+
+def _composed(text: str) -> str:
+    """Unicode has two spellings of é, and which one a file holds depends on the program that saved it."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _number(text: str) -> Decimal | None:
