@@ -111,7 +111,9 @@ def parse_labels(data: bytes, name: str) -> Iterator[Label | str]:
     for number, line in lines.decode(data, name):
         place = f"{name}, line {number}"
         if isinstance(version := line.get("format"), int) and version > FORMAT:
-            raise DamagedEvidenceError(f"{place} has format {version}: a newer evalkit wrote it. Upgrade.")
+            raise DamagedEvidenceError(
+                f"{place} has format {version}: a newer version wrote it. Upgrade evalkit."
+            )
         if "id" not in line or "registration" not in line:
             raise DamagedEvidenceError(
                 f"{place}: evalkit did not write this line. Move it out of labels/, and bring it in "
