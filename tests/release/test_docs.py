@@ -36,7 +36,6 @@ def example(tmp_path, monkeypatch):
     root = tmp_path / "the éxample"
     for folder in ("example", "labels", "notebooks", "protocols", "reports"):
         shutil.copytree(CHECKOUT / folder, root / folder)
-    (root / "protocols/admins").touch()
     w.commit(root)
     (tmp_path / ".ssh").mkdir()
     subprocess.run(

@@ -79,6 +79,27 @@ def test_baseline_with_no_comparable_case_does_not_pass(root):
     assert decided(w.gate(root)) == ("fail", "baseline_unusable")
 
 
+def test_cases_that_cannot_be_compared_are_declared(root):
+    w.pinned(w.suite(root, w.cases(1)), w.outputs(1))
+    shown = w.cli(root, "show", w.gate(w.suite(root)).id).out
+    assert "99 of 100 scored cases could not be compared" in shown
+
+
+@pytest.mark.parametrize(("broken", "expected"), [(4, ("pass",)), (5, ("warn", "pass_rate_fell"))])
+def test_steady_scores_do_not_hide_cases_that_broke(root, broken, expected):
+    w.calibrate(w.study(root))
+    w.suite(root, scorer="llm_judge", judge="judge", study="s")
+
+    def confident(given):
+        return [row | {"judge": "judge", "label": "right" in row["output"], "score": 0.95} for row in given]
+
+    w.pinned(root, verdicts=confident(w.outputs()))
+    worse = w.outputs(wrong=range(broken))
+    gate = w.gate(root, worse, verdicts=confident(worse))
+    assert decided(gate) == expected
+    assert ("5 cases broke" in w.cli(root, "show", gate.id).out) == (broken == 5)
+
+
 def test_five_small_drops_in_a_row_do_not_pass(root):
     w.pinned(w.suite(root, regression_threshold=0.04))
     verdicts = [w.gate(root, w.outputs(wrong=range(drops))).verdict for drops in range(1, 6)]

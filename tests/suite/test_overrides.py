@@ -60,6 +60,29 @@ def test_override_does_not_outlive_its_suite_version(root, failed):
     assert w.gate(root, WORSE).exit_code == 1
 
 
+def test_override_does_not_answer_for_a_judge_that_has_lost_its_key(judged, monkeypatch):
+    monkeypatch.setenv("EVALKIT_TEST_KEY", "key")
+    root = judged(judge={"api_key_env": "EVALKIT_TEST_KEY"})
+    rows = [row | {"scorer": "exact"} for row in w.cases(5)] + w.cases(20)[5:]
+    w.pinned(w.suite(root, rows, scorer="llm_judge", judge="judge", study="s"), w.outputs(20))
+    overrule(root, w.gate(root, w.outputs(20, wrong=[0])))
+    monkeypatch.delenv("EVALKIT_TEST_KEY")
+    gate = w.gate(root, w.outputs(20, wrong=[0, *range(5, 20)]), strict=True)
+    assert (gate.effective_verdict, gate.exit_code) == ("pass", 1)
+    assert "15 cases were NOT CHECKED" in w.cli(root, "check", gate.id).out
+
+
+def test_gate_that_cannot_be_a_baseline_is_not_offered_as_one(root):
+    gate = w.gate(w.suite(root), w.outputs(99))
+    done = w.cli(root, "override", gate.id, "--reason", "Known.", "--key", w.admin_key(root))
+    assert (done.code, "evalkit baseline" in done.out) == (0, False)
+
+
+def test_reason_typed_in_another_encoding_blocks_nothing(root, failed):
+    overrule(root, failed, reason="caf\udce9")
+    assert [w.cli(root, *command).code for command in (["check", failed.id], ["scorecard"])] == [0, 0]
+
+
 def test_expired_override_does_not_pass(root, failed):
     overrule(root, failed, days=1e-9)
     gate = evalkit.check(failed.id, workspace=root)
@@ -68,7 +91,7 @@ def test_expired_override_does_not_pass(root, failed):
 
 
 @pytest.mark.parametrize(
-    "options", [{"reason": " \n"}, {"days": 0}, {"days": float("nan")}, {"key": "absent"}]
+    "options", [{"reason": " \n"}, {"days": 0}, {"days": float("nan")}, {"key": "~absent/key"}]
 )
 def test_override_needs_a_reason_a_term_and_a_key(root, failed, options):
     with pytest.raises(BadInputError):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 
 import pytest
 import workspaces as w
@@ -27,6 +28,15 @@ def test_any_change_makes_a_version_and_no_change_makes_none(root):
     past = evalkit.show(first.id, workspace=root)
     assert past.settings.pass_threshold == 0.5
     assert list(past.to_frame()["expected"]) == ["right 0", "right 1", "right 2"]
+
+
+def test_versions_from_two_branches_are_declared_until_the_next_one(root, tmp_path):
+    branch = shutil.copytree(w.suite(root), tmp_path / "branch")
+    w.suite(branch, w.cases(150))
+    w.suite(root, w.cases(101))
+    shutil.copytree(branch / "reports", root / "reports", dirs_exist_ok=True)
+    assert "published on two branches" in w.cli(root, "verify").out
+    assert evalkit.verify(workspace=w.suite(root, w.cases(150))).notes == ()
 
 
 def test_suite_whose_file_differs_from_its_version_cannot_run(root):

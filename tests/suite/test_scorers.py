@@ -133,6 +133,7 @@ def score(case, output):
         ("None", "error", 0),
         ("1 / 0", "error", 0),
         ("sys.exit(0)", "error", 0),
+        ("__import__('pytest').fail(output)", "error", 0),
     ],
 )
 def test_plug_in_passes_a_case_only_with_a_bool_or_a_valid_score(root, returned, outcome, score):

@@ -1,6 +1,7 @@
 """Whether the evidence is whole."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import Ledger, integrity, lines
@@ -8,6 +9,7 @@ from evalkit._result import Result
 from evalkit._study.items import Pack
 from evalkit._study.labels import label_files
 from evalkit._study.study import Study
+from evalkit._suite.publication import Publication
 from evalkit._workspace import Workspace, is_name
 
 
@@ -33,13 +35,15 @@ def verify(workspace: Workspace, since: str | None) -> Verification:
     ]
     ledger, folders = Ledger(workspace), [path for path in root.glob("labels/*") if path.is_dir()]
     studies = {folder.name for folder in folders if is_name(folder.name)}
+    notes: list[str] = []
     try:
         studies |= {pack.study for pack in ledger.all(Pack)}
+        notes += _forks(ledger)
     except DamagedEvidenceError as error:
         problems.append(str(error))
     for name in sorted(studies):
         problems += _study_problems(Study(workspace, name, ledger))
-    notes = [
+    notes += [
         f"{file.relative_to(root).as_posix()} ends in a line that a crash tore. It was never acknowledged, "
         "does not count, and goes when the next label is stored."
         for folder in folders
@@ -53,6 +57,17 @@ def verify(workspace: Workspace, since: str | None) -> Verification:
         problems=tuple(dict.fromkeys(problems)),
         notes=tuple(notes),
     )
+
+
+def _forks(ledger: Ledger) -> Iterator[str]:
+    """Suites whose latest version was made without the one before it, on another branch."""
+    for suite in ledger.workspace.suites():
+        versions = list(islice(ledger.newest_first(Publication, suite), 2))
+        if len(versions) == 2 and versions[1].id not in versions[0].parents:
+            yield (
+                f"{suite} was published on two branches. The later version counts, and lacks the changes "
+                f"of {versions[1].id}. Publish the merged cases."
+            )
 
 
 def _study_problems(study: Study) -> Iterator[str]:

@@ -23,7 +23,9 @@ def scorer_named(name: str, folder: Path) -> Scorer:
     importlib.invalidate_caches()
     try:
         scorer: Scorer = pkgutil.resolve_name(name)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise UnusableCaseError(
             f"cannot be imported ({type(error).__name__}: {error}). Install it, or put it in the workspace"
         ) from None

@@ -31,6 +31,7 @@ class Reason(StrEnum):
     NO_JUDGE_CREDENTIAL = "no_judge_credential"
     TOLERATED_ERRORS = "tolerated_errors"
     INCONCLUSIVE_REGRESSION = "inconclusive_regression"
+    PASS_RATE_FELL = "pass_rate_fell"
     POST_HOC_CALIBRATION = "post_hoc_calibration"
     JUDGE_MODEL_CHANGED = "judge_model_changed"
 
@@ -51,6 +52,7 @@ _WARNINGS = {
     Reason.NO_JUDGE_CREDENTIAL,
     Reason.TOLERATED_ERRORS,
     Reason.INCONCLUSIVE_REGRESSION,
+    Reason.PASS_RATE_FELL,
     Reason.POST_HOC_CALIBRATION,
     Reason.JUDGE_MODEL_CHANGED,
 }
@@ -82,18 +84,22 @@ class JudgeEvidence(Frozen):
 
 
 class Evidence(NamedTuple):
-    """`pass_rate.n` counts the cases that were not skipped. Without a usable baseline, no `difference`."""
+    """`pass_rate.n` counts the cases that were not skipped. Without a usable baseline, no `difference`.
+
+    `pass_difference` is the same for outcomes alone, whatever they scored, if any case broke.
+    """
 
     pass_rate: Estimate
     errors: int
     suite_has_pin: bool
     difference: Estimate | None
+    pass_difference: Estimate | None
     judge: JudgeEvidence | None
 
 
 def decide(evidence: Evidence, settings: SuiteSettings) -> tuple[GateVerdict, tuple[Reason, ...]]:
     """The verdict, and every reason that applies: failures, then warnings, then notes."""
-    rate, difference = evidence.pass_rate, evidence.difference
+    rate, difference, passes = evidence.pass_rate, evidence.difference, evidence.pass_difference
     too_many_errors = rate.n > 0 and not reaches(settings.max_error_rate, evidence.errors / rate.n)
     found = _those(
         {
@@ -104,11 +110,12 @@ def decide(evidence: Evidence, settings: SuiteSettings) -> tuple[GateVerdict, tu
             Reason.NO_BASELINE: not evidence.suite_has_pin,
         }
     )
-    paired = settings.regression_test == "paired"
-    if difference and (
-        drop := regression(difference, threshold=settings.regression_threshold, paired=paired)
-    ):
+    paired, most = settings.regression_test == "paired", settings.regression_threshold
+    if difference and (drop := regression(difference, threshold=most, paired=paired)):
         found.add(drop)
+    elif passes and regression(passes, threshold=most, paired=True) is Reason.REGRESSION:
+        # Graded scores can hold steady while cases break, as when a score is really a confidence.
+        found.add(Reason.PASS_RATE_FELL)
     if evidence.judge:
         found |= judge_reasons(evidence.judge, settings)
     return verdict_of(found), tuple(reason for reason in Reason if reason in found)

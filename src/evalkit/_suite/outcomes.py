@@ -115,6 +115,11 @@ def difference(
     )
 
 
+def ungraded(results: Iterable[CaseResult]) -> list[CaseResult]:
+    """The same results, with a score of 1 for a pass and 0 for anything else that was scored."""
+    return [r if r.score is None else r._replace(score=float(r.outcome is Outcome.PASS)) for r in results]
+
+
 def encode(results: Iterable[CaseResult]) -> bytes:
     """Spelt out, as a general encoder takes several times as long. Only the id needs escaping."""
     return "".join(

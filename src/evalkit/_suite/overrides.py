@@ -1,10 +1,11 @@
 """The governed way past a failed gate."""
 
+import json
 import shlex
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from pydantic import AwareDatetime, ValidationError
+from pydantic import AwareDatetime
 
 from evalkit._digest import canonical
 from evalkit._errors import BadInputError, DamagedEvidenceError
@@ -49,7 +50,10 @@ class Statement(Failure):
 
 
 class Override(Recorded):
-    """An admin's signed decision to let a failed gate pass. `accept` would accept the change for good."""
+    """An admin's signed decision to let a failed gate pass.
+
+    `accept` is the command that would accept the change for good, if the gate can be a baseline.
+    """
 
     kind: Literal["override"] = "override"
     gate: str
@@ -58,7 +62,7 @@ class Override(Recorded):
     by: str
     reason: str
     expires: datetime
-    accept: str
+    accept: str | None
 
     @property
     def _scope(self) -> str:
@@ -109,6 +113,7 @@ def override(ledger: Ledger, typed: str, reason: str, key: Location, days: float
             f"This key is not listed in {listed_in}, where a line is a name and then a public key. "
             "Ask an admin to override; nothing was recorded."
         )
+    holes = gate.counts[Outcome.ERROR] + gate.counts[Outcome.SKIPPED]
     result = Override(
         parents=(gate.id,),
         gate=gate.id,
@@ -117,7 +122,7 @@ def override(ledger: Ledger, typed: str, reason: str, key: Location, days: float
         by=by,
         reason=statement.reason,
         expires=statement.expires,
-        accept=shlex.join(["evalkit", "baseline", gate.id]),
+        accept=None if holes else shlex.join(["evalkit", "baseline", gate.id]),
     )
     return ledger.add(result, {_STATEMENT: text, _SIGNATURE: signature})
 
@@ -131,8 +136,10 @@ class Overrides:
         self.signers: dict[str, str | None] = {}
         for record in ledger.newest_first(Override, suite):
             try:
-                self.statements[record.id] = Statement.model_validate_json(ledger.data(record.id, _STATEMENT))
-            except (ValidationError, OSError):
+                self.statements[record.id] = Statement.model_validate(
+                    json.loads(ledger.data(record.id, _STATEMENT))
+                )
+            except (ValueError, OSError):
                 raise DamagedEvidenceError(f"reports/{record.id} holds no statement. Remove it.") from None
 
     def applied(self, gate: Gate, at: datetime | None = None) -> Gate:

@@ -95,8 +95,16 @@ def _assess(
     judge = judge and judge.model_copy(update={"models_now": served})
     tally = outcomes.tally_cases(scoring.cases, results)
     change = outcomes.difference(scoring.cases, pinned.cases, results) if pinned else None
+    passes = None
+    if pinned and change and change.broke:
+        passes = outcomes.difference(scoring.cases, *map(outcomes.ungraded, (pinned.cases, results)))
     evidence = Evidence(
-        tally.pass_rate, tally.counts[Outcome.ERROR], bool(pins), change.difference if change else None, judge
+        pass_rate=tally.pass_rate,
+        errors=tally.counts[Outcome.ERROR],
+        suite_has_pin=bool(pins),
+        difference=change.difference if change else None,
+        pass_difference=passes.difference if passes else None,
+        judge=judge,
     )
     verdict, reasons = decide(evidence, suite.settings)
 

@@ -143,8 +143,9 @@ class Gate(Measured):
 
     @property
     def exit_code(self) -> int:
-        verdict = self.effective_verdict
-        return int(verdict is GateVerdict.FAIL or (self.strict and verdict is GateVerdict.WARN))
+        # An override answers for the failures alone: it may have been signed before a warning arose.
+        warns = any(reason.verdict is GateVerdict.WARN for reason in self.reasons)
+        return int(self.effective_verdict is GateVerdict.FAIL or (self.strict and warns))
 
 
 def read_measured(ledger: Ledger, typed: str) -> Run | Gate:

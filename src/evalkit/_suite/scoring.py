@@ -161,7 +161,9 @@ def _outputs(table: Table, known: set[str]) -> dict[str, str | None]:
 def _scored(scorer: Scorer, case: Case, output: str, reasons: dict[str, str]) -> _Ending:
     try:
         answer: object = scorer(case, output)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit() and pytest.fail() raise no Exception.
         reasons[case.case_id] = f"the scorer crashed with {error!r}"
         return _CRASHED
     if isinstance(answer, _BOOLEANS):

@@ -21,7 +21,8 @@ def admins_file(workspace: Workspace) -> tuple[Path, str]:
 
 
 def sign(statement: bytes, key: Location) -> bytes:
-    done = _ssh_keygen("sign", "-n", _NAMESPACE, "-f", Path(key).expanduser().absolute(), stdin=statement)
+    path = Path(os.path.expanduser(key)).absolute()  # noqa: PTH111 (pathlib's raises on an unknown user)
+    done = _ssh_keygen("sign", "-n", _NAMESPACE, "-f", path, stdin=statement)
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().splitlines() or ["it gave no cause"]
         raise BadInputError(f"ssh-keygen could not sign with {key} ({said[-1]}). Give an SSH private key.")

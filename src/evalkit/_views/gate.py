@@ -68,6 +68,15 @@ def _equals(text: str) -> str:
 
 def verdict(gate: Gate) -> list[Block]:
     blocks: list[Block] = [_banner(gate)]
+    skipped = gate.counts[Outcome.SKIPPED]
+    if gate.override and skipped:
+        blocks.append(Banner(f"WARNING: {count(skipped, 'case was', 'cases were')} NOT CHECKED.", Tone.WARN))
+    if gate.baseline and (apart := gate.pass_rate.n - gate.baseline.difference.n):
+        text = (
+            f"{apart:,} of {count(gate.pass_rate.n, 'scored case')} could not be compared with the baseline."
+        )
+        detail = "They or their judge are new or changed, so a regression in them goes unseen. Pin a new run."
+        blocks.append(Banner(text, Tone.WARN, detail))
     if gate.reasons:
         rows: Rows = [
             [_WEIGHTS[reason.verdict], str(reason), explanation(reason, gate)] for reason in gate.reasons
@@ -87,7 +96,8 @@ def _banner(gate: Gate) -> Banner:
             f"Passed by override: {subject}.",
             Tone.WARN,
             f"Recorded verdict: fail. Effective verdict: pass, until {override.expires:%Y-%m-%d %H:%M} UTC. "
-            f"Signed by {override.by}: {override.reason}",
+            + ("Under --strict, its warning still blocks. " if gate.exit_code else "")
+            + f"Signed by {override.by}: {override.reason}",
         )
     both = f"Recorded and effective verdict: {gate.verdict}."
     if gate.verdict is GateVerdict.FAIL:
@@ -116,6 +126,11 @@ def explanation(reason: Reason, gate: Gate) -> str:
                 f"The mean score fell by {drop}, more than the "
                 f"{settings.regression_threshold:.10g} tolerated: "
                 f"{count(len(change.broke), 'case')} broke.{chance}"
+            )
+        case Reason.PASS_RATE_FELL if change:
+            return (
+                f"The mean score held, but {count(len(change.broke), 'case')} broke and only "
+                f"{len(change.fixed):,} were fixed. Check that a failing case gets a low score."
             )
         case Reason.SCORING_ERRORS | Reason.TOLERATED_ERRORS:
             return (

@@ -36,6 +36,14 @@ def _pin(result: Pin) -> list[Block]:
 
 @describe.register
 def _override(result: Override) -> list[Block]:
+    lasting: list[Block] = [
+        Text("Some of its cases were not scored, so it cannot be a baseline, and their outputs go unchecked.")
+    ]
+    if result.accept:
+        lasting = [
+            Text("To accept the change for good (the pass threshold still applies):"),
+            Command(result.accept),
+        ]
     return [
         Banner(
             f"{result.by} overrode the failed gate of {result.subject} on {result.suite}: {result.reason}",
@@ -44,8 +52,7 @@ def _override(result: Override) -> list[Block]:
             "its effective verdict "
             "is pass, as is that of a later gate with no new reason or failing case.",
         ),
-        Text("To accept the change for good (the pass threshold still applies):"),
-        Command(result.accept),
+        *lasting,
         *where(result),
     ]
 
