@@ -87,3 +87,8 @@ def test_no_name_reaches_outside_the_workspace(root, tmp_path, name):
     assert w.cli(root, "register", "other").code == 2
     new = {path for path in set(tmp_path.rglob("*")) - before if path.parent != root / ".evalkit"}
     assert new == {root / "protocols/other.toml"}
+
+
+@pytest.mark.parametrize("arguments", ["init .gitignore/new", "plan --sizes 16 --plot absent/plan.png"])
+def test_mistaken_path_is_bad_input(root, arguments):
+    assert w.cli(root, *arguments.split()).code == 2

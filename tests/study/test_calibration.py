@@ -311,3 +311,32 @@ def test_status_names_each_next_step(tmp_path):
         "s", w.labels({"t000": True}, "a", rationale="r"), resolutions=True, workspace=tmp_path
     )
     assert next_step() == "evalkit calibrate s --verdicts FILE"
+
+
+def test_misspelt_verifier_does_not_fall_back_on_its_old_verdicts(tmp_path):
+    w.calibrate(w.study(tmp_path, **VERIFIED), w.verdicts(GOLD) + w.verdicts(GOLD, "check"))
+    with pytest.raises(BadInputError, match="name Check"):
+        w.calibrate(tmp_path, w.verdicts(GOLD, "Check", wrong=GOLD))
+    assert "those of an earlier calibration" in w.calibrate(tmp_path).limitations[-1]
+
+
+def test_verifiers_verdict_on_another_output_is_bad_input(tmp_path):
+    other = [row | {"output": "other"} for row in w.verdicts(GOLD, "check")]
+    with pytest.raises(BadInputError, match="another output"):
+        w.calibrate(w.study(tmp_path, **VERIFIED), w.verdicts(GOLD) + other)
+
+
+def test_merging_a_branch_gives_no_second_try(root, tmp_path):
+    branch = shutil.copytree(w.study(root), tmp_path / "branch")
+    w.calibrate(root, w.verdicts(GOLD, wrong=list(GOLD)[:10]))
+    assert w.calibrate(branch).outcome == "graduated"
+    shutil.copytree(branch / "reports", root / "reports", dirs_exist_ok=True)
+    assert standing(root, "s") == "not_graduated"
+
+
+@pytest.mark.parametrize(("excluded", "post_hoc"), [(["t000"], False), (["t000", "t001"], True)])
+def test_excluding_a_miss_that_a_void_record_shows_is_post_hoc(root, excluded, post_hoc):
+    assert_void(w.calibrate(w.study(root), w.verdicts(GOLD, wrong=["t001"])[1:]), "grading_failed")
+    rows = w.labels(dict.fromkeys(excluded, "exclude"), "a", rationale="Unreadable.")
+    evalkit.import_labels("s", rows, resolutions=True, workspace=root)
+    assert w.calibrate(root, []).judges["judge"].post_hoc is post_hoc

@@ -99,3 +99,17 @@ def test_torn_last_line_blocks_nothing_and_swallows_no_later_label(tmp_path):
     assert "a crash tore" in checked.notes[0]
     evalkit.import_labels("s", w.labels(w.truth()), workspace=tmp_path)
     assert w.calibrate(tmp_path).outcome == "graduated"
+
+
+def test_label_for_an_edited_item_is_refused_before_it_is_wasted(root):
+    evalkit.import_labels("s", [row()], workspace=w.study(root, labelled=False))
+    w.edit(root / "labels/s/pack.jsonl", "answer 0", "answer zero")
+    with pytest.raises(evalkit.DamagedEvidenceError, match="t000"):
+        evalkit.import_labels("s", [row(annotator="b")], workspace=root)
+    assert not (root / "labels/s/b.jsonl").exists()
+
+
+def test_row_that_was_revised_since_is_declared_not_to_stand(root):
+    evalkit.import_labels("s", [row(label="fail")], revise=True, workspace=w.study(root))
+    done = w.cli(root, "import", "s", w.write_rows(root / "again.jsonl", [row(), row(annotator="b")]))
+    assert "2 stored already. Of those, 1 no longer stand" in done.out

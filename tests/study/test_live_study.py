@@ -76,3 +76,9 @@ def test_model_annotator_resumes_keeps_rationales_and_can_be_sceptical(tmp_path)
     assert (tmp_path / "labels/s/a.jsonl").read_text().count("Parity.") == 40
     result = w.calibrate(tmp_path)
     assert (result.outcome, result.gold.kind) == ("graduated", "ai")
+
+
+def test_missing_labels_void_a_study_whether_or_not_its_judge_has_a_key(root):
+    with Loopback(right) as server:
+        w.study(root, labelled=False, judges_toml=server.toml("judge", api_key_env="EVALKIT_TEST_KEY"))
+        assert w.calibrate(root, []).reasons == ("labels_incomplete",)

@@ -32,8 +32,9 @@ def files_under(root: Path, *patterns: str) -> dict[str, bytes]:
 
 def lay_out(folder: Path, own: Mapping[str, bytes]) -> Started:
     """Write the notebooks, git's settings and `own`."""
-    if folder.exists() and not folder.is_dir():
-        raise BadInputError(f"{folder} is a file. Name a folder, new or not.")
+    for place in (folder, *folder.parents):
+        if place.is_file():
+            raise BadInputError(f"{place} is a file. Name a folder, new or not.")
     files = files_under(BUNDLE, "notebooks/*.ipynb") | {
         ".gitignore": b".evalkit/\n.ipynb_checkpoints/\n",
         **own,

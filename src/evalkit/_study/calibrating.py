@@ -103,22 +103,40 @@ class _Calibrator:
             if identity.id not in self.verdicts:
                 self.verdicts[identity.id] = self.precedent.verdicts(identity)
             self._take_recorded(name, judge, self.verdicts[identity.id])
-            if self.gold.keys() - self.verdicts[identity.id].keys() and not judge.has_credential():
+            needed = not self.obstacles and self.gold.keys() - self.verdicts[identity.id].keys()
+            if needed and not judge.has_credential():
                 raise BadInputError(
                     f'Judge "{name}" has no credential: set {judge.key_variable}. Nothing was recorded.'
                 )
-        if verifier in self.given:
-            self.verifier = {key: entry.verdict for key, entry in self.given[verifier].items()}
-        elif verifier:
-            self.verifier = {k: Verdict(passed=v) for k, v in self.precedent.verifier_verdicts().items()}
+        if verifier:
+            self._take_verifier(verifier)
+
+    def _take_verifier(self, name: str) -> None:
+        for task_id, entry in self.given.get(name, {}).items():
+            self._check_output(task_id, entry)
+            self.verifier[task_id] = entry.verdict
+        if name in self.given:
+            return
+        self.verifier = {k: Verdict(passed=v) for k, v in self.precedent.verifier_verdicts().items()}
+        # New verdicts under a misspelt name might have stopped the line, where the old ones do not.
+        if self.verifier and (
+            strangers := self.given.keys() - load_judges(self.study.workspace.judges).keys()
+        ):
+            raise BadInputError(
+                f'The verdicts name {some(strangers)}, which judges.toml lacks, and not the verifier, "{name}". '
+                "Correct the name, or give the verifier's verdicts too. Nothing was recorded."
+            )
+
+    def _check_output(self, task_id: str, entry: Given) -> None:
+        output = self.study.items[task_id].output
+        if output is not None and not was_altered(output):
+            entry.check_output(output)
 
     def _take_recorded(self, name: str, judge: JudgeSettings, verdicts: Verdicts) -> None:
         for task_id, entry in self.given.get(name, {}).items():
             if judge.is_live:
                 raise entry.error(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
-            output = self.study.items[task_id].output
-            if output is not None and not was_altered(output):
-                entry.check_output(output)
+            self._check_output(task_id, entry)
             if entry.verdict.fault:
                 continue
             if verdicts.setdefault(task_id, entry.verdict).passed != entry.verdict.passed:
@@ -149,12 +167,17 @@ class _Calibrator:
                 return result
             result = result.model_copy(update={"outcome": outcome, "reasons": ()})
         gold = claims.describe_gold(study)
+        limitations = [*result.limitations, *claims.limitations(study, gold, result.judges)]
+        if verifier and verifier not in self.given:
+            limitations.append(
+                f"The verdicts of the verifier, {verifier}, are those of an earlier calibration."
+            )
         return result.model_copy(
             update={
                 "gold": gold,
                 "verifier": checked,
                 "annotators": measure.annotator_pairs([study.items[key] for key in self.gold], study.labels),
-                "limitations": (*result.limitations, *claims.limitations(study, gold, result.judges)),
+                "limitations": tuple(limitations),
             }
         )
 

@@ -13,13 +13,18 @@ from evalkit._wording import some
 
 
 class Imported(Result):
-    """What an import did, in rows. `unchanged` rows were stored already."""
+    """What an import did, in rows.
+
+    `unchanged` rows were stored already. Of those, the `outdated` no longer count: they were revised
+    since, or are resolutions that did not see a later label.
+    """
 
     study: str
     resolutions: bool
     added: int
     revised: int
     unchanged: int
+    outdated: int
 
 
 class _Row(NamedTuple):
@@ -42,13 +47,15 @@ def import_labels(
             raise BadInputError(f"{error} Nothing was imported.") from None
         import_lines(study.folder, [line for lines in answers for line in lines], study.workspace.scratch())
     stored = [lines[0] for lines in answers if lines]
+    unchanged = [row for row, lines in zip(rows, answers, strict=True) if not lines]
     revised = sum(line.supersedes is not None for line in stored)
     return Imported(
         study=study.name,
         resolutions=resolutions,
         added=len(stored) - revised,
         revised=revised,
-        unchanged=len(answers) - len(stored),
+        unchanged=len(unchanged),
+        outdated=sum(not _stands(study, row, resolutions) for row in unchanged),
     )
 
 
@@ -100,20 +107,31 @@ def _distinct(table: Table, rows: Iterator[_Row]) -> list[_Row]:
     return list(first.values())
 
 
+def _own(study: Study, row: _Row, resolution: bool) -> list[Label]:
+    return [x for x in study.labels.live(row.task_id, resolutions=resolution) if x.annotator == row.annotator]
+
+
+def _says_the_same(line: Label, row: _Row, resolution: bool) -> bool:
+    same_author = (line.annotator, line.is_resolution) == (row.annotator, resolution)
+    return same_author and line.label == row.label and row.rationale in ("", line.rationale)
+
+
+def _stands(study: Study, row: _Row, resolution: bool) -> bool:
+    """Whether a row is its author's answer as it counts today."""
+    own, labels = _own(study, row, resolution), {x.id for x in study.labels.live(row.task_id)}
+    return bool(own) and all(
+        _says_the_same(line, row, resolution) and (not resolution or labels <= set(line.saw or ()))
+        for line in own
+    )
+
+
 def _lines(study: Study, table: Table, row: _Row, resolution: bool, revise: bool) -> list[Label]:
     """What a row adds to the evidence: nothing, if it is there already."""
-    history, labels = study.labels.history(row.task_id), study.labels.live(row.task_id)
-    own = [x for x in study.labels.live(row.task_id, resolutions=resolution) if x.annotator == row.annotator]
-
-    def says_the_same(line: Label) -> bool:
-        same_author = (line.annotator, line.is_resolution) == (row.annotator, resolution)
-        return same_author and line.label == row.label and row.rationale in ("", line.rationale)
-
+    own = _own(study, row, resolution)
     if revise:
-        up_to_date = not resolution or all({x.id for x in labels} <= set(line.saw or ()) for line in own)
-        if own and up_to_date and all(map(says_the_same, own)):
+        if _stands(study, row, resolution):
             return []
-    elif any(map(says_the_same, history)):
+    elif any(_says_the_same(line, row, resolution) for line in study.labels.history(row.task_id)):
         # This covers a line that was revised since: an old sheet must not undo the revision.
         return []
     elif any(line.label != row.label for line in own):
@@ -124,7 +142,7 @@ def _lines(study: Study, table: Table, row: _Row, resolution: bool, revise: bool
         )
     if resolution and (cause := study.why_not_resolve(row.task_id, row.annotator, row.label)):
         raise table.error(row.index_, cause)
-    saw = labels if resolution else None
+    saw = study.labels.live(row.task_id) if resolution else None
     return study.answer(
         row.task_id, row.annotator, row.label, row.rationale, Origin.IMPORT, supersedes=own, saw=saw
     )

@@ -74,8 +74,14 @@ class Precedent:
         return {}
 
     def gold_changed(self, gold: Mapping[str, bool]) -> bool:
-        shown = (rows for record, rows in self._own() if record.outcome is not Outcome.VOID)
-        return any({row.task_id: row.gold for row in rows} != gold for rows in shown)
+        for record, rows in self._own():
+            if record.outcome is not Outcome.VOID and {row.task_id: row.gold for row in rows} != gold:
+                return True
+            # A void record shows no statistics, but its rows do show which items a judge got wrong.
+            missed = (row for row in rows if any(v["passed"] != row.gold for v in row.verdicts.values()))
+            if any(gold.get(row.task_id) != row.gold for row in missed):
+                return True
+        return False
 
     def studies_on_the_same_items(self) -> set[str]:
         ours = {view or task_id for task_id, view in self.views.items()}

@@ -24,14 +24,26 @@ class Standing(NamedTuple):
 
 
 def standing(ledger: Ledger, study: str, identity: Identity) -> Standing:
-    """From the identity's latest calibration in the study that is not void."""
-    for calibration in ledger.newest_first(Calibration, study):
-        for judge in calibration.judges.values():
-            if judge.identity == identity and judge.outcome is not Outcome.VOID:
-                if stop := _line_stopped(ledger, calibration):
-                    return Standing(Rank.REVOKED, calibration, judge, stop)
-                return Standing(Rank(judge.outcome.value), calibration, judge)
-    return Standing(Rank.UNCALIBRATED)
+    """From the identity's latest calibration in the study that is not void.
+
+    One made on another branch, which the latest never saw, must have graduated it too: otherwise
+    a merge would be a second roll of the dice. Calibrating again takes both into account.
+    """
+    found = [
+        (calibration, judge)
+        for calibration in ledger.newest_first(Calibration, study)
+        for judge in calibration.judges.values()
+        if judge.identity == identity and judge.outcome is not Outcome.VOID
+    ]
+    standings = []
+    for calibration, judge in found:
+        if calibration.id not in found[0][0].parents:
+            stop = _line_stopped(ledger, calibration)
+            standings.append(
+                Standing(Rank.REVOKED if stop else Rank(judge.outcome.value), calibration, judge, stop)
+            )
+    against = [one for one in standings if one.rank is not Rank.GRADUATED]
+    return (against or standings or [Standing(Rank.UNCALIBRATED)])[0]
 
 
 def _line_stopped(ledger: Ledger, calibration: Calibration) -> str | None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 
-from evalkit._errors import BadInputError
+from evalkit._errors import BadInputError, DamagedEvidenceError
 from evalkit._ledger import Ledger
 from evalkit._readers import read_toml
 from evalkit._study.calibration import LABEL_IDS, Calibration
@@ -110,7 +110,9 @@ class Study:
         if changes := self.changed_protocol():
             raise BadInputError(f"{changes[0]} Undo the change, or run `evalkit register --amend`.")
         self.require_items()
-        if not self.labelling_began and (changes := self.changed_evidence()):
+        if changes := self._changed_items():
+            if self.labelling_began:
+                raise DamagedEvidenceError(f"{changes[0]} Restore the file from git before labelling.")
             raise BadInputError(f"{changes[0]} Delete the file, and pack the items again.")
 
     def answer(
@@ -173,24 +175,27 @@ class Study:
         if not self.labelling_began and not self.items:
             return []
         labels = self.labels.by_id
+        named = {
+            other for label in labels.values() for other in (label.supersedes, *(label.saw or ())) if other
+        }
+        changes = [*(f"{place} was edited." for place in self.labels.edited[:10]), *self._changed_items()]
+        if lost := named.union(*map(self.labels_seen_by, self.calibrations)) - labels.keys():
+            changes.append(f"Lines in labels/{self.name}/ were edited or removed; their ids: {some(lost)}.")
+        return changes
+
+    def _changed_items(self) -> list[str]:
         packs = [pack for pack in self.packs if not pack.labelling_began][-1:]
         packs += [pack for pack in self.packs if pack.labelling_began]
-        seen = {(label.task_id, label.item) for label in labels.values()}
+        seen = {(label.task_id, label.item) for label in self.labels.by_id.values()}
         records: list[Pack | Calibration] = [*packs, *self.calibrations]
         for record in records:
             seen.update(self.digests_seen_by(record).items())
         items = {task_id for task_id, _ in seen - {(i.task_id, i.fingerprint) for i in self.items.values()}}
-        named = {
-            other for label in labels.values() for other in (label.supersedes, *(label.saw or ())) if other
-        }
-        lost = named.union(*map(self.labels_seen_by, self.calibrations)) - labels.keys()
-
-        changes = [f"{place} was edited." for place in self.labels.edited[:10]]
-        if items:
-            changes.append(f"Items of labels/{self.name}/pack.jsonl were edited or removed: {some(items)}.")
-        if lost:
-            changes.append(f"Lines in labels/{self.name}/ were edited or removed; their ids: {some(lost)}.")
-        return changes
+        return (
+            [f"Items of labels/{self.name}/pack.jsonl were edited or removed: {some(items)}."]
+            if items
+            else []
+        )
 
     def added_late(self) -> set[str]:
         """The items that joined the pack after the first label."""

@@ -12,7 +12,7 @@ SYMBOLS = {"agreement": "agreement", "kappa": "κ", "alpha": "α"}
 _TONES = {Outcome.GRADUATED: Tone.GOOD, Outcome.VOID: Tone.WARN}
 _POST_HOC = {
     PostHoc.IDENTITY_NOT_REGISTERED: "this identity was not registered",
-    PostHoc.GOLD_CHANGED: "gold changed after statistics were shown",
+    PostHoc.GOLD_CHANGED: "gold changed after the judges' results could be seen",
     PostHoc.ITEMS_USED_BEFORE: "another study was already calibrated on these items",
 }
 

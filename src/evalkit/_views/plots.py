@@ -62,5 +62,7 @@ def picture(plot: Plot, file_type: str = "svg") -> bytes:
 def save_plot(result: Result, file: str) -> None:
     if (file_type := Path(file).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
         raise BadInputError(f"{file}: a plot is saved as .png, .svg or .pdf.")
+    if not Path(file).parent.is_dir():
+        raise BadInputError(f"{file} cannot be written, as its folder does not exist. Name another.")
     plot = next(block for block in describe(result) if isinstance(block, Plot))
     Path(file).write_bytes(picture(plot, file_type))

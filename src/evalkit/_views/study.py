@@ -54,7 +54,13 @@ def _imported(result: Imported) -> list[Block]:
         if result.revised or result.unchanged
         else ""
     )
-    return [Banner(f"Imported {added} into {result.study}.", Tone.GOOD, detail)]
+    if result.outdated:
+        detail += (
+            f" Of those, {result.outdated:,} no longer stand; to give them afresh, import with --revise."
+        )
+    return [
+        Banner(f"Imported {added} into {result.study}.", Tone.WARN if result.outdated else Tone.GOOD, detail)
+    ]
 
 
 @describe.register
