@@ -141,7 +141,7 @@ def test_newer_format_gets_a_clear_message(root):
     with pytest.raises(DamagedEvidenceError, match="Upgrade evalkit"):
         w.gate(root)
     w.edit(root / "labels/s/a.jsonl", '"format": 1', '"format": 2')
-    with pytest.raises(DamagedEvidenceError, match="newer evalkit"):
+    with pytest.raises(DamagedEvidenceError, match="Upgrade evalkit"):
         w.calibrate(root)
 
 

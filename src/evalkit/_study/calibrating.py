@@ -123,8 +123,8 @@ class _Calibrator:
             strangers := self.given.keys() - load_judges(self.study.workspace.judges).keys()
         ):
             raise BadInputError(
-                f'The verdicts name {some(strangers)}, which judges.toml lacks, and not the verifier, "{name}". '
-                "Correct the name, or give the verifier's verdicts too. Nothing was recorded."
+                f"The verdicts name {some(strangers)}, which judges.toml lacks, and not the verifier, "
+                f'"{name}". Correct the name, or give its verdicts too. Nothing was recorded.'
             )
 
     def _check_output(self, task_id: str, entry: Given) -> None:
