@@ -78,8 +78,8 @@ class _Calibrator:
     ) -> None:
         self.study, protocol = study, study.protocol
         self.thresholds = protocol.thresholds.raised(**floors)
-        known = load_judges(study.workspace.judges)
-        self.settings = {name: protocol.admit(name, known) for name in names or protocol.judges}
+        self.known = load_judges(study.workspace.judges)
+        self.settings = {name: protocol.admit(name, self.known) for name in names or protocol.judges}
         if not study.labelling_began:
             study.require_items()
         self.obstacles = obstacles(study)
@@ -119,9 +119,7 @@ class _Calibrator:
             return
         self.verifier = {k: Verdict(passed=v) for k, v in self.precedent.verifier_verdicts().items()}
         # New verdicts under a misspelt name might have stopped the line, where the old ones do not.
-        if self.verifier and (
-            strangers := self.given.keys() - load_judges(self.study.workspace.judges).keys()
-        ):
+        if self.verifier and (strangers := self.given.keys() - self.known.keys()):
             raise BadInputError(
                 f"The verdicts name {some(strangers)}, which judges.toml lacks, and not the verifier, "
                 f'"{name}". Correct the name, or give its verdicts too. Nothing was recorded.'

@@ -5,7 +5,7 @@ from typing import Literal
 from evalkit._errors import BadInputError
 from evalkit._ledger import Ledger, Recorded
 from evalkit._suite.outcomes import Outcome
-from evalkit._suite.runs import read_measured
+from evalkit._suite.runs import Measured, read_measured
 from evalkit._wording import count
 from evalkit.stats import Estimate
 
@@ -26,6 +26,10 @@ class Pin(Recorded):
         return self.suite
 
 
+def can_be_pinned(run: Measured) -> bool:
+    return not (run.counts[Outcome.ERROR] or run.counts[Outcome.SKIPPED])
+
+
 def current_pins(ledger: Ledger, suite: str) -> dict[tuple[str, str], Pin]:
     """The latest pin for each kind and subject."""
     return {(pin.subject_kind, pin.subject): pin for pin in ledger.all(Pin, suite)}
@@ -33,8 +37,8 @@ def current_pins(ledger: Ledger, suite: str) -> dict[tuple[str, str], Pin]:
 
 def pin(ledger: Ledger, typed: str) -> Pin:
     run = read_measured(ledger, typed)
-    errors, skipped = run.counts[Outcome.ERROR], run.counts[Outcome.SKIPPED]
-    if errors or skipped:
+    if not can_be_pinned(run):
+        errors, skipped = run.counts[Outcome.ERROR], run.counts[Outcome.SKIPPED]
         raise BadInputError(
             f"{run.id} has {count(errors, 'errored case')} and {skipped:,} skipped, and a baseline with "
             "holes would hide regressions. Pin a run in which every case was scored."

@@ -86,7 +86,7 @@ class JudgeEvidence(Frozen):
 class Evidence(NamedTuple):
     """`pass_rate.n` counts the cases that were not skipped. Without a usable baseline, no `difference`.
 
-    `pass_difference` is the same for outcomes alone, whatever they scored, if any case broke.
+    `pass_difference` is the same for outcomes alone, if scores are graded and any case broke.
     """
 
     pass_rate: Estimate

@@ -115,6 +115,11 @@ def difference(
     )
 
 
+def is_graded(results: Iterable[CaseResult]) -> bool:
+    """Whether any score says more than its outcome does."""
+    return any(r.score not in (None, float(r.outcome is Outcome.PASS)) for r in results)
+
+
 def ungraded(results: Iterable[CaseResult]) -> list[CaseResult]:
     """The same results, with a score of 1 for a pass and 0 for anything else that was scored."""
     return [r if r.score is None else r._replace(score=float(r.outcome is Outcome.PASS)) for r in results]

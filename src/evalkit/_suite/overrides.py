@@ -12,6 +12,7 @@ from evalkit._errors import BadInputError, DamagedEvidenceError
 from evalkit._ledger import Ledger, Recorded
 from evalkit._result import Frozen
 from evalkit._suite import signatures
+from evalkit._suite.baselines import can_be_pinned
 from evalkit._suite.decide import GateVerdict, Reason
 from evalkit._suite.outcomes import Outcome
 from evalkit._suite.runs import Gate, Overruling, read_measured
@@ -113,7 +114,6 @@ def override(ledger: Ledger, typed: str, reason: str, key: Location, days: float
             f"This key is not listed in {listed_in}, where a line is a name and then a public key. "
             "Ask an admin to override; nothing was recorded."
         )
-    holes = gate.counts[Outcome.ERROR] + gate.counts[Outcome.SKIPPED]
     result = Override(
         parents=(gate.id,),
         gate=gate.id,
@@ -122,7 +122,7 @@ def override(ledger: Ledger, typed: str, reason: str, key: Location, days: float
         by=by,
         reason=statement.reason,
         expires=statement.expires,
-        accept=None if holes else shlex.join(["evalkit", "baseline", gate.id]),
+        accept=shlex.join(["evalkit", "baseline", gate.id]) if can_be_pinned(gate) else None,
     )
     return ledger.add(result, {_STATEMENT: text, _SIGNATURE: signature})
 

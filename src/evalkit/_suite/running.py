@@ -1,6 +1,7 @@
 """Runs and gates: read the evidence, score, decide, record."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from evalkit._errors import BadInputError
@@ -96,7 +97,7 @@ def _assess(
     tally = outcomes.tally_cases(scoring.cases, results)
     change = outcomes.difference(scoring.cases, pinned.cases, results) if pinned else None
     passes = None
-    if pinned and change and change.broke:
+    if pinned and change and change.broke and outcomes.is_graded(chain(pinned.cases, results)):
         passes = outcomes.difference(scoring.cases, *map(outcomes.ungraded, (pinned.cases, results)))
     evidence = Evidence(
         pass_rate=tally.pass_rate,
