@@ -142,10 +142,13 @@ class Gate(Measured):
         return GateVerdict.PASS if self.override else self.verdict
 
     @property
+    def _warns(self) -> bool:
+        return any(reason.verdict is GateVerdict.WARN for reason in self.reasons)
+
+    @property
     def exit_code(self) -> int:
         # An override answers for the failures alone: it may have been signed before a warning arose.
-        warns = any(reason.verdict is GateVerdict.WARN for reason in self.reasons)
-        return int(self.effective_verdict is GateVerdict.FAIL or (self.strict and warns))
+        return int(self.effective_verdict is GateVerdict.FAIL or (self.strict and self._warns))
 
 
 def read_measured(ledger: Ledger, typed: str) -> Run | Gate:

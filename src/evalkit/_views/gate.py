@@ -96,7 +96,7 @@ def _banner(gate: Gate) -> Banner:
             f"Passed by override: {subject}.",
             Tone.WARN,
             f"Recorded verdict: fail. Effective verdict: pass, until {override.expires:%Y-%m-%d %H:%M} UTC. "
-            + ("Under --strict, its warning still blocks. " if gate.exit_code else "")
+            + ("Under --strict, its warning still blocks. " if gate._warns else "")
             + f"Signed by {override.by}: {override.reason}",
         )
     both = f"Recorded and effective verdict: {gate.verdict}."
@@ -104,7 +104,8 @@ def _banner(gate: Gate) -> Banner:
         return Banner(f"The gate failed: {subject}.", Tone.BAD, both)
     if gate.verdict is GateVerdict.PASS:
         return Banner(f"The gate passed: {subject}.", Tone.GOOD, both)
-    both += " Under --strict, this blocks." if gate.strict else " It does not block; --strict would make it."
+    # A report is drawn from the record, which does not know whether --strict was given.
+    both += " It blocks only under --strict."
     if Reason.NO_JUDGE_CREDENTIAL in gate.reasons:
         skipped = count(gate.counts[Outcome.SKIPPED], "case was", "cases were")
         return Banner(
