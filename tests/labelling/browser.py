@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
+from tests.processes import ends
+
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -44,7 +46,7 @@ def running(command):
         process.send_signal(signal.SIGINT)
         lab.result = json.loads(process.communicate(timeout=30)[0])
         assert process.returncode == 0
-        assert not [child for child in started if child.is_running()]
+        assert all(map(ends, started))
     finally:
         process.kill()
         process.communicate()

@@ -117,6 +117,8 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
             expect(tab["status"]).to_contain_text("Write why")
             tab.page.keyboard.type("a spotted a slip.")
             tab.press("Control+Enter")
+            (server,) = lab.process.children()
+            server.suspend()  # Even a frozen JupyterLab ends at Ctrl-C, and its kernel with it.
         assert answers(root, "b", resolutions=True) == [(revised, 0, "a spotted a slip.")]
 
     calibration = workspaces.calibrate(root, workspaces.verdicts(gold))

@@ -1,6 +1,5 @@
 """Crashes, a full disk and crowds: nothing acknowledged is lost, and nothing is half written."""
 
-import contextlib
 import errno
 import itertools
 import json
@@ -14,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 import workspaces as w
+from processes import ends
 
 import evalkit
 
@@ -158,10 +158,6 @@ def test_calibration_stopped_inside_its_notebook_leaves_no_kernel_and_no_half_re
     kernel = psutil.Process(int(Path(started[0]).stem))
     process.send_signal(stop)
     assert process.wait(60) not in (0, 1)
-    with contextlib.suppress(psutil.NoSuchProcess):
-        deadline = time.monotonic() + 30
-        while kernel.status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
+    assert ends(kernel)
     assert evalkit.verify(workspace=tmp_path).ok
     assert len(w.records(tmp_path, "calibration")) == (stop == signal.SIGINT)

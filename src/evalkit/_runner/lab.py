@@ -116,8 +116,9 @@ def serving(
             yield Lab(f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{page}?token={token}", server)
         finally:
             try:
-                server.communicate(timeout=5 * _SHUTDOWN_SECONDS)
+                server.communicate(timeout=2 * _SHUTDOWN_SECONDS)
             except subprocess.TimeoutExpired:
+                # The server is frozen. Its kernel sees that its parent has gone, and stops itself.
                 server.kill()
                 server.wait()
 
