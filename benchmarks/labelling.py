@@ -12,7 +12,7 @@ from pathlib import Path
 
 import evalkit
 from benchmarks.measuring import HEADER, row
-from evalkit._runner.lab import serving
+from evalkit._labelling.jupyterlab import serving
 from evalkit._workspace import Workspace
 from tests import workspaces
 from tests.labelling.browser import CHROMIUM, Tab, chromium

@@ -4,98 +4,10 @@ Each command is a function of the same name (`import` is `import_labels`). It re
 that draws itself in a notebook and has `to_dict()`, `exit_code` and, where it is a table, `to_frame()`.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from evalkit._commands import (
-        BadInputError,
-        BrokenRunError,
-        Case,
-        DamagedEvidenceError,
-        Estimate,
-        EvalkitError,
-        EvalResult,
-        Score,
-        Scorer,
-        agree,
-        annotate,
-        audit,
-        baseline,
-        calibrate,
-        check,
-        compare,
-        demo,
-        findings,
-        gate,
-        import_labels,
-        init,
-        label,
-        monitor,
-        override,
-        pack,
-        plan,
-        publish,
-        register,
-        results,
-        run,
-        scorecard,
-        show,
-        status,
-        template,
-        verify,
-    )
-
-__all__ = [
-    "BadInputError",
-    "BrokenRunError",
-    "Case",
-    "DamagedEvidenceError",
-    "Estimate",
-    "EvalResult",
-    "EvalkitError",
-    "Score",
-    "Scorer",
-    "agree",
-    "annotate",
-    "audit",
-    "baseline",
-    "calibrate",
-    "check",
-    "compare",
-    "demo",
-    "findings",
-    "gate",
-    "import_labels",
-    "init",
-    "label",
-    "monitor",
-    "override",
-    "pack",
-    "plan",
-    "publish",
-    "register",
-    "results",
-    "run",
-    "scorecard",
-    "show",
-    "status",
-    "template",
-    "verify",
-]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `evalkit --help` and Jupyter Server's start import nothing heavy.
-    if name in __all__:
-        return getattr(import_module("evalkit._commands"), name)
-    if name in ("stats", "notebook"):
-        return import_module(f"evalkit.{name}")
-    raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "notebook", "stats"]
+# The names in __init__.pyi load on first use, so that `evalkit --help` and Jupyter Server start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

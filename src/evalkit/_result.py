@@ -1,7 +1,6 @@
 """What every command returns."""
 
 from collections.abc import Iterable, Mapping
-from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
@@ -23,12 +22,6 @@ class Settings(Frozen):
     model_config = ConfigDict(extra="forbid")
 
 
-@singledispatch
-def as_html(result: object) -> str | None:
-    """Draw a result. The views register themselves here, so that no result has to import them."""
-    return None
-
-
 class Result(Frozen):
     """The answer of a command."""
 
@@ -41,8 +34,11 @@ class Result(Frozen):
         """The object that `--json` prints."""
         return self.model_dump(mode="json")
 
-    def _repr_html_(self) -> str | None:
-        return as_html(self)
+    def _repr_html_(self) -> str:
+        from evalkit._views.blocks import describe
+        from evalkit._views.html import as_fragment
+
+        return as_fragment(describe(self))
 
 
 class TableResult(Result):

@@ -8,18 +8,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalkit import _commands
+import evalkit
 from evalkit._errors import BadInputError
 from evalkit._ledger import Ledger
-from evalkit._overview.trends import Scorecard
+from evalkit._overview.scorecard import Scorecard
+from evalkit._overview.views import scorecard as scorecard_views
 from evalkit._result import Result
 from evalkit._runner.parameters import flag, number, refuse_unknown, text, texts
-from evalkit._study.calibration import Calibration
-from evalkit._study.excerpts import with_excerpts
-from evalkit._suite.overrides import Overrides
-from evalkit._suite.runs import Gate
-from evalkit._views import calibration_evidence, gate_evidence
-from evalkit._views import scorecard as scorecard_views
+from evalkit._study.calibration.excerpts import with_excerpts
+from evalkit._study.calibration.result import Calibration
+from evalkit._study.views import evidence as calibration_evidence
+from evalkit._suite.override import Overrides
+from evalkit._suite.results import Gate
+from evalkit._suite.views import evidence as gate_evidence
 from evalkit._views.blocks import Block
 from evalkit._views.html import as_fragment
 from evalkit._wording import some
@@ -73,7 +74,7 @@ def calibration(
     if record:
         return with_excerpts(found, Ledger(found).read(Calibration, text("record", record)))
     studies = found.studies()
-    result = _commands.calibrate(
+    result = evalkit.calibrate(
         text("study", study, required=len(studies) != 1) or studies[0],
         judges=texts("judges", judges),
         verdicts=texts("verdicts", verdicts),
@@ -107,7 +108,7 @@ def gate(
         return Overrides(ledger, recorded.suite).applied(recorded)
     if outputs == "-":
         raise BadInputError("A kernel has no standard input. Name a file, or use `evalkit gate SUITE -`.")
-    return _commands.gate(
+    return evalkit.gate(
         text("suite", suite, required=True),
         text("outputs", outputs, required=True),
         subject=text("subject", subject, required=True),
@@ -129,21 +130,21 @@ def enforce(result: Gate) -> None:
 def scorecard(*, suite: object = None, subject: object = None, workspace: object = None) -> Scorecard:
     """As `evalkit.scorecard`."""
     root = _workspace(workspace).root
-    return _commands.scorecard(
+    return evalkit.scorecard(
         suite=text("suite", suite) or None, subject=text("subject", subject) or None, workspace=root
     )
 
 
 def labelling(study: str | None = None, annotator: str | None = None) -> object:
     """The labelling screen. It offers a choice of whatever is not named."""
-    from evalkit._widgets import labelling_screen
+    from evalkit._labelling.widget import labelling_screen
 
     return labelling_screen(study, annotator)
 
 
 def auditing(study: str | None = None, annotator: str | None = None, spot_check: int | None = None) -> object:
     """The audit screen: disagreements, or a blind spot check of this many items of AI gold."""
-    from evalkit._widgets import audit_screen
+    from evalkit._labelling.widget import audit_screen
 
     return audit_screen(study, annotator, spot_check)
 

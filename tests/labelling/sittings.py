@@ -1,6 +1,6 @@
 """What the tests of labelling and auditing share."""
 
-from evalkit._study.sitting import Action
+from evalkit._labelling.session import Action
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
 

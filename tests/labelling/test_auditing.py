@@ -3,8 +3,8 @@ import workspaces
 from labelling.sittings import act, answers, on_disk, shown, work_through
 
 import evalkit
-from evalkit._study.auditing import auditing, spot_check_sample
-from evalkit._study.labelling import Labelling
+from evalkit._labelling.audit import auditing, spot_check_sample
+from evalkit._labelling.blind import Labelling
 from evalkit._workspace import Workspace
 
 TRUTH = workspaces.truth(8)

@@ -8,9 +8,10 @@ import workspaces
 from labelling.sittings import act, answers, on_disk, shown, work_through
 
 import evalkit
-from evalkit._study import following, sitting
-from evalkit._study.labelling import Labelling
-from evalkit._study.sitting import Action
+from evalkit._labelling import session as sitting
+from evalkit._labelling import watch as following
+from evalkit._labelling.blind import Labelling
+from evalkit._labelling.session import Action
 from evalkit._workspace import Workspace
 
 IDS = sorted(workspaces.truth(8))

@@ -9,9 +9,9 @@ from labelling.sittings import answers
 
 import evalkit
 from evalkit._bundle import BUNDLE
-from evalkit._commands import labelling as commands
+from evalkit._labelling import blind as commands
+from evalkit._labelling.widget import audit_screen, labelling_screen
 from evalkit._views.blocks import describe
-from evalkit._widgets import audit_screen, labelling_screen
 
 ANNOTATORS = workspaces.PEOPLE + '\nbot = { kind = "model", model = "labeller" }'
 NOTEBOOKS = [BUNDLE / "notebooks" / f"{name}.ipynb" for name in ("label", "audit")]

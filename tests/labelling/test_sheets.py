@@ -11,9 +11,9 @@ from openpyxl.utils.escape import unescape
 
 import evalkit
 from evalkit._item_view import ItemView
+from evalkit._labelling.item_display import parts
 from evalkit._readers.transcripts import as_transcript
-from evalkit._study.parts import parts
-from evalkit._views.sheets import write_sheet
+from evalkit._spreadsheet import write_sheet
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
 IDS = ["007", "7", "1e3", "NA", "=1+1", "-5", "'quoted", 'é,"x"', "_x0041_"]

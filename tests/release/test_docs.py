@@ -17,7 +17,7 @@ import workspaces as w
 import yaml
 
 import evalkit
-from evalkit._suite.decide import Reason
+from evalkit._suite.rules import Reason
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]

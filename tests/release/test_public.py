@@ -8,8 +8,8 @@ import typer
 from pydantic import BaseModel
 
 import evalkit
-from evalkit._cli import app
-from evalkit._overview.reading import KINDS
+from evalkit._cli.commands import COMMANDS, application
+from evalkit._overview.show import KINDS
 from evalkit.notebook import _SECTIONS
 
 
@@ -42,7 +42,7 @@ def surface():
                 json_fields(inspect.signature(value).return_annotation, models)
             shown = inspect.isfunction(value) or hasattr(value, "__dataclass_fields__")
             yield f"{module.__name__}.{name}{signature(value) if shown else ''}"
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(application(*COMMANDS)).commands.items():
         yield " ".join(["$ evalkit", name, *(parameter.opts[0] for parameter in command.params)])
     for result, sections in _SECTIONS.items():
         yield f"sections of {result.__name__}: {' '.join(sections)}"
@@ -53,3 +53,7 @@ def surface():
 
 def test_public_names_signatures_flags_and_fields_are_as_pinned():
     assert list(surface()) == Path(__file__).with_name("public.txt").read_text(encoding="utf-8").splitlines()
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

@@ -4,9 +4,8 @@ import re
 import pandas as pd
 import pytest
 
-import evalkit._views.ratings  # noqa: F401
+from evalkit._agree.agreement import agree
 from evalkit._errors import BadInputError
-from evalkit._study.ratings import agree
 from evalkit._views.blocks import Plot, describe
 from evalkit._views.plots import picture
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-import evalkit._views.planning  # noqa: F401
 from evalkit._errors import BadInputError
-from evalkit._study.decide import Confusion, Measures, Outcome, decide, judge_checks
-from evalkit._study.planning import conclude, plan
+from evalkit._study.calibration.rules import Confusion, Measures, Outcome, decide, judge_checks
+from evalkit._study.plan import conclude, plan
 from evalkit._study.thresholds import Thresholds
 from evalkit._views.blocks import Plot, Tone, describe
 from evalkit._views.plots import picture

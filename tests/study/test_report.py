@@ -10,8 +10,8 @@ import pytest
 import workspaces as w
 
 import evalkit
-from evalkit._study.excerpts import with_excerpts
-from evalkit._views import calibration_evidence
+from evalkit._study.calibration.excerpts import with_excerpts
+from evalkit._study.views import evidence as calibration_evidence
 from evalkit._views.html import as_fragment
 from evalkit._workspace import Workspace
 

@@ -9,22 +9,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from evalkit._cli import evidence, study, suite
-from evalkit._cli.options import Shown
+from evalkit._cli.commands import application
 from evalkit._errors import EvalkitError
 
 if TYPE_CHECKING:
     from evalkit._result import Result
-
-app = typer.Typer(
-    help="Find out whether an LLM judge can be trusted, and gate CI on the answer.\n\n"
-    "Exit codes: 0 yes, 1 no, 2 bad input, 3 void, damaged evidence or a broken run.",
-    add_completion=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for commands in (study.app, suite.app, evidence.app):
-    app.add_typer(commands)
 
 
 def main() -> NoReturn:
@@ -46,14 +35,18 @@ def run(arguments: Sequence[str]) -> int:
     try:
         # Under --json, whatever a plug-in prints stays out of the one object on stdout.
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
-            result = typer.main.get_command(app).main(arguments, "evalkit", standalone_mode=False)
-        if isinstance(result, int):
-            return result
-        result, exit_code = (
-            (result.result, 0) if isinstance(result, Shown) else (result, int(result.exit_code))
-        )
-        _show(result, as_json=as_json, as_markdown="--markdown" in arguments)
-        return exit_code
+            app = typer.main.get_command(application(arguments[0]))
+            answered = app.main(arguments, "evalkit", standalone_mode=False)
+        if isinstance(answered, int):
+            return answered
+        result = answered.result
+        if arguments[0] == "results" and not as_json:
+            for line in result.results:
+                print(line.model_dump_json(ensure_ascii=True))
+        else:
+            _show(result, as_json=as_json, as_markdown=answered.as_markdown)
+        # A record that is only looked at does not make its verdict the exit code.
+        return 0 if arguments[0] == "show" else int(result.exit_code)
     except typer.TyperException as error:
         return _failed(f"{error.format_message()} See `evalkit COMMAND --help`.", 2, as_json)
     except EvalkitError as error:

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Source: TypeAlias = Union[str, os.PathLike[str], "pd.DataFrame", Sequence[Mapping[str, Any]]]
+Sources: TypeAlias = Source | Sequence[Source]
+# From our name for a column to the table's.
+Columns: TypeAlias = Mapping[str, str] | None
 
 _SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

@@ -9,8 +9,8 @@ from functools import cached_property
 from evalkit._errors import BadInputError, DamagedEvidenceError
 from evalkit._ledger import Ledger
 from evalkit._readers import read_toml
-from evalkit._study.calibration import LABEL_IDS, Calibration
-from evalkit._study.decide import Outcome
+from evalkit._study.calibration.result import LABEL_IDS, Calibration
+from evalkit._study.calibration.rules import Outcome
 from evalkit._study.gold import ItemGold, item_gold
 from evalkit._study.items import DIGESTS, Item, Pack, read_items
 from evalkit._study.labels import Label, Labels, Origin, read_labels

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evalkit._ledger import lines
 from evalkit._result import Frozen
 from evalkit._scorers import Case
-from evalkit._study.measure import NO_FAMILY, clusters_of
+from evalkit._study.calibration.statistics import NO_FAMILY, clusters_of
 from evalkit.stats import Estimate, paired_difference
 from evalkit.stats._rates import mean_score, rate
 

@@ -5,7 +5,7 @@ import os
 import threading
 from urllib.parse import quote
 
-from evalkit._suite.runs import Delivery, Gate
+from evalkit._suite.results import Delivery, Gate
 
 _SECONDS = 3
 

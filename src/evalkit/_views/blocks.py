@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import singledispatch
+from importlib import import_module
 from typing import TYPE_CHECKING
-
-from evalkit._result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,7 +81,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Table:
+class Listing:
     """With an empty header, a list of facts: the first cell of each row names it."""
 
     header: Sequence[str]
@@ -106,10 +105,16 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = Banner | Heading | Text | Command | Bullets | Table | Plot | Folded
+Block = Banner | Heading | Text | Command | Bullets | Listing | Plot | Folded
 
 
 @singledispatch
-def describe(result: Result) -> list[Block]:
-    """A result as a person reads it. Each view registers the results that it knows."""
+def view(result: object) -> list[Block]:
+    """The `views` module of each package registers that package's results here."""
     raise NotImplementedError(type(result).__name__)
+
+
+def describe(result: object) -> list[Block]:
+    """A result as a person reads it."""
+    import_module(".".join([*type(result).__module__.split(".")[:2], "views"]))
+    return view(result)

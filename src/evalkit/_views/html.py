@@ -38,7 +38,7 @@ def _one(block: b.Block) -> str:
             return f"<pre>{_text(text)}</pre>"
         case b.Bullets(items):
             return "<ul>" + "".join(f"<li>{_text(item)}</li>" for item in items) + "</ul>"
-        case b.Table(header, rows):
+        case b.Listing(header, rows):
             head = "".join(f'<th scope="col">{_text(name)}</th>' for name in header)
             body = "\n".join(_row(row, named=not header) for row in rows)
             return (

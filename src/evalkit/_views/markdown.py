@@ -33,7 +33,7 @@ def _one(block: b.Block) -> str:
             return f"{fence}\n{b.printable(text)}\n{fence}"
         case b.Bullets(items):
             return "\n".join(f"- {_text(item)}" for item in items)
-        case b.Table(header, rows):
+        case b.Listing(header, rows):
             width = len(header or rows[0])
             return "\n".join([_row(header or [""] * width), "|" + " --- |" * width, *map(_row, rows)])
         case b.Plot():

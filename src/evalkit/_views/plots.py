@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 from evalkit._errors import BadInputError
 from evalkit._result import Result
 from evalkit._views.blocks import Plot, describe
+from evalkit._workspace import Location
 from evalkit.stats import Estimate
-
-if TYPE_CHECKING:
-    pass
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +57,7 @@ def picture(plot: Plot, file_type: str = "svg") -> bytes:
     return data.getvalue()
 
 
-def save_plot(result: Result, file: str) -> None:
+def save_plot(result: Result, file: Location) -> None:
     if (file_type := Path(file).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
         raise BadInputError(f"{file}: a plot is saved as .png, .svg or .pdf.")
     if not Path(file).parent.is_dir():

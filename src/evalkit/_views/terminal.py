@@ -41,10 +41,10 @@ def _print(console: Console, blocks: Iterable[b.Block]) -> None:
             case b.Bullets(items):
                 for item in items:
                     line(f"- {item}")
-            case b.Table((), rows):
+            case b.Listing((), rows):
                 for name, *cells in rows:
                     line(f"{name}: {' '.join(map(str, cells))}")
-            case b.Table(header, rows):
+            case b.Listing(header, rows):
                 table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
                 for name in header:
                     table.add_column(_cell(name), overflow="fold")

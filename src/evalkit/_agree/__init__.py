@@ -1,0 +1,1 @@
+"""Agreement in any table of ratings, with no workspace."""

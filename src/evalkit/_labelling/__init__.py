@@ -1,0 +1,1 @@
+"""People labelling: the sessions, their screen, and sheets to label elsewhere."""

@@ -1,0 +1,74 @@
+"""Blind labelling: each person's own order, and no sight of anyone else's label."""
+
+from evalkit._digest import digest
+from evalkit._labelling.jupyterlab import open_lab
+from evalkit._labelling.session import Progress, Sitting, Work
+from evalkit._study.gold import State
+from evalkit._study.labels import Label, Origin
+from evalkit._study.study import Study
+from evalkit._workspace import Location, Workspace
+
+
+def shuffled(study: Study, annotator: str | None) -> list[str]:
+    """The same on every machine, and adding items leaves the others in their order."""
+    return sorted(study.items, key=lambda task_id: digest([study.name, annotator, task_id]))
+
+
+def labellers(study: Study, task_id: str) -> set[str]:
+    return {line.annotator for line in study.labels.live(task_id)}
+
+
+class Labelling(Sitting):
+    work = Work.LABEL
+
+    def _in_order(self) -> list[str]:
+        # The order starts after the item that was last labelled here. So what was skipped
+        # before it stays at the end when the screen is opened again, with nothing to store.
+        order, items = shuffled(self.study, self.annotator), self.study.items
+        mine = [
+            (line.at, line.task_id)
+            for line in self.study.labels.by_id.values()
+            if (line.annotator, line.origin) == (self.annotator, Origin.NOTEBOOK)
+            and not (line.supersedes or line.is_resolution)
+            and line.task_id in items
+        ]
+        start = order.index(max(mine)[1]) if mine else 0
+        return order[start:] + order[:start]
+
+    def _is_open(self, task_id: str) -> bool:
+        if self._own(task_id):
+            return False
+        # Someone who resolved an item has had their say, and may have seen the others' labels.
+        resolved = any(line.annotator == self.annotator for line in self.study.labels.history(task_id))
+        state = self._state(task_id)
+        return state is State.INCOMPLETE or not (resolved or state is State.EXCLUDED)
+
+    def _coverage(self, task_id: str) -> int:
+        return len(labellers(self.study, task_id))
+
+    def _hint(self, task_id: str) -> str:
+        protocol, names = self.study.protocol, labellers(self.study, task_id)
+        if self.annotator in names or sum(map(protocol.is_person, names)) < (protocol.labels_per_item or 1):
+            return ""
+        return "Other people have given this item all the labels that it needs, so yours is optional."
+
+    def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
+        if own and all((line.label, line.rationale) == (label, rationale) for line in own):
+            return []
+        return self.study.answer(task_id, self.annotator, label, rationale, Origin.NOTEBOOK, supersedes=own)
+
+
+def label(
+    study: str,
+    *,
+    annotator: str,
+    workspace: Location | None = None,
+    browser: bool = True,
+    port: int | None = None,
+) -> Progress:
+    """Open the labelling notebook in JupyterLab until Ctrl-C, then say how far the annotator came."""
+    found = Workspace.find(workspace)
+    sitting = Labelling(found, study, annotator)
+    parameters = {"study": study, "annotator": annotator}
+    open_lab(found, "label", parameters, browser=browser, port=port)
+    return sitting.progress()

@@ -1,0 +1,50 @@
+"""A person's progress, and a sheet to label, as a person reads them."""
+
+import shlex
+
+from evalkit._labelling.session import Progress, Work
+from evalkit._labelling.template import Template
+from evalkit._views.blocks import Banner, Block, Command, Text, Tone, view
+from evalkit._wording import count
+
+
+@view.register
+def _progress(result: Progress) -> list[Block]:
+    total, who = result.done + result.left, ["--annotator", result.annotator]
+    if result.work is Work.LABEL:
+        headline = f"Labelled by {result.annotator}: {result.done:,} of {count(total, 'item')}"
+    elif result.work is Work.SPOT_CHECK:
+        headline = f"Spot-checked: {result.done:,} of {count(total, 'item')}"
+    elif total:
+        headline = f"Resolved by {result.annotator}: {result.done:,} of {count(total, 'disagreement')}"
+    else:
+        headline = "There is no disagreement to resolve"
+    banner = Banner(f"{headline} in {result.study}.", Tone.PLAIN if result.left else Tone.GOOD)
+    if result.left:
+        size = ["--spot-check", str(total)] if result.work is Work.SPOT_CHECK else []
+        again = "label" if result.work is Work.LABEL else "audit"
+        return [banner, Text("To carry on:"), _command(again, result.study, *who, *size)]
+    if result.incomplete:
+        return [banner, Text(f"The study still needs labels for {count(result.incomplete, 'item')}.")]
+    if result.unresolved:
+        left = Text(f"Next, resolve {count(result.unresolved, 'disagreement')}:")
+        return [banner, left, _command("audit", result.study, *who)]
+    return [banner, Text("Every item has its gold. Next, measure the judges with `evalkit calibrate`.")]
+
+
+@view.register
+def _template(result: Template) -> list[Block]:
+    detail = f"Left out, as labelled already or excluded: {result.left_out:,}." if result.left_out else ""
+    blocks: list[Block] = [
+        Banner(f"Wrote {count(result.items, 'item')} to {result.file}.", Tone.GOOD, detail)
+    ]
+    if result.cut:
+        cells = count(result.cut, "cell")
+        blocks.append(Text(f"Cut {cells} to fit Excel, each marked in its middle. A .jsonl sheet holds all."))
+    name = "" if result.annotator else ", and their registered name under annotator"
+    task = f"Send it with the question and the rubric. The annotator writes pass or fail under label{name}."
+    return [*blocks, Text(f"{task} Then:"), _command("import", result.study, result.file)]
+
+
+def _command(*words: str) -> Command:
+    return Command(shlex.join(["evalkit", *words]))

@@ -1,0 +1,117 @@
+"""A study that stays up to date while it is open, at a cost that does not grow with its size."""
+
+from bisect import insort
+from pathlib import Path
+from typing import NamedTuple
+
+from evalkit._errors import DamagedEvidenceError
+from evalkit._ledger import Ledger
+from evalkit._study.calibration.result import Calibration
+from evalkit._study.items import PACK
+from evalkit._study.labels import Label, Labels, label_files, parse_labels
+from evalkit._study.registration import Registration
+from evalkit._study.study import Study
+from evalkit._workspace import Workspace
+
+
+class _Stamp(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+class _Bookmark(NamedTuple):
+    """Where a file's last whole line starts, and that line: if it has moved, the file was rewritten."""
+
+    stamp: _Stamp | None = None
+    start: int = 0
+    line: bytes = b""
+
+
+class _RewrittenError(Exception):
+    """A file changed in some other way than by growing."""
+
+
+class _GrowingLabels(Labels):
+    def __init__(self, folder: Path) -> None:
+        super().__init__({})
+        self._folder = folder
+        self._bookmarks: dict[Path, _Bookmark] = {}
+        self._histories: dict[str, list[Label]] = {}
+
+    def history(self, task_id: str) -> list[Label]:
+        return self._histories.get(task_id, [])
+
+    def read_on(self) -> set[str]:
+        """Take in the lines that were appended, and name their items."""
+        touched = set()
+        for path in dict.fromkeys([*label_files(self._folder), *self._bookmarks]):
+            name = path.relative_to(self._folder.parents[1]).as_posix()
+            for label in parse_labels(self._appended(path), name):
+                if isinstance(label, Label) and label.id not in self.by_id:
+                    self.by_id[label.id] = label
+                    insort(self._histories.setdefault(label.task_id, []), label, key=lambda x: (x.at, x.id))
+                    touched.add(label.task_id)
+        return touched
+
+    def _appended(self, path: Path) -> bytes:
+        now, mark = _stamp(path), self._bookmarks.get(path, _Bookmark())
+        if now == mark.stamp:
+            return b""
+        if now is None or (mark.stamp and (now.inode != mark.stamp.inode or now.size <= mark.stamp.size)):
+            raise _RewrittenError
+        with path.open("rb") as file:
+            file.seek(mark.start)
+            data = file.read()
+        if not data.startswith(mark.line):
+            raise _RewrittenError
+        end = data.rfind(b"\n") + 1
+        last = data.rfind(b"\n", 0, max(end - 1, 0)) + 1
+        self._bookmarks[path] = _Bookmark(now, mark.start + last, data[last:end])
+        return data[len(mark.line) :]
+
+
+class Follower:
+    """Keeps `study` as it is on disk. Of the study's derived values, `gold` is not kept up."""
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.study = Study(workspace, name)
+        self._labels = _GrowingLabels(self.study.folder)
+        self._read_under: object = None
+
+    def catch_up(self) -> set[str]:
+        """Name the items that have new lines. If more than that changed, `study` becomes a new object."""
+        workspace, name = self.study.workspace, self.study.name
+        ledger = Ledger(workspace)
+        conditions = (
+            _stamp(workspace.protocol(name)),
+            _stamp(self.study.folder / PACK),
+            ledger.ids(Registration, name),
+            ledger.ids(Calibration, name),
+        )
+        # Cleared meanwhile, so that whatever goes wrong below, the next call starts afresh.
+        read_under, self._read_under = self._read_under, None
+        touched = self._read_on() if conditions == read_under else None
+        if touched is None:
+            study = Study(workspace, name, ledger)
+            study.labels = labels = _GrowingLabels(study.folder)
+            touched = labels.read_on()
+            study.require_labelling()
+            self.study, self._labels = study, labels
+        self._read_under = conditions
+        return touched
+
+    def _read_on(self) -> set[str] | None:
+        try:
+            return self._labels.read_on()
+        except (_RewrittenError, FileNotFoundError, DamagedEvidenceError):
+            # Damage is met again on reading from the top, where its line number is known.
+            return None

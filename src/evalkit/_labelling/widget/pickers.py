@@ -1,0 +1,82 @@
+"""Opening a screen, after asking for the study and the annotator if they were not given."""
+
+import html
+from collections.abc import Callable
+from functools import partial
+
+import ipywidgets
+
+from evalkit._errors import BadInputError, EvalkitError
+from evalkit._labelling.audit import auditing
+from evalkit._labelling.blind import Labelling
+from evalkit._labelling.session import Sitting
+from evalkit._labelling.widget.screen import Screen
+from evalkit._study.study import Study
+from evalkit._workspace import Workspace
+
+Begin = Callable[[Workspace, str, str], Sitting]
+
+
+def labelling_screen(study: str | None = None, annotator: str | None = None) -> ipywidgets.VBox:
+    """The screen in which a person labels a study's items blind. It asks for what is left out."""
+    return _opened(Labelling, study, annotator)
+
+
+def audit_screen(
+    study: str | None = None, annotator: str | None = None, spot_check: int | None = None
+) -> ipywidgets.VBox:
+    """The screen in which a person resolves disagreements, or labels `spot_check` items of AI gold blind."""
+    return _opened(partial(auditing, spot_check=spot_check), study, annotator)
+
+
+def _opened(begin: Begin, study: str | None, annotator: str | None) -> ipywidgets.VBox:
+    box = ipywidgets.VBox()
+
+    def start(name: str, person: str) -> None:
+        box.children = _or_why_not(lambda: [Screen(begin(Workspace.find(), name, person))])
+
+    if study and annotator:
+        start(study, annotator)
+    else:
+        box.children = _or_why_not(lambda: _pickers(Workspace.find(), study, annotator, start))
+    return box
+
+
+def _pickers(
+    workspace: Workspace, study: str | None, annotator: str | None, start: Callable[[str, str], None]
+) -> list[ipywidgets.Widget]:
+    names = [study] if study else workspace.studies()
+    if not names:
+        raise BadInputError("This workspace has no study yet. Write one in protocols/, and register it.")
+    studies = ipywidgets.Dropdown(description="Study", options=names)
+    people = ipywidgets.Dropdown(description="Annotator")
+    button = ipywidgets.Button(description="Start", button_style="primary", disabled=True)
+    obstacle = ipywidgets.VBox()
+
+    def offer_people() -> list[ipywidgets.Widget]:
+        people.options = []
+        protocol = Study(workspace, studies.value).protocol
+        people.options = [name for name in protocol.annotators if protocol.is_person(name)]
+        # Nobody is chosen in advance, so that nobody labels under another's name by default.
+        people.value = annotator if annotator in people.options else None
+        if not people.options:
+            raise BadInputError(
+                "This study has no human annotator. Add one, and run `evalkit register --amend`."
+            )
+        return []
+
+    def choose_study(_: object = None) -> None:
+        obstacle.children = _or_why_not(offer_people)
+
+    studies.observe(choose_study, "value")
+    people.observe(lambda change: setattr(button, "disabled", change.new is None), "value")
+    button.on_click(lambda _: start(studies.value, people.value))
+    choose_study()
+    return [ipywidgets.HBox([studies, people, button]), obstacle]
+
+
+def _or_why_not(build: Callable[[], list[ipywidgets.Widget]]) -> list[ipywidgets.Widget]:
+    try:
+        return build()
+    except EvalkitError as error:
+        return [ipywidgets.HTML(f'<p role="alert" class="tex2jax_ignore">{html.escape(str(error))}</p>')]

@@ -1,0 +1,198 @@
+"""Production sessions, scored by their signals alone. No text of a session is read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, SkipValidation
+
+from evalkit._errors import BadInputError
+from evalkit._eval_result import EvalResult
+from evalkit._ledger import Ledger, Recorded, lines
+from evalkit._readers import Columns, Role, Source, Table, read_table
+from evalkit._result import TableResult
+from evalkit._suite.outcomes import Outcome, Tally, tally
+from evalkit._suite.score import sample
+from evalkit._workspace import Location, Workspace
+
+SUITE = "monitor"
+REQUIRED = ("session_id", "subject", "state")
+OPTIONAL = ("findings", "max_severity", "input_tokens", "output_tokens", "cost_usd")
+_SESSIONS = "sessions.jsonl"
+_STATES = ("completed", "failed", "running")
+_SEVERITIES = {"none": 1.0, "low": 0.75, "medium": 0.5, "high": 0.0, "critical": 0.0}
+_LONGEST_NAME = 200
+
+
+class Signals(NamedTuple):
+    state: str | None
+    max_severity: str | None
+    findings: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+    cost_usd: float | None
+
+
+class Session(NamedTuple):
+    session_id: str
+    subject: str
+    outcome: Outcome
+    score: float | None
+    label: str
+    metrics: dict[str, float | None]
+
+
+class Monitoring(Tally, Recorded, TableResult):
+    """Scored sessions, in all and by subject. The table has a row per session."""
+
+    # A column's name can be text too, when a file lacks its header.
+    _not_stored = frozenset({"dropped_columns"})
+
+    kind: Literal["monitor"] = "monitor"
+    subjects: dict[str, Tally]
+    offered: int
+    sample_size: int | None
+    seed: str
+    max_tokens: int | None
+    max_cost_usd: float | None
+    dropped_columns: tuple[str, ...] = ()
+    sessions: SkipValidation[Sequence[Session]] = Field(default=(), exclude=True, repr=False)
+
+    @property
+    def _scope(self) -> str:
+        return SUITE
+
+    def _rows(self) -> Iterable[Mapping[str, Any]]:
+        return (session._asdict() | {"outcome": session.outcome.value} for session in self.sessions)
+
+    def with_cases(self, ledger: Ledger) -> "Monitoring":
+        rows = lines.decode_trusted(ledger.data(self.id, _SESSIONS))
+        return self.model_copy(
+            update={"sessions": [Session(**row)._replace(outcome=Outcome(row["outcome"])) for row in rows]}
+        )
+
+    def eval_results(self) -> Iterator[EvalResult]:
+        for session in self.sessions:
+            yield EvalResult(
+                suite=SUITE,
+                subject_kind="agent",
+                subject_id=session.subject,
+                score=session.score,
+                passed=session.outcome is Outcome.PASS,
+                occurred_at=self.at,
+                metrics=session.metrics,
+                record=self.id,
+                session_id=session.session_id,
+            )
+
+
+def score(
+    signals: Signals, max_tokens: int | None, max_cost_usd: float | None
+) -> tuple[Outcome, float | None, str]:
+    """A known failure counts even if another signal is missing, or a gap would raise the pass rate."""
+    tokens = (signals.input_tokens, signals.output_tokens)
+    severity = signals.max_severity if signals.max_severity != "none" else None
+    if signals.state == "running":
+        return Outcome.SKIPPED, None, "still running"
+    if signals.state == "failed":
+        return Outcome.FAIL, 0.0, "failed state"
+    if max_tokens is not None and sum(filter(None, tokens)) > max_tokens:
+        return Outcome.FAIL, 0.0, "over the token ceiling"
+    if max_cost_usd is not None and (signals.cost_usd or 0) > max_cost_usd:
+        return Outcome.FAIL, 0.0, "over the cost ceiling"
+    if severity and severity != "low":
+        return Outcome.FAIL, _SEVERITIES[severity], f"{severity} finding"
+    if (
+        None in (signals.state, signals.findings)
+        or (signals.findings and not severity)
+        or (max_tokens is not None and None in tokens)
+        or (max_cost_usd is not None and signals.cost_usd is None)
+    ):
+        return Outcome.SKIPPED, None, "a signal is missing"
+    return (Outcome.PASS, _SEVERITIES[severity], "low findings") if severity else (Outcome.PASS, 1.0, "clean")
+
+
+def _monitor(
+    ledger: Ledger,
+    table: Table,
+    *,
+    max_tokens: int | None,
+    max_cost_usd: float | None,
+    sample_size: int | None,
+    seed: str,
+) -> Monitoring:
+    for option, value, least in (
+        ("max-tokens", max_tokens, 0),
+        ("max-cost-usd", max_cost_usd, 0),
+        ("sample-size", sample_size, 1),
+    ):
+        if value is not None and not least <= value < float("inf"):
+            raise BadInputError(f"--{option} is {value}. Give {least} or more.")
+    ids, subjects = table.ids("session_id", unique=True), table.ids("subject")
+    for row, names in enumerate(zip(ids, subjects, strict=True)):
+        if max(map(len, names)) > _LONGEST_NAME:
+            raise table.error(
+                row, f"session_id or subject is over {_LONGEST_NAME} characters. Give a name, not a text."
+            )
+    words = [_one_of(table, "state", _STATES), _one_of(table, "max_severity", tuple(_SEVERITIES))]
+    numbers = {name: table.numbers(name, low=0) for name in Signals._fields[2:]}
+
+    sessions, groups = [], defaultdict(list)
+    for row in sample(ids, sample_size, seed):
+        metrics = {name: column[row] for name, column in numbers.items()}
+        ending = score(Signals(words[0][row], words[1][row], **metrics), max_tokens, max_cost_usd)
+        sessions.append(Session(ids[row], subjects[row], *ending, metrics))
+        groups[subjects[row]].append(sessions[-1])
+    result = Monitoring(
+        **dict(_tally(sessions)),
+        subjects={subject: _tally(group) for subject, group in sorted(groups.items())},
+        offered=len(ids),
+        sample_size=sample_size,
+        seed=seed,
+        max_tokens=max_tokens,
+        max_cost_usd=max_cost_usd,
+        dropped_columns=table.dropped,
+        sessions=sessions,
+    )
+    return ledger.add(result, {_SESSIONS: lines.encode(session._asdict() for session in sessions)})
+
+
+def _tally(sessions: Sequence[Session]) -> Tally:
+    return tally([session.outcome for session in sessions], [session.score for session in sessions])
+
+
+def _one_of(table: Table, column: str, allowed: Sequence[str]) -> list[str | None]:
+    words = [word and word.lower() for word in table.words(column)]
+    for row, word in enumerate(words):
+        if word and word not in allowed:
+            raise table.error(row, f"{column} is not one of {', '.join(allowed)}. Fix it, or leave it empty.")
+    return words
+
+
+def monitor(
+    signals: Source,
+    *,
+    max_tokens: int | None = None,
+    max_cost_usd: float | None = None,
+    sample_size: int | None = None,
+    seed: str = "",
+    columns: Columns = None,
+    workspace: Location | None = None,
+) -> Monitoring:
+    """Score production sessions by their signals, and record them. Other columns are dropped unread."""
+    ledger = Ledger(Workspace.find(workspace))
+    table = read_table(
+        signals,
+        role=Role.SIGNALS,
+        required=REQUIRED,
+        optional=OPTIONAL,
+        columns=columns,
+    )
+    return _monitor(
+        ledger,
+        table,
+        max_tokens=max_tokens,
+        max_cost_usd=max_cost_usd,
+        sample_size=sample_size,
+        seed=str(seed),
+    )

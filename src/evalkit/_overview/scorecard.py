@@ -1,0 +1,117 @@
+"""Each suite and subject over time. Runs of the same cases are not independent, so none are pooled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from evalkit._errors import BadInputError
+from evalkit._ledger import Ledger
+from evalkit._overview.monitor import SUITE, Monitoring
+from evalkit._result import Frozen, TableResult
+from evalkit._suite.baseline import Pin
+from evalkit._suite.outcomes import Tally
+from evalkit._suite.override import Overrides
+from evalkit._suite.results import Gate, Overruling, Run
+from evalkit._suite.rules import GateVerdict
+from evalkit._workspace import Location, Workspace
+from evalkit.stats import Estimate
+
+_Key = tuple[str, str, str]
+
+
+class Point(Tally):
+    """One run, gate or monitoring. `baseline` says that it has been pinned.
+
+    `override` stays after it expires, as history; `effective_verdict` is today's.
+    """
+
+    id: str
+    kind: str
+    at: datetime
+    suite_version: int | None = None
+    revision: str | None = None
+    baseline: bool = False
+    regressed: bool = False
+    verdict: GateVerdict | None = None
+    effective_verdict: GateVerdict | None = None
+    override: Overruling | None = None
+
+
+class Card(Frozen):
+    """`pass_rate` and `score` are those of the latest point in the `trend`."""
+
+    suite: str
+    subject_kind: str
+    subject: str
+    pass_rate: Estimate
+    score: Estimate
+    trend: tuple[Point, ...]
+
+
+class Scorecard(TableResult):
+    """A card per suite and subject. The table has a row per point of each trend."""
+
+    scorecards: tuple[Card, ...]
+
+    def _rows(self) -> Iterable[Mapping[str, Any]]:
+        for card in self.scorecards:
+            names = card.model_dump(include={"suite", "subject_kind", "subject"})
+            yield from (names | point.model_dump(mode="json", exclude_none=True) for point in card.trend)
+
+
+def _scorecard(ledger: Ledger, suite: str | None, subject: str | None) -> Scorecard:
+    trends: dict[_Key, list[Point]] = defaultdict(list)
+    for key, point in sorted(_points(ledger, suite), key=lambda entry: entry[1].id):
+        if subject in (None, key[2]):
+            trends[key].append(point)
+    if not trends and (suite or subject):
+        raise BadInputError("Nothing is recorded for that suite and subject. Leave them out to see all.")
+    cards = [
+        Card(
+            suite=name,
+            subject_kind=kind,
+            subject=who,
+            pass_rate=trend[-1].pass_rate,
+            score=trend[-1].score,
+            trend=tuple(trend),
+        )
+        for (name, kind, who), trend in sorted(trends.items())
+    ]
+    return Scorecard(scorecards=tuple(cards))
+
+
+def _points(ledger: Ledger, suite: str | None) -> Iterator[tuple[_Key, Point]]:
+    pinned = {pin.run for pin in ledger.all(Pin, suite)}
+    overrides = cache(lambda name: Overrides(ledger, name))
+    records: list[Run | Gate] = [*ledger.all(Run, suite), *ledger.all(Gate, suite)]
+    for record in records:
+        fields = dict(record) | {"baseline": record.id in pinned}
+        if isinstance(record, Gate):
+            now = overrides(record.suite).applied(record)
+            fields["effective_verdict"] = now.effective_verdict
+            fields["override"] = now.override or overrides(record.suite).applied(record, record.at).override
+        yield (record.suite, record.subject_kind, record.subject), Point(**fields)
+    for monitoring in ledger.all(Monitoring, suite):
+        for subject, tally in monitoring.subjects.items():
+            yield (
+                (SUITE, "agent", subject),
+                Point(**dict(tally), id=monitoring.id, kind=monitoring.kind, at=monitoring.at),
+            )
+
+
+def scorecard(
+    *,
+    suite: str | None = None,
+    subject: str | None = None,
+    export: Location | None = None,
+    workspace: Location | None = None,
+) -> Scorecard:
+    """The latest figures and the trend of each suite and subject. `export` is a .csv or .json to write."""
+    result = _scorecard(Ledger(Workspace.find(workspace)), suite, subject)
+    if export:
+        from evalkit._overview.views.scorecard import write_export
+
+        write_export(result, export)
+    return result

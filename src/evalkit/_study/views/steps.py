@@ -1,0 +1,79 @@
+"""The steps of a study, as a person reads them."""
+
+import shlex
+
+from evalkit._study.annotate import Annotated
+from evalkit._study.import_labels import Imported
+from evalkit._study.items import Pack
+from evalkit._study.registration import Registration
+from evalkit._study.views.verdict import cost, where
+from evalkit._views.blocks import Banner, Block, Listing, Text, Tone, view
+from evalkit._wording import count, some
+
+
+@view.register
+def _registration(result: Registration) -> list[Block]:
+    if result.unchanged:
+        headline = f"{result.study} is already registered as written."
+    elif result.amendment:
+        headline = f"Amended {result.study} ({', '.join(result.changes)}): {result.amendment}"
+    else:
+        headline = f"Registered {result.study}. Its protocol, judges and notebook are frozen."
+    protocol = result.protocol
+    facts = [
+        ["Judges", some(result.judges, 20)],
+        [
+            "Annotators",
+            f"{some(protocol.annotators, 20)}; {count(protocol.labels_per_item or 1, 'label')} per item",
+        ],
+        ["Thresholds", ", ".join(f"{name} {str(value).lower()}" for name, value in protocol.thresholds)],
+    ]
+    return [Banner(headline, Tone.GOOD), Listing([], facts), *where(result)]
+
+
+@view.register
+def _pack(result: Pack) -> list[Block]:
+    headline = f"Added {count(result.added, 'item')} to {result.study}; the pack holds {result.items:,}."
+    blocks: list[Block] = [Banner(headline, Tone.GOOD)]
+    if result.dropped_columns:
+        blocks.append(Text(f"Dropped, so that the pack stays blind: {', '.join(result.dropped_columns)}."))
+    if result.masked or result.cut:
+        blocks.append(
+            Text(f"Masked {count(result.masked, 'secret')} and cut {count(result.cut, 'over-long text')}.")
+        )
+    if result.added and result.labelling_began:
+        blocks.append(Text("Labelling had begun, and reports will say that these items came late."))
+    return blocks
+
+
+@view.register
+def _imported(result: Imported) -> list[Block]:
+    added = count(result.added, "resolution" if result.resolutions else "label")
+    detail = (
+        f"{result.revised:,} revised, {result.unchanged:,} stored already."
+        if result.revised or result.unchanged
+        else ""
+    )
+    if result.outdated:
+        detail += (
+            f" Of those, {result.outdated:,} no longer stand; to give them afresh, import with --revise."
+        )
+    return [
+        Banner(f"Imported {added} into {result.study}.", Tone.WARN if result.outdated else Tone.GOOD, detail)
+    ]
+
+
+@view.register
+def _annotated(result: Annotated) -> list[Block]:
+    headline = (
+        f"{result.annotator} labelled {count(result.labelled, 'item')}; "
+        f"{result.already_labelled:,} had its label already."
+    )
+    blocks: list[Block] = [
+        Banner(headline, Tone.BAD if result.failed else Tone.GOOD, f"Cost: {cost(result.usage)}.")
+    ]
+    if result.failed:
+        failed = some(f"{task_id} ({fault})" for task_id, fault in result.failed.items())
+        again = shlex.join(["evalkit", "annotate", result.study, "--annotator", result.annotator])
+        blocks.append(Text(f"No label for {failed}. To retry just those: {again}"))
+    return blocks

@@ -1,0 +1,38 @@
+"""A gate as JUnit XML: one test for the verdict, and one for each case."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evalkit._suite.outcomes import Outcome
+from evalkit._suite.results import Gate
+from evalkit._suite.rules import GateVerdict
+from evalkit._suite.views.verdict import explanation, verdicts
+from evalkit._views.blocks import printable
+
+_TAGS = {Outcome.FAIL: "failure", Outcome.ERROR: "error", Outcome.SKIPPED: "skipped"}
+
+
+def as_junit(gate: Gate) -> bytes:
+    root = Element("testsuites", name="evalkit")
+    suite = SubElement(
+        root, "testsuite", name=printable(gate.suite), timestamp=f"{gate.at:%Y-%m-%dT%H:%M:%S}"
+    )
+    group = printable(f"{gate.suite}.{gate.subject}")
+
+    decision = SubElement(suite, "testcase", classname=f"{group}.gate", name="verdict")
+    headline = printable(verdicts(gate.verdict, gate.override).text)
+    reasons = printable("\n".join(f"{reason}: {explanation(reason, gate)}" for reason in gate.reasons))
+    if gate.exit_code:
+        SubElement(decision, "failure", message=f"{headline}: {', '.join(gate.reasons)}").text = reasons
+    elif gate.verdict is GateVerdict.WARN and gate.counts[Outcome.SKIPPED]:
+        SubElement(decision, "skipped", message=reasons)
+    SubElement(decision, "system-out").text = f"{headline}\n{reasons}\nrecord: {gate.id}"
+
+    for case in gate.cases:
+        test = SubElement(suite, "testcase", classname=group, name=printable(case.case_id))
+        if case.outcome in _TAGS:
+            SubElement(test, _TAGS[case.outcome], message=case.label)
+    for name, tag in (("tests", "."), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))
+    indent(root)
+    data: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return data + b"\n"

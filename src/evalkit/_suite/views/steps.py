@@ -1,0 +1,101 @@
+"""The steps around a gate, as a person reads them."""
+
+from evalkit._study.views.verdict import cost, where
+from evalkit._suite.baseline import Pin
+from evalkit._suite.compare import Comparison
+from evalkit._suite.outcomes import Outcome
+from evalkit._suite.override import Override
+from evalkit._suite.publish import Publication
+from evalkit._suite.views.verdict import counts, p_value
+from evalkit._views.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
+from evalkit._views.numbers import interval
+from evalkit._wording import count, some
+
+
+@view.register
+def _publication(result: Publication) -> list[Block]:
+    version = f"version {result.suite_version}, with {count(result.n, 'case')}"
+    headline = (
+        f"Nothing changed: {result.suite} stays at {version}."
+        if result.unchanged
+        else f"Published {result.suite}: {version}."
+    )
+    dropped = f"Columns not used: {', '.join(result.dropped_columns)}." if result.dropped_columns else ""
+    settings = ", ".join(
+        f"{name} {value}" for name, value in result.settings.model_dump(exclude_defaults=True).items()
+    )
+    return [Banner(headline, Tone.GOOD, dropped), Text(f"Settings: {settings}"), *where(result)]
+
+
+@view.register
+def _pin(result: Pin) -> list[Block]:
+    headline = f"The baseline of {result.subject} on {result.suite} is {result.run}."
+    detail = f"Pass rate {interval(result.pass_rate)}. Commit both records, so that CI sees them."
+    return [Banner(headline, Tone.GOOD, detail), *where(result)]
+
+
+@view.register
+def _override(result: Override) -> list[Block]:
+    lasting: list[Block] = [
+        Text("Some of its cases were not scored, so it cannot be a baseline, and their outputs go unchecked.")
+    ]
+    if result.accept:
+        lasting = [
+            Text("To accept the change for good (the pass threshold still applies):"),
+            Command(result.accept),
+        ]
+    return [
+        Banner(
+            f"{result.by} overrode the failed gate of {result.subject} on {result.suite}: {result.reason}",
+            Tone.WARN,
+            f"Its recorded verdict stays fail. Until {result.expires:%Y-%m-%d %H:%M} UTC, "
+            "its effective verdict "
+            "is pass, as is that of a later gate with no new reason or failing case.",
+        ),
+        *lasting,
+        *where(result),
+    ]
+
+
+@view.register
+def _comparison(result: Comparison) -> list[Block]:
+    change, skipped = result.difference, result.a.counts[Outcome.SKIPPED] + result.b.counts[Outcome.SKIPPED]
+    if change.low is None or change.high is None:
+        headline = "No case was scored on both sides."
+    else:
+        headline = (
+            "B is better than A."
+            if change.low > 0
+            else "B is worse than A."
+            if change.high < 0
+            else "No clear difference."
+        )
+    detail = (
+        f"B less A: {interval(change)} on {count(change.n, 'case')}. "
+        f"One-sided p for a drop: {p_value(result)}."
+    )
+    sides = (("A", result.a, result.usage_a), ("B", result.b, result.usage_b))
+    blocks: list[Block] = [
+        Banner(headline, Tone.WARN if skipped else Tone.PLAIN, detail),
+        Listing(
+            ["", "Pass rate", "Mean score", "Cases"],
+            [[name, interval(side.pass_rate), interval(side.score), counts(side)] for name, side, _ in sides],
+        ),
+        Listing([], [["Broke in B", some(result.broke, 20)], ["Fixed in B", some(result.fixed, 20)]]),
+        *(Text(f"Judging {name}: {cost(usage)}.") for name, _, usage in sides if usage.calls or usage.cached),
+    ]
+    if skipped:
+        blocks.append(Text("WARNING: the judge has no credential, so its cases were skipped."))
+    if (pairs := result.pairwise) and pairs.position_consistency:
+        facts = [
+            ["Winners", f"A {pairs.wins_a}, B {pairs.wins_b}, ties {pairs.ties}, errors {pairs.errors}"],
+            ["Position consistency", interval(pairs.position_consistency)],
+            ["Cost", cost(pairs.usage)],
+        ]
+        blocks += [
+            Heading("Pairwise, in both orders (no study vouches for these preferences)"),
+            Listing([], facts),
+        ]
+    elif pairs:
+        blocks.append(Text("WARNING: the pairwise comparison was skipped, as the judge has no credential."))
+    return [*blocks, *where(result)]

@@ -1,5 +1,0 @@
-"""The labelling and audit screens."""
-
-from evalkit._widgets.opening import audit_screen, labelling_screen
-
-__all__ = ["audit_screen", "labelling_screen"]
