@@ -23,6 +23,8 @@ class Message(Frozen):
 class ItemView(Frozen):
     input: str | None = None
     output: str | None = None
+    output_a: str | None = None
+    output_b: str | None = None
     reference: str | None = None
     transcript: tuple[Message, ...] = ()
     workspace: dict[str, str] = {}

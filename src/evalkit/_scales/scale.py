@@ -1,0 +1,79 @@
+"""What every scale has. Nothing outside this package asks which scale it is dealing with."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+Point = bool | int | float | str
+GoldRule = Literal["unanimous", "majority", "median"]
+
+
+class Button(NamedTuple):
+    point: Point
+    text: str
+    key: str
+
+
+class Question(NamedTuple):
+    """How a model is asked: its role as a judge or an annotator, and the reply's deciding fields."""
+
+    judge_role: str
+    annotator_role: str
+    key: str
+    schema: dict[str, dict[str, Any]]
+    wording: str
+
+
+@dataclass(frozen=True)
+class Scale(ABC):
+    """The answers that an item can get. Two ratings agree within `tolerance` steps."""
+
+    name: ClassVar[str]
+    ordered: ClassVar[bool] = False
+    # Whether an item has two outputs, which can be shown in either order.
+    paired: ClassVar[bool] = False
+
+    points: tuple[Point, ...]
+    tolerance: int = 0
+
+    @abstractmethod
+    def parse(self, word: str) -> Point:
+        """The point that a cell names. Raises CellError if it names none."""
+
+    @property
+    @abstractmethod
+    def buttons(self) -> tuple[Button, ...]: ...
+
+    @property
+    @abstractmethod
+    def question(self) -> Question: ...
+
+    def word(self, point: Point) -> str:
+        return str(point)
+
+    @property
+    def choices(self) -> str:
+        *first, last = (self.word(button.point) for button in self.buttons)
+        return f"{', '.join(first)} or {last}"
+
+    def code(self, point: Point) -> int:
+        return self.points.index(point)
+
+    def agrees(self, first: Point, second: Point) -> bool:
+        return abs(self.code(first) - self.code(second)) <= self.tolerance
+
+    def wrong_answer(self, gold: Point) -> Point:
+        """What a tolerated fault counts as: the answer that is furthest from gold."""
+        return self.points[0] if 2 * self.code(gold) >= len(self.points) - 1 else self.points[-1]
+
+    def gold(self, labels: Sequence[Point], rule: GoldRule) -> Point | None:
+        """None if the labels need a resolution."""
+        if rule == "median":
+            codes = sorted(map(self.code, labels))
+            low, high = codes[(len(codes) - 1) // 2], codes[len(codes) // 2]
+            return self.points[low] if low == high else None
+        (first, most), *others = Counter(labels).most_common(2)
+        settled = not others or (rule == "majority" and most > others[0][1])
+        return self.points[self.code(first)] if settled else None
