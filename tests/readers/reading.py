@@ -11,9 +11,9 @@ WANTED = {
         ["family", "cluster", "input", "output", "reference", "transcript", "workspace"],
     ),
     Role.LABELS: (["task_id", "annotator", "label"], ["rationale"]),
-    Role.VERDICTS: (["task_id", "judge", "label"], ["score", "output"]),
-    Role.CASES: (["case_id"], ["input", "expected", "family", "cluster"]),
-    Role.OUTPUTS: (["case_id", "output"], []),
+    Role.VERDICTS: (["task_id", "judge", "label"], ["score", "output", "trial"]),
+    Role.CASES: (["case_id"], ["input", "expected", "expected_any", "family", "cluster"]),
+    Role.OUTPUTS: (["case_id", "output"], ["trial", "transcript"]),
     Role.SIGNALS: (["session_id"], ["cost_usd"]),
     Role.RATINGS: ([], []),
 }

@@ -132,3 +132,17 @@ def test_one_log_serves_a_study_a_suite_and_agree(log, root):
     assert not w.files_holding("GRADER'S NOTE", root)
     agreement = w.cli(root, "agree", log, "--from", "inspect", "--raters", "match,rubric/tone", "--json").json
     assert (agreement["agreement"]["n"], agreement["agreement"]["value"]) == (2, 0)
+
+
+def test_epochs_are_trials_of_one_case_when_the_suite_has_trials(log):
+    assert sorted(read("cases", log, tool="inspect", trials=True).ids("case_id")) == ["7", "a07", "broken"]
+    for role, key in [("outputs", "case_id"), ("verdicts", "task_id")]:
+        table = read(role, log, tool="inspect", trials=True)
+        found = set(zip(table.ids(key), table.words("trial"), strict=True))
+        assert found == {(name, trial) for name in ["7", "a07", "broken"] for trial in "12"}
+
+
+def test_outputs_have_the_transcript_that_items_have(log):
+    tables = [read(role, log, tool="inspect").transcripts("transcript") for role in ["items", "outputs"]]
+    assert tables[0] == tables[1]
+    assert any(tables[1])

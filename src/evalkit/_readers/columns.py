@@ -44,6 +44,7 @@ class Request:
     mapping: Mapping[str, str]
     keep_all: bool
     lenient: bool
+    trials: bool
 
     @property
     def private(self) -> bool:

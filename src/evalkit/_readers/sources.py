@@ -45,15 +45,17 @@ def read_table(
     tool: str | None = None,
     keep_all: bool = False,
     lenient: bool = False,
+    trials: bool = False,
 ) -> Table:
     """Read the `required` and `optional` columns of a file, "-", a DataFrame or a list of rows.
 
     `columns` maps our names to the table's; `lenient` lets it name columns that this table lacks.
-    `keep_all` keeps the other columns too. `tool` names the program that wrote the file.
+    `keep_all` keeps the other columns too. `tool` names the program that wrote the file. With `trials`,
+    that program's repeats of a sample share its id and are numbered from 1 in the column `trial`.
     """
     if tool is not None and tool not in [*Tool]:
         raise BadInputError(f"--from {quoted(tool)} is not known. Choose from {', '.join(Tool)}.")
-    request = Request(_name(source, role), role, required, optional, columns or {}, keep_all, lenient)
+    request = Request(_name(source, role), role, required, optional, columns or {}, keep_all, lenient, trials)
     try:
         if isinstance(source, str | os.PathLike):
             table = _read_file(request, source, Tool(tool) if tool else None)

@@ -19,7 +19,7 @@ from evalkit._readers.cells import (
     readings,
 )
 from evalkit._readers.columns import Request
-from evalkit._readers.transcripts import as_transcript, as_workspace
+from evalkit._readers.transcripts import as_list, as_transcript, as_workspace
 
 T = TypeVar("T")
 
@@ -35,6 +35,8 @@ class Table:
     _point_is_decimal: bool = True
     # Set where the parser itself can only give text that is within the limit.
     _all_plain: bool = False
+    # The program whose file this was read as.
+    tool: str | None = None
 
     @property
     def name(self) -> str:
@@ -118,6 +120,10 @@ class Table:
             return values.pop()
 
         return self._each_word(column, number)
+
+    def lists(self, column: str) -> list[tuple[str, ...]]:
+        """Each cell's JSON list of texts; an empty cell has none."""
+        return self._each(column, as_list)
 
     def transcripts(self, column: str) -> list[tuple[Message, ...]]:
         return self._each(column, as_transcript)

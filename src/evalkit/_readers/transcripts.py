@@ -32,6 +32,13 @@ def as_workspace(cell: object) -> dict[str, str]:
     return {encodable(path): _text(content) for path, content in value.items() if content is not None}
 
 
+def as_list(cell: object) -> tuple[str, ...]:
+    value = _parsed(cell)
+    if value is not None and (not isinstance(value, list) or None in value):
+        raise CellError('is not a list of texts. Write it as ["one", "another"].')
+    return tuple(map(_text, value or ()))
+
+
 def _parsed(cell: object) -> Any:
     """Native values go through text as well, which makes them plain JSON within the limits."""
     text = as_word(cell)

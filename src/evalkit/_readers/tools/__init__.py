@@ -44,6 +44,5 @@ def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
         raise BadInputError(f"{request.name} is not {kind}. Give one, or leave out --from {tool}.") from None
     # The id has been found already, under whatever name.
     mapping = {ours: theirs for ours, theirs in request.mapping.items() if ours not in ("id", *ID_COLUMNS)}
-    return read_mappings(
-        replace(request, mapping=mapping), [row for _, row in placed], lambda i: placed[i][0]
-    )
+    rows = [row for _, row in placed]
+    return replace(read_mappings(replace(request, mapping=mapping), rows, lambda i: placed[i][0]), tool=tool)

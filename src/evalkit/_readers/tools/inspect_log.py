@@ -67,11 +67,19 @@ def _sample(request: Request, sample: "EvalSample", repeated: bool) -> Sample:
         "reference": (sample.target if isinstance(sample.target, str) else "\n".join(sample.target)) or None,
     }
     # Two messages only repeat the input and the output.
-    if request.role is Role.ITEMS and len(sample.messages) > 2:
+    if len(sample.messages) > 2 or any(getattr(m, "tool_calls", None) for m in sample.messages):
         columns["transcript"] = sample.messages
-    if repeated:
+    # With choices, several targets are all to be picked.
+    if (
+        request.role is Role.CASES
+        and isinstance(sample.target, list)
+        and sample.target[1:]
+        and not sample.choices
+    ):
+        columns["expected_any"] = sample.target
+    if repeated and not request.trials:
         columns["cluster"] = sample.metadata.get("cluster", first)
-    return Sample(sample_id, f"sample {sample_id}", columns, sample.metadata, [*_opinions(sample)])
+    return Sample(first, f"sample {sample_id}", columns, sample.metadata, [*_opinions(sample)], sample.epoch)
 
 
 def _opinions(sample: "EvalSample") -> Iterator[Opinion]:

@@ -9,7 +9,7 @@ from evalkit._digest import digest
 from evalkit._readers.columns import Request
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
-from evalkit._readers.tools.samples import Opinion, Sample, bounded, repeat_id, users_id
+from evalkit._readers.tools.samples import Opinion, Sample, bounded, users_id
 
 Row = dict[str, Any]
 
@@ -45,7 +45,7 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         if repeated:
             columns["cluster"] = extras.get("cluster", first)
         opinions = [Opinion("promptfoo")] if broke else [*_opinions(row)]
-        found.append(Sample(repeat_id(name, seen[name]), place, columns, extras, opinions))
+        found.append(Sample(name, place, columns, extras, opinions, seen[name]))
     return found
 
 

@@ -29,6 +29,7 @@ class Sample:
     columns: Mapping[str, Any]
     extras: Mapping[str, Any]
     opinions: Sequence[Opinion]
+    repeat: int = 1
 
 
 def users_id(request: Request, extras: Mapping[str, Any], place: str, *, usual: bool = True) -> str | None:
@@ -56,11 +57,19 @@ def bounded(score: float | None) -> float | None:
 def rows_for(request: Request, samples: Sequence[Sample]) -> list[tuple[str, dict[str, Any]]]:
     """Each row, with the place in the file that it comes from."""
     key = next((name for name in [*request.required, *request.optional] if name in _IDS), "task_id")
+    if request.trials and request.role is Role.CASES:
+        samples = [s for s in samples if s.repeat == 1]
+
+    def named(s: Sample) -> dict[str, Any]:
+        if request.trials and request.role is not Role.CASES:
+            return {key: s.id, "trial": s.repeat}
+        return {key: repeat_id(s.id, s.repeat)}
+
     if request.role is Role.RATINGS:
-        return [(s.place, {key: s.id} | _groups(request, s) | _ratings(request, s)) for s in samples]
+        return [(s.place, named(s) | _groups(request, s) | _ratings(request, s)) for s in samples]
     if request.role is Role.LABELS:
         return [
-            (s.place, _with({key: s.id, "annotator": o.by, "label": o.label}, o.details))
+            (s.place, _with({**named(s), "annotator": o.by, "label": o.label}, o.details))
             for s in samples
             for o in s.opinions
         ]
@@ -70,7 +79,7 @@ def rows_for(request: Request, samples: Sequence[Sample]) -> list[tuple[str, dic
         return [
             (
                 s.place,
-                {**o.details, key: s.id, "judge": o.by, "label": o.label, "output": s.columns["output"]},
+                {**o.details, **named(s), "judge": o.by, "label": o.label, "output": s.columns["output"]},
             )
             for s in samples
             for o in ({judge: Opinion(judge) for judge in judges} | {o.by: o for o in s.opinions}).values()
@@ -79,9 +88,7 @@ def rows_for(request: Request, samples: Sequence[Sample]) -> list[tuple[str, dic
     return [
         (
             s.place,
-            _with(
-                {key: s.id} | {renamed.get(name, name): cell for name, cell in s.columns.items()}, s.extras
-            ),
+            _with(named(s) | {renamed.get(name, name): cell for name, cell in s.columns.items()}, s.extras),
         )
         for s in samples
     ]
