@@ -33,14 +33,20 @@ class Judge(Settings):
 
 Judges = RootModel[dict[str, Judge]]
 
-TEXT = 'question = """Réussi ?\nOui"""\n[thresholds]\nalpha = false\n'
+TEXT = 'question = """Réussi ?\n\nOui"""\n[thresholds]\nalpha = false\n'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
 def test_any_encoding_and_line_end_gives_the_same_settings(save, encoding, line_end):
     study = read_toml(save(TEXT.replace("\n", line_end).encode(encoding), "s.toml"), Study)
-    assert study == Study(question="Réussi ?\nOui", thresholds=Thresholds(alpha=False))
+    assert study == Study(question="Réussi ?\n\nOui", thresholds=Thresholds(alpha=False))
+
+
+@pytest.mark.parametrize(("line_end", "gap"), [("\r", "\n"), ("\r\r\n", "\n\n"), ("\n", "\n\n")])
+def test_what_the_first_release_registered_can_be_read_again(save, line_end, gap):
+    path = save(TEXT.replace("\n", line_end), "s.toml")
+    assert read_toml(path, Study, as_first_release=True).question == f"Réussi ?{gap}Oui"
 
 
 @pytest.mark.parametrize(

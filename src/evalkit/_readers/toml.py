@@ -39,10 +39,12 @@ _TYPES = {"string_type": "text in quotes", "model_type": "a table", "dict_type":
 )
 
 
-def read_toml(path: str | os.PathLike[str], model: type[M]) -> M:
+def read_toml(path: str | os.PathLike[str], model: type[M], *, as_first_release: bool = False) -> M:
+    """The first release lost the blank lines of a file with CR line ends, and records hold what it read."""
     name = encodable(Path(path).name)
     text = decode(read_bytes(path, name, limits.TOML_BYTES), name)
-    text = re.sub(r"\r+\n?", "\n", text)
+    # CR CR LF is one line end, which was converted twice.
+    text = re.sub(r"\r+\n?" if as_first_release else r"(?<!\r)\r++\n|\r", "\n", text)
     try:
         data = tomllib.loads(text)
     except RecursionError:
