@@ -14,6 +14,8 @@ FORMAT = 1
 RECORD = "record.json"
 RENDERING = "rendering.json"
 REPORT = "report.html"
+NOTEBOOK = "report.ipynb"
+RENDERED = frozenset({RENDERING, REPORT, NOTEBOOK})
 # What file managers and JupyterLab leave in any folder that they open.
 LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", ".gitkeep"})
 # The time, kind and study or suite stand in the id, so that a decision opens only its own records.
@@ -41,6 +43,14 @@ def record_id(fields: Mapping[str, Any], data: bytes) -> str:
 
 def time_of(record: str) -> datetime:
     return datetime.strptime(record.partition("-")[0], _TIME).replace(tzinfo=UTC)
+
+
+def kind_of(record: str) -> str:
+    return record.split("-", 2)[1]
+
+
+def slug_of(record: str) -> str:
+    return record.split("-", 2)[2].rpartition("-")[0]
 
 
 def seal(record: str, hashes: Mapping[str, str]) -> bytes:

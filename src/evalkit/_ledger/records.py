@@ -1,23 +1,29 @@
 """The records of a workspace. There is no index: everything is derived from the folders."""
 
+import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import Field
 
 from evalkit._errors import UnknownRecordError
 from evalkit._ledger import folder as layout
 from evalkit._ledger.files import make_folder, move, sync_folder, write_synced
+from evalkit._ledger.order import Links, Order
 from evalkit._result import Result
 from evalkit._workspace import Workspace
 
 # Given a record's id, returns the files that show it: the executed notebook and the HTML.
 Render = Callable[[str], Mapping[str, bytes]]
+# Records that replace no earlier one, and so cannot fork. They pile up, and do not list what they saw.
+_MEASUREMENTS = frozenset({"run", "gate", "comparison", "monitor"})
+_TICK = timedelta(microseconds=1)
 
 
 class Recorded(Result):
@@ -51,6 +57,8 @@ class Ledger:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.folder = workspace.root / "reports"
+        self._links: dict[str, Links] = {}
+        self._order = Order(self._links_of)
 
     @cached_property
     def _ids(self) -> set[str]:
@@ -79,6 +87,25 @@ class Ledger:
     def latest(self, model: type[R], scope: str) -> R | None:
         return next(self.newest_first(model, scope), None)
 
+    def saw(self, later: str, earlier: str) -> bool:
+        """Whether one record is known to have been made with another in sight. Both are ids."""
+        return self._order.saw(later, earlier)
+
+    def heads(self, records: Iterable[R]) -> list[R]:
+        """Those that none of the others had seen, oldest first. More than one is a fork."""
+        by_id = {record.id: record for record in records}
+        return [by_id[record] for record in self._order.heads(by_id)]
+
+    def _links_of(self, record: str) -> Links:
+        if record not in self._links:
+            try:
+                data = (self.folder / record / layout.RECORD).read_bytes()
+            except OSError:
+                data = b""
+            whole = record.endswith(layout.file_hash(data)[:16])
+            self._links[record] = Links.of(json.loads(data)) if whole else Links()
+        return self._links[record]
+
     def find(self, typed: str) -> tuple[str, str]:
         """The id and kind of the record that a person named: by id, or by the start of its hash."""
         typed = typed.strip().rstrip("/").removeprefix("reports/")
@@ -90,7 +117,7 @@ class Ledger:
                 f'{"Several records match" if found else "There is no record"} "{typed[:120]}". Give '
                 "the name of a folder in reports/, or six or more characters of the hash that ends it."
             )
-        return found[0], found[0].split("-")[1]
+        return found[0], layout.kind_of(found[0])
 
     def read(self, model: type[R], record: str) -> R:
         """A record, which must be whole and have its parents."""
@@ -99,7 +126,9 @@ class Ledger:
         for parent in fields["parents"]:
             if parent not in self._ids:
                 raise layout.damaged(parent, f"this record is missing, and {record} relied on it")
-        return model.model_validate(fields | {"id": record, "report": _report(folder)})
+        self._links[record] = Links.of(fields)
+        at = fields.get("clock", fields["at"])
+        return model.model_validate(fields | {"id": record, "at": at, "report": _report(folder)})
 
     def data(self, record: str, name: str) -> bytes:
         """A data file of a record that `read` has checked."""
@@ -108,20 +137,19 @@ class Ledger:
     def add(self, result: R, files: Mapping[str, bytes] | None = None, render: Render | None = None) -> R:
         """Freeze a result. The folder is built aside and appears whole, by one rename."""
         files = files or {}
-        # A record follows its parents even if the clock that dated them was ahead of ours.
-        after = [layout.time_of(parent) + timedelta(microseconds=1) for parent in result.parents]
-        result = result.model_copy(update={"at": max([result.at, *after])})
         fields = {
             "format": layout.FORMAT,
             "scope": result._scope,
             **result.model_dump(mode="json", exclude={"id", "report", *result._not_stored}),
             "files": {name: layout.file_hash(data) for name, data in files.items()},
         }
-        data = layout.as_file(fields)
-        record = layout.record_id(fields, data)
+        if result.kind not in _MEASUREMENTS:
+            # Its own study or suite's heads too, so that its place there rests on no other's records.
+            groups = (self.ids(type(result), scope) for scope in (None, result._scope))
+            fields["saw"] = sorted({head for group in groups for head in self._order.heads(group)})
+        record, data = self._claim(fields, result.at)
         staged = self._staged(record)
         try:
-            make_folder(staged)
             _write_all(staged, {**files, layout.RECORD: data})
             try:
                 if render:
@@ -135,6 +163,23 @@ class Ledger:
             shutil.rmtree(staged, ignore_errors=True)
         self._ids.add(record)
         return result.model_copy(update={"id": record, "report": _report(self.folder / record)})
+
+    def _claim(self, fields: dict[str, Any], clock: datetime) -> tuple[str, bytes]:
+        """An id that sorts after all in sight and is nobody else's, and its `record.json`."""
+        at = max(clock, layout.time_of(max(self._ids)) + _TICK) if self._ids else clock
+        while True:
+            dated = fields | (
+                {} if at == clock else {"at": f"{at:%Y-%m-%dT%H:%M:%S.%fZ}", "clock": fields["at"]}
+            )
+            data = layout.as_file(dated)
+            record = layout.record_id(dated, data)
+            make_folder(self._staged(record).parent)
+            with suppress(FileExistsError):
+                self._staged(record).mkdir()
+                if not (self.folder / record).exists():
+                    return record, data
+                self._staged(record).rmdir()
+            at += _TICK
 
     def _staged(self, record: str) -> Path:
         return self.workspace.scratch() / "staged" / record

@@ -1,0 +1,61 @@
+"""A workspace as a git commit had it."""
+
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalkit._errors import BadInputError
+from evalkit._ledger import folder as layout
+from evalkit._workspace import Workspace
+
+
+@contextmanager
+def workspace_at(workspace: Workspace, ref: str) -> Iterator[Workspace]:
+    """A throw-away copy of the commit's protocols, records and Python files, without labels or reports."""
+
+    def wanted(name: str) -> bool:
+        if name.startswith("reports/"):
+            return name.rpartition("/")[2] not in layout.RENDERED
+        return name.startswith("protocols/") or name.endswith(".py")
+
+    with tempfile.TemporaryDirectory(prefix="evalkit-") as folder:
+        root = Path(folder).resolve()
+        (root / "protocols").mkdir()
+        for name, data in files_at(workspace.root, ref, wanted).items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(data)
+        yield Workspace(root)
+
+
+def files_at(root: Path, ref: str, wanted: Callable[[str], bool]) -> dict[str, bytes]:
+    """The commit's files under `root`, by relative path. `git archive` would obey `export-ignore`."""
+    commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    listing = _git(root, "ls-tree", "-r", "-z", commit).decode(errors="surrogateescape")
+    entries = (entry.replace("\t", " ", 1).split(" ", 3) for entry in listing.split("\0") if entry)
+    blobs = {
+        name: blob
+        for _, kind, blob, name in entries
+        if kind == "blob" and wanted(name) and ".." not in Path(name).parts
+    }
+    data = _git(root, "cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs.values()))
+    files, start = {}, 0
+    for name in blobs:
+        header = data.index(b"\n", start)
+        end = header + 1 + int(data[start:header].split()[2])
+        files[name], start = data[header + 1 : end], end + 1
+    return files
+
+
+def _git(root: Path, *arguments: str, stdin: str = "") -> bytes:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=root, input=stdin.encode(), capture_output=True)
+    except FileNotFoundError:
+        raise BadInputError("Comparing with a commit needs git, which is not on the PATH.") from None
+    if done.returncode:
+        raise BadInputError(
+            "This needs a commit of the workspace's repository, and git says: "
+            f"{done.stderr.decode(errors='replace').strip()}. In a shallow clone, fetch the commit first."
+        )
+    return done.stdout
