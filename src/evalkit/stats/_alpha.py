@@ -7,9 +7,9 @@ import numpy as np
 from evalkit._errors import BadInputError
 from evalkit.stats._agreement import patterns_of
 from evalkit.stats._arguments import MISSING, Clusters, Values, as_array, as_numbers
+from evalkit.stats._distance import Distance, in_ranks, in_steps
 from evalkit.stats._estimate import Estimate
 from evalkit.stats._ratings import LIBRARY_CELLS, Pairable, pairable, value_counts
-from evalkit.stats._scales import Scale
 
 Level = Literal["nominal", "ordinal", "interval", "ratio"]
 
@@ -36,8 +36,8 @@ def krippendorff_alpha(ratings: Values, *, level: Level = "nominal", clusters: C
             raise BadInputError(f"At the ratio level, ratings must be 0 or more, not {numbers.min():g}.")
     if nothing := items.why_undefined():
         return nothing
-    scale, size = _scale(items, level), len(items.values)
-    patterns, pattern_of_item = patterns_of("alpha", scale, items.codes)
+    distance, size = _distance(items, level), len(items.values)
+    patterns, pattern_of_item = patterns_of("alpha", distance, items.codes)
     if len(items.codes) * size**2 > LIBRARY_CELLS:
         return patterns.estimate(patterns.value(), pattern_of_item, items.clusters)
 
@@ -45,20 +45,18 @@ def krippendorff_alpha(ratings: Values, *, level: Level = "nominal", clusters: C
 
     value = krippendorff.alpha(
         value_counts=value_counts(patterns.rows, patterns.counts, size),
-        value_domain=scale.positions,
+        value_domain=distance.positions,
         level_of_measurement=level,
     )
     return patterns.estimate(float(value), pattern_of_item, items.clusters)
 
 
-def _scale(items: Pairable, level: Level) -> Scale:
+def _distance(items: Pairable, level: Level) -> Distance:
     if level == "nominal":
-        return Scale("nominal", np.arange(len(items.values), dtype=float))
+        return in_steps("nominal", len(items.values))
     if level == "ordinal":
-        # The ordinal distance is the interval distance between mid-ranks.
-        counts = np.bincount(items.codes[items.codes != MISSING])
-        return Scale("quadratic", (counts.cumsum() - counts / 2) / counts.sum())
+        return in_ranks(np.bincount(items.codes[items.codes != MISSING]).astype(float))
     values = np.array(items.values, dtype=float)
     if level == "ratio":
-        return Scale("ratio", values)
-    return Scale("quadratic", (values - values[0]) / np.ptp(values))
+        return Distance("ratio", values)
+    return Distance("quadratic", (values - values[0]) / np.ptp(values))

@@ -9,9 +9,9 @@ import numpy as np
 from evalkit._errors import BadInputError
 from evalkit.stats._agreement import patterns_of
 from evalkit.stats._arguments import Clusters, Values, as_array, check_paired
+from evalkit.stats._distance import in_steps
 from evalkit.stats._estimate import Estimate
 from evalkit.stats._ratings import LIBRARY_CELLS, pairable, value_counts
-from evalkit.stats._scales import Scale
 
 
 def cohen_kappa(
@@ -45,8 +45,7 @@ def cohen_kappa(
     if nothing := items.why_undefined():
         return nothing
 
-    scale = Scale(weights or "nominal", np.arange(size, dtype=float))
-    patterns, pattern_of_item = patterns_of("cohen", scale, codes)
+    patterns, pattern_of_item = patterns_of("cohen", in_steps(weights or "nominal", size), codes)
     if size**2 > LIBRARY_CELLS:
         return patterns.estimate(patterns.value(), pattern_of_item, items.clusters)
 
@@ -81,8 +80,7 @@ def fleiss_kappa(ratings: Values, *, clusters: Clusters = None) -> Estimate:
     if nothing := items.why_undefined():
         return nothing
     size = len(items.values)
-    scale = Scale("nominal", np.arange(size, dtype=float))
-    patterns, pattern_of_item = patterns_of("fleiss", scale, items.codes)
+    patterns, pattern_of_item = patterns_of("fleiss", in_steps("nominal", size), items.codes)
     if np.ptp(patterns.ratings) > 0 or len(items.codes) * size > LIBRARY_CELLS:
         return patterns.estimate(patterns.value(), pattern_of_item, items.clusters)
 

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from evalkit.stats._agreement import Patterns
+from evalkit.stats._distance import Distance
 from evalkit.stats._estimate import Estimate, reaches, undefined
 from evalkit.stats._rates import wilson
-from evalkit.stats._scales import Scale
 
 Statistic = Literal["agreement", "kappa", "alpha"]
 
 OUT_OF_REACH = 100_000
-_PASS_FAIL = Scale("nominal", np.array([0.0, 1.0]))
+_PASS_FAIL = Distance("nominal", np.array([0.0, 1.0]))
 
 
 @lru_cache(maxsize=4096)

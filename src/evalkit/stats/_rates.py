@@ -34,12 +34,21 @@ def wilson(share: float, n: float) -> tuple[float, float]:
     return score_interval(share, share * (1 - share), n, 0.0, 1.0)
 
 
-def bounded_mean(values: Floats, clusters: Codes | None, low: float, high: float) -> Estimate:
-    n, ordered = len(values), np.sort(values)
-    mean = float(np.clip(ordered.mean(), ordered[0], ordered[-1]))
-    size = n / design_effect(values - mean, clusters)
-    low, high = score_interval(mean, float(ordered.var()), size, low, high)
-    return Estimate(value=mean, low=low, high=high, n=n)
+def bounded_mean(
+    values: Floats, clusters: Codes | None, low: float, high: float, weights: Floats | None = None
+) -> Estimate:
+    """The mean of values between `low` and `high`. Weighted ones are worth Kish's effective size."""
+    if len(values) == 0:
+        return undefined("there are no items", 0)
+    weights = np.ones(len(values)) if weights is None else weights
+    order = np.argsort(values)
+    mean = float(np.clip(np.average(values[order], weights=weights[order]), values.min(), values.max()))
+    variance = float(np.average((values[order] - mean) ** 2, weights=weights[order]))
+    size = float(weights.sum() ** 2 / (weights @ weights)) / design_effect(
+        weights * (values - mean), clusters
+    )
+    low, high = score_interval(mean, variance, size, low, high)
+    return Estimate(value=mean, low=low, high=high, n=len(values))
 
 
 def proportion(k: int, n: int, *, effective_n: float | None = None) -> Estimate:
@@ -79,5 +88,4 @@ def mean_score(scores: Values, *, clusters: Clusters = None) -> Estimate:
     values = as_numbers("scores", scores)
     if ((values < 0) | (values > 1)).any():
         raise BadInputError("scores must lie in 0..1.")
-    codes = cluster_codes(clusters, len(values))
-    return bounded_mean(values, codes, 0.0, 1.0) if len(values) else undefined("there are no items", 0)
+    return bounded_mean(values, cluster_codes(clusters, len(values)), 0.0, 1.0)
