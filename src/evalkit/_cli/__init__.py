@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from evalkit._cli.commands import application
+from evalkit._cli.commands import parse_and_call
+from evalkit._cli.streams import unbreakable
 from evalkit._errors import EvalkitError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def main() -> NoReturn:
+    sys.stdout, sys.stderr = (stream and unbreakable(stream) for stream in (sys.stdout, sys.stderr))
     sys.exit(run(sys.argv[1:]))
 
 
@@ -35,8 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         # Under --json, whatever a plug-in prints stays out of the one object on stdout.
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
-            app = typer.main.get_command(application(arguments[0]))
-            answered = app.main(arguments, "evalkit", standalone_mode=False)
+            answered = parse_and_call(arguments)
         if isinstance(answered, int):
             return answered
         result = answered.result

@@ -3,9 +3,11 @@
 import inspect
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Annotated, Any, NamedTuple, get_args
 
 from typer import Argument, Option, Typer
+from typer.main import get_command
 
 import evalkit
 from evalkit._errors import BadInputError
@@ -42,6 +44,7 @@ COMMANDS = {
 _FUNCTIONS = {"import": "import_labels", "try": "try_judge"}
 _IN_MARKDOWN = ("scorecard", "findings", "show")
 _PARAMETER = re.compile(r"^(\w[\w, ]*?)(?: :.*)?\n((?: +.*\n?)+)", re.MULTILINE)
+_MANY = list[str] | None
 
 
 class Answered(NamedTuple):
@@ -50,12 +53,12 @@ class Answered(NamedTuple):
 
 
 class _Spelling(NamedTuple):
-    """How a parameter is typed, where that is not as its name and annotation suggest."""
+    """How a parameter is typed, where its name and annotation do not say."""
 
-    flag: str | None = None
     metavar: str | None = None
-    typed: Any = str | None
-    read: Callable[[Any], object] = lambda given: given
+    read: Callable[[Any], object] | None = None
+    typed: Any = None
+    flag: str | None = None
     help: str | None = None
 
 
@@ -78,26 +81,47 @@ def _read_as(read: Callable[[str], object], rule: str) -> Callable[[str], object
     return checked
 
 
-_MANY = list[str] | None
-_FILES = _Spelling(metavar="FILE", typed=_MANY)
-_ALPHA = _Spelling(
-    metavar="X|false",
-    read=_read_as(lambda text: text.lower() != "false" and float(text), "an α takes a number or false"),
-)
-_SPELLINGS = {
-    "columns": _Spelling("--column", "OURS=THEIRS", _MANY, _mapping, "Map a column's name. Repeatable."),
-    "from_tool": _Spelling("--from", "TOOL", help="The file's writer: inspect, promptfoo or label-studio."),
-    "workspace": _Spelling(metavar="DIR", help="Default: the nearest folder with protocols/."),
-    "notebook": _Spelling("--no-notebook", None, bool, lambda _: False, "Record it without the report."),
-    "browser": _Spelling("--no-browser", None, bool, lambda _: False, "Only print the address to open."),
-    "judges": _Spelling("--judge", "NAME", _MANY),
-    "sizes": _Spelling(
-        metavar="N,N",
-        read=_read_as(lambda text: [*map(int, text.split(","))], "--sizes takes whole numbers, as in 50,100"),
-    ),
-    **dict.fromkeys(["verdicts", "verdicts_a", "verdicts_b"], _FILES),
-    **dict.fromkeys(["alpha", "family_alpha"], _ALPHA),
+_names = _Spelling("A,B", lambda text: [name.strip() for name in text.split(",")])
+_alpha = _read_as(lambda text: text.lower() != "false" and float(text), "an α takes a number or false")
+_sizes = _read_as(lambda text: [*map(int, text.split(","))], "--sizes takes whole numbers, as in 50,100")
+_METAVARS = {
+    "NAME": "against annotator criterion judge subject suite",
+    "FILE": "export junit key plot summary",
+    "COLUMN": "by cluster",
+    "GIT_REF": "base since",
+    "REASON": "amend",
+    "KIND": "subject_kind",
 }
+_SPELLINGS = {
+    **{name: _Spelling(metavar) for metavar, names in _METAVARS.items() for name in names.split()},
+    **dict.fromkeys(["verdicts", "verdicts_a", "verdicts_b"], _Spelling("FILE", typed=_MANY)),
+    **dict.fromkeys(["alpha", "family_alpha"], _Spelling("X|false", _alpha, str | None)),
+    **dict.fromkeys(["raters", "people"], _names),
+    "sizes": _Spelling("N,N", _sizes),
+    "judges": _Spelling("NAME", typed=_MANY, flag="--judge"),
+    "columns": _Spelling("OURS=THEIRS", _mapping, _MANY, "--column", "Map a column's name."),
+    "from_tool": _Spelling(
+        "TOOL", flag="--from", help="The file's writer: inspect, promptfoo or label-studio."
+    ),
+    "workspace": _Spelling("DIR", help="Default: the nearest folder with protocols/."),
+    "notebook": _Spelling(help="Record the same verdict without the report."),
+    "browser": _Spelling(help="Only print the address to open."),
+}
+_ARGUMENT_METAVARS = {"record": "ID", "directory": "DIR"}
+_RANGES: dict[str, dict[str, Any]] = {"port": {"min": 0, "max": 65535}}
+
+
+def parse_and_call(arguments: list[str]) -> Answered | int:
+    """What the command answered; after `--help`, the exit code."""
+    app: Any = get_command(application(arguments[0]))
+    parameters = app.commands[arguments[0]].params if arguments[0] in COMMANDS else ()
+    valued = {one.opts[0] for one in parameters if one.param_type_name == "option" and not one.is_flag}
+    # With `--revision $UNSET --strict`, the flag would become the revision, and be lost.
+    for flag, value in pairwise(arguments):
+        if flag in valued and re.fullmatch(r"--[a-z][a-z-]*(=.*)?", value):
+            raise BadInputError(f"{flag} lacks its value, and would take the flag {value} for it. Give one.")
+    answered: Answered | int = app.main(arguments, "evalkit", standalone_mode=False)
+    return answered
 
 
 def application(*loaded: str) -> Typer:
@@ -118,7 +142,7 @@ def _command(name: str) -> Callable[..., Answered]:
     function = getattr(evalkit, _FUNCTIONS.get(name, name))
     own = inspect.signature(function).parameters
     described = {
-        parameter: " ".join(text.split())
+        parameter: " ".join(text.replace("`", "").split())
         for names, text in reversed(_PARAMETER.findall(inspect.getdoc(function) or ""))
         for parameter in names.split(", ")
     }
@@ -126,51 +150,51 @@ def _command(name: str) -> Callable[..., Answered]:
     def command(**typed: Any) -> Answered:
         del typed["json"]  # `run` acts on it, since it also shapes an error.
         markdown = typed.pop("markdown", False)
+        # What is left out is not passed, so that the function's own default applies.
         given = {key: value for key, value in typed.items() if value is not None and value is not False}
-        arguments = {key: _spelling(own[key]).read(value) for key, value in given.items()}
-        return Answered(function(**arguments), markdown)
+        return Answered(function(**{key: _read(own[key], value) for key, value in given.items()}), markdown)
 
     outputs = {"markdown": "Print Markdown."} if name in _IN_MARKDOWN else {}
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [_typed(parameter, described.get(key)) for key, parameter in own.items()]
+        [_typed(parameter, described.get(key, "")) for key, parameter in own.items()]
         + [
-            _parameter(key, Annotated[bool, Option(f"--{key}", help=text)], False)
+            _switch(key, f"--{key}", text)
             for key, text in (outputs | {"json": "Print one JSON object."}).items()
         ]
     )
     return command
 
 
-def _spelling(parameter: inspect.Parameter) -> _Spelling:
+def _read(parameter: inspect.Parameter, value: object) -> object:
+    if value is True:
+        return not parameter.default
+    read = _SPELLINGS.get(parameter.name, _Spelling()).read
+    return read(value) if read else value
+
+
+def _typed(parameter: inspect.Parameter, described: str) -> inspect.Parameter:
+    """The parameter as Typer wants it."""
+    name, default = parameter.name, parameter.default
+    spelling = _SPELLINGS.get(name, _Spelling())
+    flag = spelling.flag or f"--{'no-' * (default is True)}{name.replace('_', '-')}"
+    text = (spelling.help or described) + " Repeatable." * (spelling.typed == _MANY)
+    if isinstance(default, bool):
+        return _switch(name, flag, text)
+    if default and default is not parameter.empty:
+        text += f"  [default: {','.join(map(str, default)) if isinstance(default, tuple) else default}]"
     kinds = get_args(parameter.annotation) or (parameter.annotation,)
-    plain = next((kind for kind in (bool, float, int) if kind in kinds), str)
-    return _SPELLINGS.get(parameter.name, _Spelling(typed=bool if plain is bool else plain | None))
-
-
-def _typed(parameter: inspect.Parameter, described: str | None) -> inspect.Parameter:
-    """The parameter as Typer wants it. One that is left out is not passed, so its own default applies."""
-    spelling = _spelling(parameter)
-    text = (spelling.help or described or "") + " Repeatable." * (
-        spelling.typed == _MANY and not spelling.help
-    )
-    flag = spelling.flag or f"--{parameter.name.replace('_', '-')}"
+    plain, metavar = (float, "X") if float in kinds else (int, "N") if int in kinds else (str, "TEXT")
     if parameter.kind is parameter.KEYWORD_ONLY:
-        marker = Option(flag, metavar=spelling.metavar, help=text, callback=_is_no_flag)
+        marker = Option(flag, metavar=spelling.metavar or metavar, help=text, **_RANGES.get(name, {}))
     else:
-        marker = Argument(help=text)
-    default = parameter.empty if parameter.default is parameter.empty else None
-    return _parameter(
-        parameter.name, Annotated[spelling.typed, marker], False if spelling.typed is bool else default
+        marker = Argument(metavar=_ARGUMENT_METAVARS.get(name), help=text)
+    return parameter.replace(
+        kind=parameter.KEYWORD_ONLY,
+        annotation=Annotated[spelling.typed or plain | None, marker],
+        default=default if default is parameter.empty else None,
     )
 
 
-def _parameter(name: str, annotation: object, default: object) -> inspect.Parameter:
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-
-
-def _is_no_flag(value: Any) -> Any:
-    """With `--revision $UNSET --strict`, the flag would become the revision, and be lost."""
-    for one in value if isinstance(value, list) else [value]:
-        if isinstance(one, str) and re.fullmatch(r"--[a-z][a-z-]*(=.*)?", one):
-            raise BadInputError(f"An option lacks its value, and would take the flag {one} for it. Give one.")
-    return value
+def _switch(name: str, flag: str, text: str) -> inspect.Parameter:
+    annotation = Annotated[bool, Option(flag, help=text)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=False)

@@ -1,0 +1,96 @@
+"""What is typed reaches the function as it was meant, and the exit code reaches the shell."""
+
+import functools
+import os
+import subprocess
+
+import pytest
+import workspaces as w
+
+import evalkit
+from evalkit._result import Result
+
+CALLS = {
+    "demo": {},
+    "init there": {"directory": "there"},
+    "agree f --raters a,b --column task_id=uuid --column label=x --from inspect": {
+        "file": "f",
+        "raters": ["a", "b"],
+        "columns": {"task_id": "uuid", "label": "x"},
+        "from_tool": "inspect",
+    },
+    "plan --sizes 5,10 --alpha False --family-alpha 0.5 --families 0 --kappa 0": {
+        "sizes": [5, 10],
+        "alpha": False,
+        "family_alpha": 0.5,
+        "families": 0,
+        "kappa": 0.0,
+    },
+    "label s --annotator a --no-browser --port 0": {
+        "study": "s",
+        "annotator": "a",
+        "browser": False,
+        "port": 0,
+    },
+    "calibrate s --judge a --judge b --verdicts v --no-notebook": {
+        "study": "s",
+        "judges": ["a", "b"],
+        "verdicts": ["v"],
+        "notebook": False,
+    },
+    "gate q - --subject 1 --revision=--x --strict": {
+        "suite": "q",
+        "outputs": "-",
+        "subject": "1",
+        "revision": "--x",
+        "strict": True,
+    },
+    "override abc --reason r --key k --days 0.5": {"record": "abc", "reason": "r", "key": "k", "days": 0.5},
+    "monitor f --seed 007 --max-tokens 0": {"signals": "f", "seed": "007", "max_tokens": 0},
+}
+
+
+@pytest.mark.parametrize("line", CALLS)
+def test_command_line_becomes_the_call(line, tmp_path, monkeypatch):
+    name, calls = line.split()[0], []
+    spy = functools.wraps(getattr(evalkit, name))(lambda **given: calls.append(given) or Result())
+    monkeypatch.setattr(evalkit, name, spy)
+    assert w.cli(tmp_path, "--json", *line.split()).code == 0
+    assert repr(sorted(calls[0].items())) == repr(sorted(CALLS[line].items()))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("run q o.jsonl --subject a --revision --markdown", "--revision lacks its value"),
+        ("gate q o.jsonl --subject a --no-notebook --revision --strict", "--revision lacks its value"),
+        ("run q o.jsonl --subject a --markdown", "--markdown"),
+        ("run q o.jsonl", "--subject"),
+        ("run q o.jsonl --subject a --column case_id", "Map each name once"),
+        ("label s --annotator a --port 65536", "65535"),
+        ("plan --sizes many", "whole numbers"),
+        ("plan --alpha true", "a number or false"),
+        ("gaet", "gaet"),
+    ],
+)
+def test_mistyped_line_is_bad_input_and_records_nothing(root, line, words):
+    w.write_rows(w.suite(root) / "o.jsonl", w.outputs())
+    done = w.cli(root, *line.split())
+    assert (done.code, len(w.records(root))) == (2, 1)
+    assert words in done.err
+
+
+def test_help_gives_metavars_and_defaults(tmp_path):
+    text = " ".join(w.cli(tmp_path, "gate", "--help").out.split())
+    for words in ("--subject NAME", "--junit FILE", "--column OURS=THEIRS", "[default: agent]"):
+        assert words in text
+
+
+@pytest.mark.parametrize(("line", "code"), [("gate q o.jsonl --no-notebook", 0), ("gate none o.jsonl", 2)])
+def test_exit_code_survives_a_reader_that_has_gone(root, line, code):
+    w.write_rows(w.suite(root) / "o.jsonl", w.outputs())
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing) as pipe:
+        arguments = w.command(*line.split(), "--subject", "agent")
+        assert subprocess.run(arguments, cwd=root, stdout=pipe, stderr=pipe).returncode == code
