@@ -17,10 +17,17 @@ if TYPE_CHECKING:
 
 # Control characters, those that reverse the text after them, and what XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+WIDTH = 5.4
 
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """Text that a CI log cannot take for a command: GitHub obeys a leading `::`, and `##[` anywhere."""
+    line = re.sub(r"##(?=(vso)?\[)", "## ", " ".join(printable(text).splitlines()))
+    return re.sub(r"^\s*(?=::)", "\\g<0>· ", line)
 
 
 class Tone(StrEnum):
@@ -69,6 +76,11 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Absent(Text):
+    """Why there is nothing to show. A report leaves it out, and a heading that has nothing else."""
+
+
+@dataclass(frozen=True)
 class Command:
     """Something to type."""
 
@@ -90,11 +102,11 @@ class Listing:
 
 @dataclass(frozen=True)
 class Plot:
-    """Drawn only where a picture can be shown. `size` is in inches."""
+    """Drawn only where a picture can be shown. `size` is in inches, and `WIDTH` can be read on a phone."""
 
     description: str
     draw: Callable[["Axes"], None]
-    size: tuple[float, float] = (8.0, 3.0)
+    size: tuple[float, float] = (WIDTH, 3.0)
 
 
 @dataclass(frozen=True)

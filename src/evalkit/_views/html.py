@@ -8,13 +8,13 @@ from pathlib import Path
 from evalkit._views import blocks as b
 from evalkit._views.plots import picture
 
-_SHORT = 42
+STYLE = f"<style>{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>"
+_SHORT, _LONG = 26, 42
 
 
 def as_fragment(blocks: Iterable[b.Block]) -> str:
-    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     # The two last classes keep MathJax from reading "$5 and $10" as a formula.
-    return f'<style>{style}</style><div class="ek mathjax_ignore tex2jax_ignore">{_all(blocks)}</div>'
+    return f'{STYLE}<div class="ek mathjax_ignore tex2jax_ignore">{_all(blocks)}</div>'
 
 
 def _all(blocks: Iterable[b.Block]) -> str:
@@ -40,24 +40,32 @@ def _one(block: b.Block) -> str:
             return "<ul>" + "".join(f"<li>{_text(item)}</li>" for item in items) + "</ul>"
         case b.Listing(header, rows):
             head = "".join(f'<th scope="col">{_text(name)}</th>' for name in header)
-            body = "\n".join(_row(row, named=not header) for row in rows)
-            return (
-                "<div "
-                f'class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-            )
+            body = "\n".join(_row(header, row) for row in rows)
+            table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+            return f'<div class="scroll {"stacks" if len(header) > 3 or _wordy(rows) else ""}">{table}</div>'
         case b.Plot(description):
-            data = base64.b64encode(picture(block)).decode()
-            return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{data}">'
+            return image(description, picture(block))
         case b.Folded(title, inner):
             return f"<details><summary>{_text(title)}</summary>{_all(inner)}</details>"
 
 
-def _row(cells: Sequence[str | b.Marked], *, named: bool) -> str:
+def image(description: str, svg: bytes) -> str:
+    return (
+        f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
+    )
+
+
+def _wordy(rows: Iterable[Sequence[str | b.Marked]]) -> bool:
+    return any(len(str(cell)) > _SHORT for row in rows for cell in row)
+
+
+def _row(header: Sequence[str], cells: Sequence[str | b.Marked]) -> str:
     parts = []
     for column, cell in enumerate(cells):
-        text, tag = str(cell), "th" if named and not column else "td"
+        text, tag = str(cell), "td" if header or column else "th"
+        length = "short" if len(text) <= _SHORT else "long" if len(text) > _LONG else ""
         tone = f" {cell.tone}" if isinstance(cell, b.Marked) else ""
-        parts.append(
-            f'<{tag} class="{"short" if len(text) <= _SHORT else "long"}{tone}">{_text(text)}</{tag}>'
-        )
+        # On a phone a row becomes a card, in which each cell carries its column's name.
+        name = f' data-name="{_text(header[column])}"' if header else ""
+        parts.append(f'<{tag} class="{length}{tone}"{name}>{_text(text)}</{tag}>')
     return f"<tr>{''.join(parts)}</tr>"

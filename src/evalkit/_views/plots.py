@@ -2,34 +2,25 @@
 
 import io
 import warnings
+from collections.abc import Sequence
+from os.path import commonprefix
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit._errors import BadInputError
 from evalkit._result import Result
-from evalkit._views.blocks import Plot, describe
+from evalkit._views.blocks import Plot, describe, one_line
 from evalkit._workspace import Location
 from evalkit.stats import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colour-blind-safe palette. Series differ by marker too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 THRESHOLD: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1.1, "zorder": 1}
-
-_STYLE: Any = {
-    "font.size": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#888888",
-    "axes.axisbelow": True,
-    "grid.color": "#e6e6e6",
-    "legend.frameon": False,
-    "text.parse_math": False,  # "$5 and $10" is a name, not a formula
-    "svg.hashsalt": "evalkit",
-}
 
 
 def series(index: int) -> dict[str, Any]:
@@ -44,17 +35,76 @@ def draw_interval(axes: "Axes", estimate: Estimate, y: float, index: int, *, fil
         axes.plot(estimate.value, y, markersize=6, markerfacecolor=None if filled else "white", **style)
 
 
-def picture(plot: Plot, file_type: str = "svg") -> bytes:
+def legend(axes: "Axes", columns: int = 3) -> None:
+    """Above the plot, where it takes none of the width."""
+    axes.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0.2,
+        columnspacing=1.2,
+        frameon=False,
+    )
+
+
+def labels(names: Sequence[str], most: int) -> list[str]:
+    """Names cut to about `most` characters, each keeping the part in which it differs from the rest."""
+    whole = [one_line(name) for name in names]
+
+    def cut(name: str) -> str:
+        if len(name) <= most:
+            return name
+        starts = (commonprefix([name, other]) for other in whole if other != name)  # noqa: RUF071
+        shared = max(map(len, starts), default=0)
+        head = most // 3
+        start = min(shared - head // 2, len(name) - (most - head))
+        if shared < most - head // 2:
+            return name[:most] + "…"
+        end = start + most - head
+        return f"{name[:head]}…{name[start:end]}{'…' * (end < len(name))}"
+
+    short = [cut(name) for name in whole]
+    return [
+        f"{name} #{short[: i + 1].count(name)}" if short.count(name) > 1 else name
+        for i, name in enumerate(short)
+    ]
+
+
+def paint(plot: Plot, axes: "Axes") -> None:
+    """Draw in the shared style, which is set on the axes so that they can be anyone's."""
+    from matplotlib.text import Text
+
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color("#888888")
+    axes.set_axisbelow(True)
+    axes.tick_params(grid_color="#e6e6e6")
+    plot.draw(axes)
+    if key := axes.get_legend():
+        key.set_frame_on(False)
+    for text in axes.findobj(Text):
+        text.set_parse_math(False)  # "$5 and $10" is a name, not a formula
+
+
+def saved(figure: "Figure", file_type: str = "svg") -> bytes:
     import matplotlib
+
+    data = io.BytesIO()
+    # Text stays text in an SVG, so that a browser finds a font for any script.
+    with (
+        matplotlib.rc_context({"svg.hashsalt": "evalkit", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(data, format=file_type, dpi=200)
+    return data.getvalue()
+
+
+def picture(plot: Plot, file_type: str = "svg") -> bytes:
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=plot.size, layout="constrained", dpi=150)
-        plot.draw(figure.add_subplot())
-        data = io.BytesIO()
-        figure.savefig(data, format=file_type)
-    return data.getvalue()
+    figure = Figure(figsize=plot.size, layout="constrained")
+    paint(plot, figure.add_subplot())
+    return saved(figure, file_type)
 
 
 def save_plot(result: Result, file: Location) -> None:

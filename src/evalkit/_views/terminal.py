@@ -1,15 +1,30 @@
 """Blocks for a terminal or a log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 
 from rich import box
 from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
 from evalkit._views import blocks as b
 
 _STYLES = {b.Tone.GOOD: "green", b.Tone.WARN: "yellow", b.Tone.BAD: "red", b.Tone.PLAIN: ""}
+# Every line of a table starts with its edge, so that no cell, wrapped or not, can start one.
+_EDGED = box.Box("    \n│   \n├── \n│   \n│   \n│   \n│   \n    \n")
+
+
+@contextmanager
+def progress(text: str) -> Iterator[None]:
+    """A spinner on stderr while something slow is done. A log or a pipe gets nothing."""
+    console = Console(stderr=True, force_jupyter=False)
+    spinner = Spinner("dots", Text(text))
+    live = Live(spinner, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+    with live if console.file.isatty() else nullcontext():
+        yield
 
 
 def show(blocks: Iterable[b.Block]) -> None:
@@ -45,7 +60,7 @@ def _print(console: Console, blocks: Iterable[b.Block]) -> None:
                 for name, *cells in rows:
                     line(f"{name}: {' '.join(map(str, cells))}")
             case b.Listing(header, rows):
-                table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+                table = Table(box=_EDGED, collapse_padding=True)
                 for name in header:
                     table.add_column(_cell(name), overflow="fold")
                 for row in rows:
@@ -54,6 +69,4 @@ def _print(console: Console, blocks: Iterable[b.Block]) -> None:
 
 
 def _cell(cell: str | b.Marked, style: str = "") -> Text:
-    # One line, so that a user's text cannot start a line of its own, which a CI log might obey.
-    text = b.printable(str(cell)).replace("\n", " ")
-    return Text(text, _STYLES[cell.tone] if isinstance(cell, b.Marked) else style)
+    return Text(b.one_line(str(cell)), _STYLES[cell.tone] if isinstance(cell, b.Marked) else style)

@@ -1,0 +1,104 @@
+"""One set of rows, as a DataFrame to work with or as a table to read."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from evalkit._views.blocks import Absent, Block, Listing, Marked, Text, Tone
+from evalkit._views.numbers import interval
+from evalkit.stats import Estimate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Plain values, Estimates and times, under the names that the frame's columns get.
+Table = list[dict[str, Any]]
+
+MOST_ROWS = 200
+NAMES = {"kappa": "κ", "alpha": "α", "task_id": "item", "case_id": "case", "n": "n", "at": "when (UTC)"}
+RATES = {"agreement", "exact", "sensitivity", "specificity", "pass_rate", "raw", "labels_alone", "combined"}
+_JUDGEMENTS = {"outcome", "verdict", "result"}
+_TONES = dict.fromkeys(("graduated", "pass"), Tone.GOOD)
+_TONES |= dict.fromkeys(("void", "undecided", "warn", "skipped"), Tone.WARN)
+_TONES |= dict.fromkeys(("not_graduated", "stop_the_line", "fail", "error"), Tone.BAD)
+
+
+def marked(outcome: str) -> Marked:
+    return Marked(outcome.replace("_", " "), _TONES.get(outcome, Tone.PLAIN))
+
+
+def limit(threshold: float, *, percent: bool) -> str:
+    return f"{threshold * 100:.10g}%" if percent else f"{threshold:.10g}"
+
+
+def listing(rows: Table, total: int | None = None, most: int = MOST_ROWS) -> list[Block]:
+    """The first rows, of `total`, without the columns that are empty in all of them."""
+    shown, total = rows[:most], total or len(rows)
+    if not shown:
+        return [Absent("There are none.")]
+    names = list(dict.fromkeys(name for row in shown for name in row))
+    names = [name for name in names if any(row.get(name) not in (None, "") for row in shown)]
+    table = Listing([_title(name) for name in names], [[_cell(name, row) for name in names] for row in shown])
+    return [table, Text(f"The first {len(shown):,} of {total:,}.")] if total > len(shown) else [table]
+
+
+def _title(name: str) -> str:
+    title = NAMES.get(name, name.replace("_", " "))
+    return title[:1].upper() + title[1:] if len(title) > 1 else title
+
+
+def _cell(name: str, row: Mapping[str, Any]) -> str | Marked:
+    value, threshold = row.get(name), row.get("threshold")
+    percent = (row.get("statistic") if name in ("estimate", "threshold", "registered") else name) in RATES
+    match value:
+        case None:
+            return ""
+        case Estimate():
+            return interval(value, percent=percent, threshold=threshold if name == "estimate" else None)
+        case Marked():
+            return value
+        case bool():
+            return "yes" if value else "no"
+        case int() | float():
+            return limit(value, percent=True) if percent else f"{value:,.10g}".replace("-", "−")
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M}"
+        case str() if name in _JUDGEMENTS:
+            return marked(value)
+    return NAMES.get(value, value) if name == "statistic" else str(value)
+
+
+def as_frame(rows: Table) -> "pd.DataFrame":
+    """An Estimate becomes columns such as `alpha.value` and `alpha.low`, as in a result's `to_frame()`."""
+    import pandas as pd
+
+    return pd.DataFrame([dict(pair for entry in row.items() for pair in _flat(*entry)) for row in rows])
+
+
+def _flat(name: str, value: object) -> Iterable[tuple[str, object]]:
+    if isinstance(value, Estimate):
+        return [(f"{name}.{part}", number) for part, number in value.model_dump().items()]
+    return [
+        (name, value.value if isinstance(value, Enum) else value.text if isinstance(value, Marked) else value)
+    ]
+
+
+def from_frame(frame: "pd.DataFrame") -> Table:
+    """The rows of any frame, with each Estimate's columns put together again."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    whole = {str(name).removesuffix(".value") for name in frame if str(name).endswith(".value")}
+    whole = {name for name in whole if {f"{name}.{part}" for part in ("low", "high", "n")} <= set(frame)}
+    rows = []
+    for cells in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+        row: dict[str, Any] = {}
+        for column, value in cells.items():
+            name = str(column).rpartition(".")[0]
+            if name not in whole:
+                row[str(column)] = value
+            elif name not in row:
+                parts = {part: cells.get(f"{name}.{part}") for part in Estimate.model_fields}
+                row[name] = None if parts["n"] is None else Estimate.model_validate(parts)
+        rows.append(row)
+    return rows
