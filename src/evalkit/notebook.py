@@ -142,11 +142,16 @@ def labelling(study: str | None = None, annotator: str | None = None) -> object:
     return labelling_screen(study, annotator)
 
 
-def auditing(study: str | None = None, annotator: str | None = None, spot_check: int | None = None) -> object:
+def auditing(
+    study: str | None = None,
+    annotator: str | None = None,
+    spot_check: int | None = None,
+    item: str | None = None,
+) -> object:
     """The audit screen: disagreements, or a blind spot check of this many items of AI gold."""
     from evalkit._labelling.widget import audit_screen
 
-    return audit_screen(study, annotator, spot_check)
+    return audit_screen(study, annotator, spot_check, item)
 
 
 def _workspace(folder: object) -> Workspace:

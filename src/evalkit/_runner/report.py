@@ -7,11 +7,17 @@ So no cell can change a verdict or an exit code, and no path or output becomes a
 import ast
 import json
 import subprocess
+from collections.abc import Callable, Iterable, Mapping
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._ledger import Render
+from evalkit._runner.page import notebook_body, page
+from evalkit._views.blocks import Block
+from evalkit._views.html import as_fragment
+from evalkit._views.terminal import progress
 from evalkit._workspace import Workspace
 
 if TYPE_CHECKING:
@@ -25,12 +31,15 @@ def assigned_names(source: str) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
+def _parameters(cells: Iterable[Mapping[str, Any]]) -> set[str]:
+    return assigned_names(next((c["source"] for c in cells if "parameters" in c["metadata"]["tags"]), ""))
+
+
 def notebook_source(path: Path) -> str:
     """A notebook without its outputs and its editor's notes, if it can show a record."""
     try:
         cells = [_bare(number, cell) for number, cell in enumerate(json.loads(path.read_bytes())["cells"])]
-        defaults = [cell["source"] for cell in cells if "parameters" in cell["metadata"]["tags"]]
-        takes_a_record = "record" in assigned_names("".join(defaults[:1]))
+        takes_a_record = "record" in _parameters(cells)
     except (ValueError, KeyError, TypeError, AttributeError, SyntaxError):
         takes_a_record = False
     if not takes_a_record:
@@ -53,23 +62,36 @@ def _bare(number: int, cell: dict[str, Any]) -> dict[str, Any]:
     return bare | {"execution_count": None, "outputs": []} if cell["cell_type"] == "code" else bare
 
 
-def renderer(workspace: Workspace, source: str, title: str) -> Render:
-    def render(record: str) -> dict[str, bytes]:
-        import nbformat
+def renderer(workspace: Workspace, source: str, title: str, name: str = "The notebook") -> Render:
+    """Runs a notebook on a record. A failure calls it by `name`."""
 
-        notebook = _executed(workspace, source, record)
+    def render(record: str) -> dict[str, bytes]:
+        with progress("Making the report"):
+            import nbformat
+
+            notebook = _executed(workspace, source, record, name)
         for cell in notebook.cells:
             # Warnings name files of this machine.
             if "outputs" in cell:
                 cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         notebook.metadata.papermill.update(input_path=None, output_path=None)
         text: str = nbformat.writes(notebook)  # type: ignore[no-untyped-call]
-        return {"report.ipynb": f"{text}\n".encode(), "report.html": _page(notebook, title).encode()}
+        return {
+            "report.ipynb": f"{text}\n".encode(),
+            "report.html": page(title, notebook_body(notebook.cells)),
+        }
 
     return render
 
 
-def _executed(workspace: Workspace, source: str, record: str) -> "NotebookNode":
+def page_renderer(title: str, blocks: Callable[[str], Iterable[Block]]) -> Render:
+    """A page with no notebook behind it. `blocks` is given the record's id."""
+    return lambda record: {
+        "report.html": page(title, f"<h1>{escape(title)}</h1>{as_fragment(blocks(record))}")
+    }
+
+
+def _executed(workspace: Workspace, source: str, record: str, name: str) -> "NotebookNode":
     import nbformat
     import papermill
     from jupyter_client.kernelspec import KernelSpecManager
@@ -85,39 +107,32 @@ def _executed(workspace: Workspace, source: str, record: str) -> "NotebookNode":
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             await super().start_kernel(**options | quiet | {"cwd": str(workspace.root)})
 
+    # A cell's error output may be hidden or come late, and papermill then names no cause. The reply has it.
+    causes = []
+
+    def note_cause(cell_index: int, execute_reply: dict[str, Any], **_: object) -> None:
+        causes.append("cell {}: {ename}: {evalue}".format(cell_index, **execute_reply["content"]))
+
+    notebook: NotebookNode = nbformat.reads(source, as_version=4)  # type: ignore[no-untyped-call]
+    # What someone filled in to use the notebook by hand has no bearing on this record.
+    cleared = dict.fromkeys(sorted(_parameters(notebook.cells) & {"outputs", "workspace"}))
     try:
-        notebook: NotebookNode = papermill.execute_notebook(
-            nbformat.reads(source, as_version=4),  # type: ignore[no-untyped-call]
+        notebook = papermill.execute_notebook(
+            notebook,
             None,
-            parameters={"record": record},
+            parameters={"record": record} | cleared,
             kernel_manager_class=OwnKernel,
             execution_timeout=_CELL_SECONDS,
             shutdown_kernel="immediate",
             progress_bar=False,
+            on_cell_error=note_cause,
         )
         # After sys.exit(0), papermill skips the remaining cells and reports success.
         if any(cell.metadata.papermill.get("status") != "completed" for cell in notebook.cells):
             raise RuntimeError("a cell ended the notebook early")
     except (papermill.PapermillExecutionError, RuntimeError, TimeoutError) as error:
-        failed = isinstance(error, papermill.PapermillExecutionError)
-        cause = (f"cell {error.cell_index}: {error.ename}: {error.evalue}") if failed else error  # type: ignore[union-attr]
         raise BrokenRunError(
-            f"The notebook failed ({cause}). The verdict is recorded without a report: "
+            f"{name} failed ({causes[-1] if causes else error}). The verdict is recorded without a report: "
             f"see `evalkit show {record}`."
         ) from None
     return notebook
-
-
-def _page(notebook: "NotebookNode", title: str) -> str:
-    from markdown_it import MarkdownIt
-    from nbconvert import TemplateExporter
-
-    exporter = TemplateExporter(  # type: ignore[no-untyped-call]
-        template_name="base",
-        raw_template=Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8"),
-        filters={"markdown": MarkdownIt("js-default").render},
-        exclude_input=True,
-        exclude_raw=True,
-    )
-    page, _ = exporter.from_notebook_node(notebook, resources={"title": title})
-    return page
