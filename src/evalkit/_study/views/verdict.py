@@ -1,11 +1,10 @@
 """A calibration's verdict in words: the first screen of its report."""
 
-from evalkit._judges import Usage
-from evalkit._ledger import Recorded
 from evalkit._study.calibration.result import Calibration, JudgeResult, PostHoc
 from evalkit._study.calibration.rules import Check, Outcome
 from evalkit._views.blocks import Banner, Block, Bullets, Heading, Listing, Marked, Rows, Text, Tone, view
 from evalkit._views.numbers import interval, number
+from evalkit._views.records import cost, where
 from evalkit._wording import count, some
 
 SYMBOLS = {"agreement": "agreement", "kappa": "κ", "alpha": "α"}
@@ -25,22 +24,6 @@ def marked(outcome: Outcome) -> Marked:
 def _(result: Calibration) -> list[Block]:
     limitations: list[Block] = [Heading("Limitations"), Bullets(result.limitations)] if result.gold else []
     return [*verdict(result), *limitations, *where(result)]
-
-
-def where(result: Recorded) -> list[Block]:
-    return [
-        Text(""),
-        Text(f"Record: {result.id}"),
-        *([Text(f"Report: {result.report}")] if result.report else []),
-    ]
-
-
-def cost(usage: Usage) -> str:
-    dollars = "no prices given" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
-    return (
-        f"{count(usage.calls, 'call')}, {usage.cached:,} from the cache; {usage.input_tokens:,} tokens in "
-        f"and {usage.output_tokens:,} out; {dollars}"
-    )
 
 
 def verdict(result: Calibration) -> list[Block]:

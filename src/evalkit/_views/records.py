@@ -1,0 +1,22 @@
+"""What the views of most records end with."""
+
+from evalkit._judges import Usage
+from evalkit._ledger import Recorded
+from evalkit._views.blocks import Block, Text
+from evalkit._wording import count
+
+
+def where(result: Recorded) -> list[Block]:
+    return [
+        Text(""),
+        Text(f"Record: {result.id}"),
+        *([Text(f"Report: {result.report}")] if result.report else []),
+    ]
+
+
+def cost(usage: Usage) -> str:
+    dollars = "no prices given" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
+    return (
+        f"{count(usage.calls, 'call')}, {usage.cached:,} from the cache; {usage.input_tokens:,} tokens in "
+        f"and {usage.output_tokens:,} out; {dollars}"
+    )
