@@ -17,7 +17,7 @@ import workspaces as w
 import yaml
 
 import evalkit
-from evalkit._suite.rules import Reason
+from evalkit._suite.rules import GateReason
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -103,7 +103,7 @@ def test_every_reason_of_the_gate_is_listed_with_its_verdict():
         r"^\| (fail|warn|note) \| (.*?) \|", (CHECKOUT / "docs/gate.md").read_text("utf-8"), re.MULTILINE
     )
     listed = {name: effect for effect, names in rows for name in re.findall(r"\w+", names)}
-    assert listed == {reason: reason.verdict.replace("pass", "note") for reason in Reason}
+    assert listed == {reason: reason.verdict.replace("pass", "note") for reason in GateReason}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

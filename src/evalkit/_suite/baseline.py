@@ -4,7 +4,7 @@ from typing import Literal
 
 from evalkit._errors import BadInputError
 from evalkit._ledger import Ledger, Recorded
-from evalkit._suite.outcomes import Outcome
+from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.results import Measured, read_measured
 from evalkit._wording import count
 from evalkit._workspace import Location, Workspace
@@ -28,7 +28,7 @@ class Pin(Recorded):
 
 
 def can_be_pinned(run: Measured) -> bool:
-    return not (run.counts[Outcome.ERROR] or run.counts[Outcome.SKIPPED])
+    return not (run.counts[CaseOutcome.ERROR] or run.counts[CaseOutcome.SKIPPED])
 
 
 def current_pins(ledger: Ledger, suite: str) -> dict[tuple[str, str], Pin]:
@@ -39,7 +39,7 @@ def current_pins(ledger: Ledger, suite: str) -> dict[tuple[str, str], Pin]:
 def pin(ledger: Ledger, typed: str) -> Pin:
     run = read_measured(ledger, typed)
     if not can_be_pinned(run):
-        errors, skipped = run.counts[Outcome.ERROR], run.counts[Outcome.SKIPPED]
+        errors, skipped = run.counts[CaseOutcome.ERROR], run.counts[CaseOutcome.SKIPPED]
         raise BadInputError(
             f"{run.id} has {count(errors, 'errored case')} and {skipped:,} skipped, and a baseline with "
             "holes would hide regressions. Pin a run in which every case was scored."

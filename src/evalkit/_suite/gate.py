@@ -12,12 +12,11 @@ from evalkit._judges import JudgeSettings, worst_case_cost
 from evalkit._ledger import Ledger, Render
 from evalkit._readers import Columns, Source, Sources
 from evalkit._runner.report import notebook_source, renderer
-from evalkit._scorers import LLM_JUDGE
 from evalkit._study.calibration.result import JudgeResult
 from evalkit._study.calibration.standing import Rank, Standing, standing
 from evalkit._suite import outcomes, webhook
 from evalkit._suite.baseline import current_pins
-from evalkit._suite.outcomes import CaseResult, Outcome
+from evalkit._suite.outcomes import CaseOutcome, CaseResult
 from evalkit._suite.override import Overrides
 from evalkit._suite.publish import published
 from evalkit._suite.results import (
@@ -31,14 +30,15 @@ from evalkit._suite.results import (
 )
 from evalkit._suite.rules import (
     Evidence,
+    GateReason,
     GateVerdict,
     JudgeEvidence,
-    Reason,
     decide,
     judge_reasons,
     verdict_of,
 )
 from evalkit._suite.score import Explain, Scoring, Submission, read_submission
+from evalkit._suite.scorer import LLM_JUDGE
 from evalkit._suite.views import evidence as gate_evidence
 from evalkit._suite.views.junit import as_junit
 from evalkit._views.blocks import printable
@@ -61,7 +61,7 @@ class _Assessment(NamedTuple):
 
     fields: dict[str, Any]
     verdict: GateVerdict
-    reasons: tuple[Reason, ...]
+    reasons: tuple[GateReason, ...]
 
 
 def _run(
@@ -115,7 +115,7 @@ def _assess(
         passes = outcomes.difference(scoring.cases, *map(outcomes.ungraded, (pinned.cases, results)))
     evidence = Evidence(
         pass_rate=tally.pass_rate,
-        errors=tally.counts[Outcome.ERROR],
+        errors=tally.counts[CaseOutcome.ERROR],
         suite_has_pin=bool(pins),
         difference=change.difference if change else None,
         pass_difference=passes.difference if passes else None,
@@ -145,9 +145,9 @@ def _assess(
         "judge": judge,
         "judge_calls": usage.calls,
         "usage": usage,
-        "regressed": Reason.REGRESSION in reasons,
+        "regressed": GateReason.REGRESSION in reasons,
         "baseline": AgainstBaseline(id=pinned.id, **dict(change)) if pinned and change else None,
-        "passed": verdict is not GateVerdict.FAIL and not tally.counts[Outcome.SKIPPED],
+        "passed": verdict is not GateVerdict.FAIL and not tally.counts[CaseOutcome.SKIPPED],
         "cases": results,
     }
     return _Assessment(fields, verdict, reasons)
@@ -198,9 +198,9 @@ def _judge(
 
 def _corrected(scoring: Scoring, results: Sequence[CaseResult], judge: JudgeResult) -> Estimate | None:
     judged = [
-        (case, result.outcome is Outcome.PASS)
+        (case, result.outcome is CaseOutcome.PASS)
         for case, result in zip(scoring.cases, results, strict=True)
-        if case.scorer == LLM_JUDGE and result.outcome is not Outcome.SKIPPED
+        if case.scorer == LLM_JUDGE and result.outcome is not CaseOutcome.SKIPPED
     ]
     if not judged or judge.confusion is None or judge.effective_n is None:
         return None

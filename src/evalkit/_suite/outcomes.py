@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from evalkit._ledger import lines
 from evalkit._result import Frozen
-from evalkit._scorers import Case
 from evalkit._study.calibration.statistics import NO_FAMILY, clusters_of
+from evalkit.scorers import Case
 from evalkit.stats import Estimate, paired_difference
 from evalkit.stats._rates import mean_score, rate
 
 
-class Outcome(StrEnum):
+class CaseOutcome(StrEnum):
     PASS = "pass"
     FAIL = "fail"
     ERROR = "error"
     SKIPPED = "skipped"
+
+
+Outcome = CaseOutcome
 
 
 class CaseResult(NamedTuple):
@@ -29,7 +32,7 @@ class CaseResult(NamedTuple):
     """
 
     case_id: str
-    outcome: Outcome
+    outcome: CaseOutcome
     score: float | None
     label: str
     sha256: str | None
@@ -37,7 +40,7 @@ class CaseResult(NamedTuple):
 
 
 class Tally(Frozen):
-    counts: dict[Outcome, int]
+    counts: dict[CaseOutcome, int]
     pass_rate: Estimate
     score: Estimate
 
@@ -52,15 +55,17 @@ class Difference(Frozen):
 
 
 def tally(
-    outcomes: Sequence[Outcome], scores: Sequence[float | None], clusters: Sequence[Hashable] | None = None
+    outcomes: Sequence[CaseOutcome],
+    scores: Sequence[float | None],
+    clusters: Sequence[Hashable] | None = None,
 ) -> Tally:
     """Errors stay in the denominator. Only what was skipped leaves it."""
-    counts, passed = Counter(outcomes), Outcome.PASS
+    counts, passed = Counter(outcomes), CaseOutcome.PASS
     if clusters is not None:
         clusters = [cluster for cluster, score in zip(clusters, scores, strict=True) if score is not None]
     passes = [outcome is passed for outcome, score in zip(outcomes, scores, strict=True) if score is not None]
     return Tally(
-        counts={outcome: counts[outcome] for outcome in Outcome},
+        counts={outcome: counts[outcome] for outcome in CaseOutcome},
         pass_rate=rate(passes, clusters=clusters),
         score=mean_score([score for score in scores if score is not None], clusters=clusters),
     )
@@ -110,19 +115,19 @@ def difference(
     return Difference(
         difference=estimate,
         p_value=estimate.p_value,
-        broke=tuple(now.case_id for then, now in moved if then.outcome is Outcome.PASS),
-        fixed=tuple(now.case_id for _, now in moved if now.outcome is Outcome.PASS),
+        broke=tuple(now.case_id for then, now in moved if then.outcome is CaseOutcome.PASS),
+        fixed=tuple(now.case_id for _, now in moved if now.outcome is CaseOutcome.PASS),
     )
 
 
 def is_graded(results: Iterable[CaseResult]) -> bool:
     """Whether any score says more than its outcome does."""
-    return any(r.score not in (None, float(r.outcome is Outcome.PASS)) for r in results)
+    return any(r.score not in (None, float(r.outcome is CaseOutcome.PASS)) for r in results)
 
 
 def ungraded(results: Iterable[CaseResult]) -> list[CaseResult]:
     """The same results, with a score of 1 for a pass and 0 for anything else that was scored."""
-    return [r if r.score is None else r._replace(score=float(r.outcome is Outcome.PASS)) for r in results]
+    return [r if r.score is None else r._replace(score=float(r.outcome is CaseOutcome.PASS)) for r in results]
 
 
 def encode(results: Iterable[CaseResult]) -> bytes:
@@ -137,7 +142,7 @@ def encode(results: Iterable[CaseResult]) -> bytes:
 
 
 def decode(data: bytes) -> list[CaseResult]:
-    outcomes = {outcome.value: outcome for outcome in Outcome}
+    outcomes = {outcome.value: outcome for outcome in CaseOutcome}
     return [
         CaseResult(
             r["case_id"], outcomes[r["outcome"]], r["score"], r["label"], r["sha256"], r["fingerprint"]

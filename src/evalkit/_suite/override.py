@@ -13,9 +13,9 @@ from evalkit._ledger import Ledger, Recorded
 from evalkit._result import Frozen
 from evalkit._suite import signatures
 from evalkit._suite.baseline import can_be_pinned
-from evalkit._suite.outcomes import Outcome
+from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.results import Gate, Overruling, read_measured
-from evalkit._suite.rules import GateVerdict, Reason
+from evalkit._suite.rules import GateReason, GateVerdict
 from evalkit._workspace import Location, Workspace
 
 _STATEMENT, _SIGNATURE = "statement.json", "statement.sig"
@@ -29,7 +29,7 @@ class Failure(Frozen):
     subject_kind: str
     subject: str
     baseline: str | None
-    reasons: tuple[Reason, ...]
+    reasons: tuple[GateReason, ...]
     cases: tuple[str, ...]
 
     def is_about(self, other: "Failure") -> bool:
@@ -77,7 +77,9 @@ def failure_of(gate: Gate) -> Failure:
         subject=gate.subject,
         baseline=gate.baseline.id if gate.baseline else None,
         reasons=tuple(reason for reason in gate.reasons if reason.verdict is GateVerdict.FAIL),
-        cases=tuple(case.case_id for case in gate.cases if case.outcome in (Outcome.FAIL, Outcome.ERROR)),
+        cases=tuple(
+            case.case_id for case in gate.cases if case.outcome in (CaseOutcome.FAIL, CaseOutcome.ERROR)
+        ),
     )
 
 

@@ -12,11 +12,11 @@ from evalkit._judges import JudgeSettings, load_judges
 from evalkit._ledger import Ledger, Recorded, lines
 from evalkit._readers import Columns, Role, Source, Table, read_table, read_toml
 from evalkit._result import TableResult
-from evalkit._scorers import LLM_JUDGE, Case, UnusableCaseError, scorer_named
-from evalkit._scorers.rules import RULES
+from evalkit._suite.scorer import LLM_JUDGE, RULES, scorer_named
 from evalkit._suite.settings import SuiteSettings
 from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
+from evalkit.scorers._score import Case, UnusableCaseError
 
 COLUMNS = ("input", "expected", "scorer", "family", "cluster")
 _CASES = "cases.jsonl"
@@ -155,7 +155,7 @@ def _check(
                     f"is given over {_LONGEST[long[0]]:,} characters of {long[0]}. Shorten it"
                 )
             if name in RULES:
-                RULES[name](Case(row["case_id"], expected=row.get("expected")), "")
+                RULES[name]("", row.get("expected"))
             elif name not in usable:
                 judge_of(workspace, suite, settings) if name == LLM_JUDGE else scorer_named(
                     name, workspace.root

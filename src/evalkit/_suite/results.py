@@ -12,8 +12,8 @@ from evalkit._judges import Usage
 from evalkit._ledger import Ledger, Recorded
 from evalkit._result import Frozen, TableResult
 from evalkit._suite import outcomes
-from evalkit._suite.outcomes import CaseResult, Difference, Outcome, Tally
-from evalkit._suite.rules import GateVerdict, JudgeEvidence, Reason
+from evalkit._suite.outcomes import CaseOutcome, CaseResult, Difference, Tally
+from evalkit._suite.rules import GateReason, GateVerdict, JudgeEvidence
 from evalkit._suite.settings import SuiteSettings
 from evalkit.stats import Estimate
 
@@ -77,7 +77,7 @@ class Measured(Tally, Recorded, TableResult):
             "pass_rate_high": rate.high,
             "n": rate.n,
         }
-        metrics |= {"errors": self.counts[Outcome.ERROR], "skipped": self.counts[Outcome.SKIPPED]}
+        metrics |= {"errors": self.counts[CaseOutcome.ERROR], "skipped": self.counts[CaseOutcome.SKIPPED]}
         metrics |= {"suite_version": self.suite_version}
         if self.baseline:
             metrics["difference"] = self.baseline.difference.value
@@ -129,7 +129,7 @@ class Gate(Measured):
 
     kind: Literal["gate"] = "gate"
     verdict: GateVerdict
-    reasons: tuple[Reason, ...]
+    reasons: tuple[GateReason, ...]
     finding: Regression | None
     override: Overruling | None = None
     ignored_overrides: tuple[str, ...] = ()

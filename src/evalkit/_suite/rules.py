@@ -18,7 +18,7 @@ class GateVerdict(StrEnum):
     FAIL = "fail"
 
 
-class Reason(StrEnum):
+class GateReason(StrEnum):
     BELOW_PASS_THRESHOLD = "below_pass_threshold"
     REGRESSION = "regression"
     SCORING_ERRORS = "scoring_errors"
@@ -49,14 +49,14 @@ class Reason(StrEnum):
 
 
 _WARNINGS = {
-    Reason.NO_JUDGE_CREDENTIAL,
-    Reason.TOLERATED_ERRORS,
-    Reason.INCONCLUSIVE_REGRESSION,
-    Reason.PASS_RATE_FELL,
-    Reason.POST_HOC_CALIBRATION,
-    Reason.JUDGE_MODEL_CHANGED,
+    GateReason.NO_JUDGE_CREDENTIAL,
+    GateReason.TOLERATED_ERRORS,
+    GateReason.INCONCLUSIVE_REGRESSION,
+    GateReason.PASS_RATE_FELL,
+    GateReason.POST_HOC_CALIBRATION,
+    GateReason.JUDGE_MODEL_CHANGED,
 }
-_NOTES = {Reason.NO_BASELINE, Reason.AI_GOLD, Reason.ALPHA_NOT_GATED, Reason.VERDICTS_UNBOUND}
+_NOTES = {GateReason.NO_BASELINE, GateReason.AI_GOLD, GateReason.ALPHA_NOT_GATED, GateReason.VERDICTS_UNBOUND}
 
 
 class JudgeEvidence(Frozen):
@@ -97,61 +97,61 @@ class Evidence(NamedTuple):
     judge: JudgeEvidence | None
 
 
-def decide(evidence: Evidence, settings: SuiteSettings) -> tuple[GateVerdict, tuple[Reason, ...]]:
+def decide(evidence: Evidence, settings: SuiteSettings) -> tuple[GateVerdict, tuple[GateReason, ...]]:
     """The verdict, and every reason that applies: failures, then warnings, then notes."""
     rate, difference, passes = evidence.pass_rate, evidence.difference, evidence.pass_difference
     too_many_errors = rate.n > 0 and not reaches(settings.max_error_rate, evidence.errors / rate.n)
     found = _those(
         {
-            Reason.BELOW_PASS_THRESHOLD: rate.n > 0 and not reaches(rate.value, settings.pass_threshold),
-            Reason.SCORING_ERRORS: too_many_errors,
-            Reason.TOLERATED_ERRORS: evidence.errors > 0 and not too_many_errors,
-            Reason.BASELINE_UNUSABLE: evidence.suite_has_pin and difference is None,
-            Reason.NO_BASELINE: not evidence.suite_has_pin,
+            GateReason.BELOW_PASS_THRESHOLD: rate.n > 0 and not reaches(rate.value, settings.pass_threshold),
+            GateReason.SCORING_ERRORS: too_many_errors,
+            GateReason.TOLERATED_ERRORS: evidence.errors > 0 and not too_many_errors,
+            GateReason.BASELINE_UNUSABLE: evidence.suite_has_pin and difference is None,
+            GateReason.NO_BASELINE: not evidence.suite_has_pin,
         }
     )
     paired, most = settings.regression_test == "paired", settings.regression_threshold
     if difference and (drop := regression(difference, threshold=most, paired=paired)):
         found.add(drop)
-    elif passes and regression(passes, threshold=most, paired=True) is Reason.REGRESSION:
+    elif passes and regression(passes, threshold=most, paired=True) is GateReason.REGRESSION:
         # Graded scores can hold steady while cases break, as when a score is really a confidence.
-        found.add(Reason.PASS_RATE_FELL)
+        found.add(GateReason.PASS_RATE_FELL)
     if evidence.judge:
         found |= judge_reasons(evidence.judge, settings)
-    return verdict_of(found), tuple(reason for reason in Reason if reason in found)
+    return verdict_of(found), tuple(reason for reason in GateReason if reason in found)
 
 
-def regression(difference: Estimate, *, threshold: float, paired: bool) -> Reason | None:
+def regression(difference: Estimate, *, threshold: float, paired: bool) -> GateReason | None:
     if difference.value is None or reaches(difference.value, -threshold):
         return None
     if paired and difference.p_value is not None and not reaches(SIGNIFICANCE, difference.p_value):
-        return Reason.INCONCLUSIVE_REGRESSION
-    return Reason.REGRESSION
+        return GateReason.INCONCLUSIVE_REGRESSION
+    return GateReason.REGRESSION
 
 
-def judge_reasons(judge: JudgeEvidence, settings: SuiteSettings) -> set[Reason]:
+def judge_reasons(judge: JudgeEvidence, settings: SuiteSettings) -> set[GateReason]:
     """Those that fail are known before any call, and prevent it."""
     budget, then = settings.budget_usd, set(judge.models_at_calibration)
     return _those(
         {
-            Reason.JUDGE_UNCALIBRATED: judge.standing is Rank.UNCALIBRATED,
-            Reason.JUDGE_BELOW_TARGET: judge.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED),
-            Reason.AI_GOLD_NOT_ACCEPTED: judge.gold == "ai" and not settings.accept_ai_gold,
-            Reason.BUDGET_BLOCKED: budget is not None and not reaches(budget, judge.worst_case_usd or 0),
-            Reason.NO_JUDGE_CREDENTIAL: not judge.has_credential,
-            Reason.POST_HOC_CALIBRATION: judge.post_hoc,
-            Reason.JUDGE_MODEL_CHANGED: bool(then) and not then.issuperset(judge.models_now),
-            Reason.AI_GOLD: judge.gold == "ai" and settings.accept_ai_gold,
-            Reason.ALPHA_NOT_GATED: not judge.alpha_gated,
-            Reason.VERDICTS_UNBOUND: judge.verdicts_unbound,
+            GateReason.JUDGE_UNCALIBRATED: judge.standing is Rank.UNCALIBRATED,
+            GateReason.JUDGE_BELOW_TARGET: judge.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED),
+            GateReason.AI_GOLD_NOT_ACCEPTED: judge.gold == "ai" and not settings.accept_ai_gold,
+            GateReason.BUDGET_BLOCKED: budget is not None and not reaches(budget, judge.worst_case_usd or 0),
+            GateReason.NO_JUDGE_CREDENTIAL: not judge.has_credential,
+            GateReason.POST_HOC_CALIBRATION: judge.post_hoc,
+            GateReason.JUDGE_MODEL_CHANGED: bool(then) and not then.issuperset(judge.models_now),
+            GateReason.AI_GOLD: judge.gold == "ai" and settings.accept_ai_gold,
+            GateReason.ALPHA_NOT_GATED: not judge.alpha_gated,
+            GateReason.VERDICTS_UNBOUND: judge.verdicts_unbound,
         }
     )
 
 
-def verdict_of(reasons: Iterable[Reason]) -> GateVerdict:
+def verdict_of(reasons: Iterable[GateReason]) -> GateVerdict:
     verdicts = {reason.verdict for reason in reasons}
     return next((v for v in (GateVerdict.FAIL, GateVerdict.WARN) if v in verdicts), GateVerdict.PASS)
 
 
-def _those(conditions: dict[Reason, bool]) -> set[Reason]:
+def _those(conditions: dict[GateReason, bool]) -> set[GateReason]:
     return {reason for reason, applies in conditions.items() if applies}

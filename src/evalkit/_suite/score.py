@@ -14,22 +14,23 @@ from evalkit._item_view import ItemView
 from evalkit._judges import JudgeSettings, Usage, Verdict, grade
 from evalkit._judges.recorded import MISSING, Given, given_verdicts, verdict_tables
 from evalkit._readers import Columns, Role, Source, Sources, Table, read_table
-from evalkit._scorers import LLM_JUDGE, Case, Score, Scorer, UnusableCaseError, scorer_named
-from evalkit._suite.outcomes import CaseResult, Outcome
+from evalkit._suite.outcomes import CaseOutcome, CaseResult
 from evalkit._suite.publish import Publication, judge_of
+from evalkit._suite.scorer import LLM_JUDGE, scorer_named
 from evalkit._wording import some
 from evalkit._workspace import Workspace
+from evalkit.scorers._score import Case, Score, Scorer, UnusableCaseError
 
 # Gets a case's id and why it did not pass. The reason may quote the output.
 Explain = Callable[[str, str], None]
-_Ending = tuple[Outcome, float | None, str]
+_Ending = tuple[CaseOutcome, float | None, str]
 
-_PASSED: _Ending = (Outcome.PASS, 1.0, "passed")
-_FAILED: _Ending = (Outcome.FAIL, 0.0, "failed its scorer")
-_NO_OUTPUT: _Ending = (Outcome.ERROR, 0.0, "no output")
-_CRASHED: _Ending = (Outcome.ERROR, 0.0, "the scorer crashed")
-_NO_SCORE: _Ending = (Outcome.ERROR, 0.0, "the scorer gave no valid score")
-_NOT_JUDGED: _Ending = (Outcome.SKIPPED, None, "the judge was not asked")
+_PASSED: _Ending = (CaseOutcome.PASS, 1.0, "passed")
+_FAILED: _Ending = (CaseOutcome.FAIL, 0.0, "failed its scorer")
+_NO_OUTPUT: _Ending = (CaseOutcome.ERROR, 0.0, "no output")
+_CRASHED: _Ending = (CaseOutcome.ERROR, 0.0, "the scorer crashed")
+_NO_SCORE: _Ending = (CaseOutcome.ERROR, 0.0, "the scorer gave no valid score")
+_NOT_JUDGED: _Ending = (CaseOutcome.SKIPPED, None, "the judge was not asked")
 
 
 class Submission(NamedTuple):
@@ -126,7 +127,7 @@ class Scoring:
             digest = None if output is None else sha256(output)
             results.append(CaseResult(key, *ending, digest, fingerprint if scorer else fingerprint + suffix))
         if explain:
-            for result in (result for result in results if result.outcome is not Outcome.PASS):
+            for result in (result for result in results if result.outcome is not CaseOutcome.PASS):
                 explain(result.case_id, f"{result.outcome}: {reasons.get(result.case_id) or result.label}")
         return Scored(
             results, usage, tuple(sorted({v.served_model for v in verdicts.values() if v.served_model}))
@@ -182,9 +183,13 @@ def _judged(verdict: Verdict | None) -> _Ending:
     if verdict is None:
         return _NOT_JUDGED
     if verdict.fault:
-        return Outcome.ERROR, 0.0, f"no verdict: {verdict.fault}"
+        return CaseOutcome.ERROR, 0.0, f"no verdict: {verdict.fault}"
     score = float(bool(verdict.passed)) if verdict.score is None else verdict.score
-    return (Outcome.PASS, score, "passed") if verdict.passed else (Outcome.FAIL, score, "failed by the judge")
+    return (
+        (CaseOutcome.PASS, score, "passed")
+        if verdict.passed
+        else (CaseOutcome.FAIL, score, "failed by the judge")
+    )
 
 
 _BOOLEANS = (bool, np.bool_)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from evalkit._study.views.verdict import cost, where
-from evalkit._suite.outcomes import CaseResult, Outcome
+from evalkit._suite.outcomes import CaseOutcome, CaseResult
 from evalkit._suite.results import Gate, Measured, Run
 from evalkit._suite.views.verdict import about, counts, figures, p_value, verdict
 from evalkit._views import plots
@@ -26,7 +26,7 @@ def _gate(gate: Gate) -> list[Block]:
 
 @view.register
 def _run(run: Run) -> list[Block]:
-    skipped = run.counts[Outcome.SKIPPED]
+    skipped = run.counts[CaseOutcome.SKIPPED]
     warning = f"WARNING: the judge has no credential, so {count(skipped, 'case was', 'cases were')} skipped."
     return [
         Banner(f"Scored {about(run)}.", Tone.WARN if skipped else Tone.PLAIN, warning if skipped else ""),
@@ -38,7 +38,9 @@ def _in_brief(result: Measured) -> list[Block]:
     facts = list(figures(result).rows)
     if result.baseline and result.baseline.broke:
         facts.append(["Broke", some(result.baseline.broke, 10)])
-    elif failing := [case.case_id for case in result.cases if case.outcome in (Outcome.FAIL, Outcome.ERROR)]:
+    elif failing := [
+        case.case_id for case in result.cases if case.outcome in (CaseOutcome.FAIL, CaseOutcome.ERROR)
+    ]:
         facts.append(["Not passed", some(failing, 10)])
     if result.judge:
         standing = result.judge.standing.replace("_", " ")
@@ -116,7 +118,7 @@ def cases(gate: Gate) -> list[Block]:
                 *_case_table([c for c in gate.cases if c.case_id in ids]),
             ]
     if rest := [
-        c for c in gate.cases if c.outcome in (Outcome.FAIL, Outcome.ERROR) and c.case_id not in broke
+        c for c in gate.cases if c.outcome in (CaseOutcome.FAIL, CaseOutcome.ERROR) and c.case_id not in broke
     ]:
         title = f"{'Others that' if broke else 'Cases that'} did not pass: {len(rest):,}"
         blocks += [Folded(title, _case_table(rest))] if broke else [Heading(title), *_case_table(rest)]

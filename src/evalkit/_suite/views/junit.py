@@ -2,13 +2,13 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalkit._suite.outcomes import Outcome
+from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.results import Gate
 from evalkit._suite.rules import GateVerdict
 from evalkit._suite.views.verdict import explanation, verdicts
 from evalkit._views.blocks import printable
 
-_TAGS = {Outcome.FAIL: "failure", Outcome.ERROR: "error", Outcome.SKIPPED: "skipped"}
+_TAGS = {CaseOutcome.FAIL: "failure", CaseOutcome.ERROR: "error", CaseOutcome.SKIPPED: "skipped"}
 
 
 def as_junit(gate: Gate) -> bytes:
@@ -23,7 +23,7 @@ def as_junit(gate: Gate) -> bytes:
     reasons = printable("\n".join(f"{reason}: {explanation(reason, gate)}" for reason in gate.reasons))
     if gate.exit_code:
         SubElement(decision, "failure", message=f"{headline}: {', '.join(gate.reasons)}").text = reasons
-    elif gate.verdict is GateVerdict.WARN and gate.counts[Outcome.SKIPPED]:
+    elif gate.verdict is GateVerdict.WARN and gate.counts[CaseOutcome.SKIPPED]:
         SubElement(decision, "skipped", message=reasons)
     SubElement(decision, "system-out").text = f"{headline}\n{reasons}\nrecord: {gate.id}"
 

@@ -3,7 +3,7 @@
 from evalkit._study.views.verdict import cost, where
 from evalkit._suite.baseline import Pin
 from evalkit._suite.compare import Comparison
-from evalkit._suite.outcomes import Outcome
+from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.override import Override
 from evalkit._suite.publish import Publication
 from evalkit._suite.views.verdict import counts, p_value
@@ -59,7 +59,10 @@ def _override(result: Override) -> list[Block]:
 
 @view.register
 def _comparison(result: Comparison) -> list[Block]:
-    change, skipped = result.difference, result.a.counts[Outcome.SKIPPED] + result.b.counts[Outcome.SKIPPED]
+    change, skipped = (
+        result.difference,
+        result.a.counts[CaseOutcome.SKIPPED] + result.b.counts[CaseOutcome.SKIPPED],
+    )
     if change.low is None or change.high is None:
         headline = "No case was scored on both sides."
     else:

@@ -1,9 +1,9 @@
 """A run's or a gate's answer in words: the first screen of its report."""
 
 from evalkit._study.calibration.standing import Rank
-from evalkit._suite.outcomes import Difference, Outcome, Tally
+from evalkit._suite.outcomes import CaseOutcome, Difference, Tally
 from evalkit._suite.results import Gate, Measured, Overruling
-from evalkit._suite.rules import GateVerdict, JudgeEvidence, Reason
+from evalkit._suite.rules import GateReason, GateVerdict, JudgeEvidence
 from evalkit._views.blocks import Banner, Block, Listing, Marked, Rows, Text, Tone
 from evalkit._views.numbers import interval, number
 from evalkit._wording import count
@@ -17,7 +17,7 @@ _WEIGHTS = {
 
 
 def counts(tally: Tally) -> str:
-    return ", ".join(f"{tally.counts[outcome]:,} {outcome}" for outcome in Outcome)
+    return ", ".join(f"{tally.counts[outcome]:,} {outcome}" for outcome in CaseOutcome)
 
 
 def p_value(change: Difference) -> str:
@@ -68,7 +68,7 @@ def _equals(text: str) -> str:
 
 def verdict(gate: Gate) -> list[Block]:
     blocks: list[Block] = [_banner(gate)]
-    skipped = gate.counts[Outcome.SKIPPED]
+    skipped = gate.counts[CaseOutcome.SKIPPED]
     if gate.override and skipped:
         blocks.append(Banner(f"WARNING: {count(skipped, 'case was', 'cases were')} NOT CHECKED.", Tone.WARN))
     if gate.baseline and (apart := gate.pass_rate.n - gate.baseline.difference.n):
@@ -106,50 +106,52 @@ def _banner(gate: Gate) -> Banner:
         return Banner(f"The gate passed: {subject}.", Tone.GOOD, both)
     # A report is drawn from the record, which does not know whether --strict was given.
     both += " It blocks only under --strict."
-    if Reason.NO_JUDGE_CREDENTIAL in gate.reasons:
-        skipped = count(gate.counts[Outcome.SKIPPED], "case was", "cases were")
+    if GateReason.NO_JUDGE_CREDENTIAL in gate.reasons:
+        skipped = count(gate.counts[CaseOutcome.SKIPPED], "case was", "cases were")
         return Banner(
             f"WARNING: the judge has no credential, so {skipped} NOT CHECKED: {subject}.", Tone.WARN, both
         )
     return Banner(f"The gate has a warning: {subject}.", Tone.WARN, both)
 
 
-def explanation(reason: Reason, gate: Gate) -> str:
+def explanation(reason: GateReason, gate: Gate) -> str:
     settings, change = gate.settings, gate.baseline
     match reason:
-        case Reason.BELOW_PASS_THRESHOLD:
+        case GateReason.BELOW_PASS_THRESHOLD:
             rate = number(gate.pass_rate.value or 0, percent=True, threshold=settings.pass_threshold)
             return f"The pass rate is {rate}, under {settings.pass_threshold * 100:.10g}%."
-        case Reason.REGRESSION | Reason.INCONCLUSIVE_REGRESSION if change:
+        case GateReason.REGRESSION | GateReason.INCONCLUSIVE_REGRESSION if change:
             drop = number(change.difference.value or 0, threshold=-settings.regression_threshold).lstrip("−")
-            chance = "" if reason is Reason.REGRESSION else f" Chance could do that (p = {p_value(change)})."
+            chance = (
+                "" if reason is GateReason.REGRESSION else f" Chance could do that (p = {p_value(change)})."
+            )
             return (
                 f"The mean score fell by {drop}, more than the "
                 f"{settings.regression_threshold:.10g} tolerated: "
                 f"{count(len(change.broke), 'case')} broke.{chance}"
             )
-        case Reason.PASS_RATE_FELL if change:
+        case GateReason.PASS_RATE_FELL if change:
             return (
                 f"The mean score held, but {count(len(change.broke), 'case')} broke and only "
                 f"{len(change.fixed):,} were fixed. Check that a failing case gets a low score."
             )
-        case Reason.SCORING_ERRORS | Reason.TOLERATED_ERRORS:
+        case GateReason.SCORING_ERRORS | GateReason.TOLERATED_ERRORS:
             return (
-                f"{gate.counts[Outcome.ERROR]:,} of {count(gate.pass_rate.n, 'case')} "
+                f"{gate.counts[CaseOutcome.ERROR]:,} of {count(gate.pass_rate.n, 'case')} "
                 "had no output or could not "
                 f"be scored, and count as 0. The suite tolerates {settings.max_error_rate * 100:.10g}%."
             )
-        case Reason.BASELINE_UNUSABLE:
+        case GateReason.BASELINE_UNUSABLE:
             return (
                 "The suite has a baseline, but none for this subject with a case to compare. Check the "
                 "subject's spelling; after a change of cases or judge, pin a new run."
             )
-        case Reason.NO_BASELINE:
+        case GateReason.NO_BASELINE:
             return "Nothing is pinned, so a regression cannot be seen. Pin a run with `evalkit baseline ID`."
     return _about_the_judge(gate.judge, gate)[reason] if gate.judge else ""
 
 
-def _about_the_judge(judge: JudgeEvidence, gate: Gate) -> dict[Reason, str]:
+def _about_the_judge(judge: JudgeEvidence, gate: Gate) -> dict[GateReason, str]:
     name, study = judge.name, judge.study
     lost = f"was revoked by {judge.revoked_by}" if judge.standing is Rank.REVOKED else "is not graduated"
     unvouched = (
@@ -158,26 +160,26 @@ def _about_the_judge(judge: JudgeEvidence, gate: Gate) -> dict[Reason, str]:
         else f"The suite names no study for {name}"
     )
     return {
-        Reason.JUDGE_UNCALIBRATED: (
+        GateReason.JUDGE_UNCALIBRATED: (
             f"{unvouched}, so it was not asked. A new model or rubric needs a new calibration."
         ),
-        Reason.JUDGE_BELOW_TARGET: f"The standing of {name} in {study} {lost}, so it was not asked.",
-        Reason.AI_GOLD_NOT_ACCEPTED: (
+        GateReason.JUDGE_BELOW_TARGET: f"The standing of {name} in {study} {lost}, so it was not asked.",
+        GateReason.AI_GOLD_NOT_ACCEPTED: (
             f"{study} has AI gold. Have a person audit it, or set accept_ai_gold = true."
         ),
-        Reason.BUDGET_BLOCKED: f"Judging could cost up to ${judge.worst_case_usd or 0:.4f}, "
+        GateReason.BUDGET_BLOCKED: f"Judging could cost up to ${judge.worst_case_usd or 0:.4f}, "
         "over the budget of "
         f"${gate.settings.budget_usd or 0:g}, so no call was made.",
-        Reason.NO_JUDGE_CREDENTIAL: (
+        GateReason.NO_JUDGE_CREDENTIAL: (
             f"The key for {name} is not set. Its cases were skipped, and this cannot be a baseline."
         ),
-        Reason.POST_HOC_CALIBRATION: f"The calibration of {name} is post hoc, so it may flatter the judge.",
-        Reason.JUDGE_MODEL_CHANGED: f"The server now names {', '.join(judge.models_now)}; "
+        GateReason.POST_HOC_CALIBRATION: f"The calibration of {name} is post hoc, so it may flatter the judge.",
+        GateReason.JUDGE_MODEL_CHANGED: f"The server now names {', '.join(judge.models_now)}; "
         "at calibration it named "
         f"{', '.join(judge.models_at_calibration)}.",
-        Reason.AI_GOLD: f"{name} is {judge.claim}." if judge.claim else f"{study} has AI gold.",
-        Reason.ALPHA_NOT_GATED: f"{study} reports α but does not gate on all of it.",
-        Reason.VERDICTS_UNBOUND: (
+        GateReason.AI_GOLD: f"{name} is {judge.claim}." if judge.claim else f"{study} has AI gold.",
+        GateReason.ALPHA_NOT_GATED: f"{study} reports α but does not gate on all of it.",
+        GateReason.VERDICTS_UNBOUND: (
             "The recorded verdicts name no output, so nothing shows that they are about these."
         ),
     }

@@ -5,16 +5,17 @@ import pkgutil
 import sys
 from pathlib import Path
 
-from evalkit._scorers.rules import RULES
-from evalkit._scorers.scorer import Scorer, UnusableCaseError
+from evalkit import scorers
+from evalkit.scorers._score import Scorer, UnusableCaseError
 
 LLM_JUDGE = "llm_judge"
+RULES = {name: getattr(scorers, name) for name in scorers.__all__ if name.islower()}
 
 
 def scorer_named(name: str, folder: Path) -> Scorer:
     """A rule, or a plug-in `module:function`, installed or else found in `folder`."""
     if name in RULES:
-        return RULES[name]
+        return lambda case, output: RULES[name](output, case.expected)
     if ":" not in name:
         raise UnusableCaseError(f"is not known. Use {', '.join(RULES)}, {LLM_JUDGE} or module:function")
     # It stays on the path, for a plug-in that imports its neighbours when it is called.

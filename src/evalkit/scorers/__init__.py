@@ -1,0 +1,232 @@
+"""The rule scorers, as plain functions of an output and what is expected of it.
+
+A suite names them as its `scorer`. Each looks at `expected` first, so that `publish` can try it on no output.
+"""
+
+from unicodedata import normalize
+
+from evalkit.scorers._parsing import MAX_JSON_DEPTH, json_value, number, pattern
+from evalkit.scorers._score import Case, Score, Scorer, UnusableCaseError
+
+__all__ = [
+    "Case",
+    "Score",
+    "Scorer",
+    "contains",
+    "exact",
+    "json_equal",
+    "json_valid",
+    "not_contains",
+    "numeric_range",
+    "regex",
+]
+
+_PASS, _FAIL = Score(1.0, True), Score(0.0, False)
+_NOT_JSON = Score(0.0, False, f"not JSON, or nested over {MAX_JSON_DEPTH} deep")
+
+
+def exact(output: str, expected: str | None) -> Score:
+    """Whether the output equals `expected`, outer white space and Unicode's two spellings of é aside.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        The answer, which may be empty.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is None.
+
+    Examples
+    --------
+    >>> evalkit.scorers.exact(" Paris ", "Paris").passed
+    True
+    """
+    if expected is None:
+        raise UnusableCaseError("needs `expected`. Give the text that the output must equal")
+    return _PASS if normalize("NFC", output.strip()) == normalize("NFC", expected.strip()) else _FAIL
+
+
+def contains(output: str, expected: str | None) -> Score:
+    """Whether the output has `expected` in it. Letter case counts, and Unicode's two spellings of é do not.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        The text that it must have.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is empty.
+
+    Examples
+    --------
+    >>> evalkit.scorers.contains("Refunds take 5 days.", "5 days").passed
+    True
+    """
+    return _PASS if normalize("NFC", _filled(expected)) in normalize("NFC", output) else _FAIL
+
+
+def not_contains(output: str, expected: str | None) -> Score:
+    """Whether the output lacks `expected`: the opposite of `contains`.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        The text that it must not have.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is empty.
+
+    Examples
+    --------
+    >>> evalkit.scorers.not_contains("So sorry!", "sorry").passed
+    False
+    """
+    return _FAIL if contains(output, expected) is _PASS else _PASS
+
+
+def regex(output: str, expected: str | None) -> Score:
+    """Whether a pattern matches anywhere in the output.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        A pattern in RE2's syntax (github.com/google/re2/wiki/Syntax), which runs in linear time.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is empty, or no pattern of RE2's.
+
+    Examples
+    --------
+    >>> evalkit.scorers.regex("Order A-113", "[A-Z]-[0-9]+").passed
+    True
+    """
+    return _PASS if pattern(_filled(expected)).search(output) else _FAIL
+
+
+def json_valid(output: str, expected: str | None = None) -> Score:
+    """Whether the output is JSON by RFC 8259, nested at most 256 deep.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        Not used.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Examples
+    --------
+    >>> evalkit.scorers.json_valid("[NaN]").passed
+    False
+    """
+    return _NOT_JSON if json_value(output) is None else _PASS
+
+
+def json_equal(output: str, expected: str | None) -> Score:
+    """Whether the output is the same JSON value: key order is free, 1 equals 1.0, and true is not 1.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        The value, as JSON text.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is not JSON.
+
+    Examples
+    --------
+    >>> evalkit.scorers.json_equal('{"b": 2, "a": 1.0}', '{"a": 1, "b": 2}').passed
+    True
+    """
+    if (wanted := json_value(_filled(expected))) is None:
+        raise UnusableCaseError("needs JSON in `expected`. Check its quotes and commas")
+    return _NOT_JSON if (found := json_value(output)) is None else _PASS if found == wanted else _FAIL
+
+
+def numeric_range(output: str, expected: str | None) -> Score:
+    """Whether the output is a finite number within a range, ends included.
+
+    Parameters
+    ----------
+    output : str
+        The text to score.
+    expected : str
+        The range, written `lo..hi`.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is no such range.
+
+    Examples
+    --------
+    >>> evalkit.scorers.numeric_range("1e1", "0.5..10").passed
+    True
+    """
+    ends = [number(end) for end in _filled(expected).split("..")]
+    low, high = ends if len(ends) == 2 and "..." not in _filled(expected) else (None, None)
+    if low is None or high is None or low > high:
+        raise UnusableCaseError("needs `expected` as lo..hi, the lower first. Write it as in 0.5..10")
+    if (found := number(output)) is None:
+        return Score(0.0, False, "not a number")
+    return _PASS if low <= found <= high else _FAIL
+
+
+def _filled(expected: str | None) -> str:
+    if not expected or expected.isspace():
+        raise UnusableCaseError("needs `expected`, which is empty. Fill it in")
+    return expected
