@@ -2,10 +2,14 @@
 
 from typing import Literal, Self
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from evalkit._errors import BadInputError
 from evalkit._result import Settings
+
+DecideOn = Literal["estimate", "lower_bound", "sequential"]
+
+FEWEST_ITEMS = 16  # no interval was simulated on fewer, so no sequential study decides on fewer
 
 
 class Thresholds(Settings):
@@ -15,7 +19,10 @@ class Thresholds(Settings):
     family_alpha: Literal[False] | float = 0.7
     family_min_n: int = 16
     verifier_kappa: float = 0.8
-    decide_on: Literal["estimate", "lower_bound"] = "estimate"
+    decide_on: DecideOn = "estimate"
+    sensitivity: float | None = None
+    specificity: float | None = None
+    max_items: int | None = None
 
     @field_validator("agreement", "kappa", "alpha", "family_alpha", "verifier_kappa", mode="before")
     @classmethod
@@ -42,6 +49,31 @@ class Thresholds(Settings):
                 f"are checked. Give a whole number from 1 to {most}."
             )
         return value
+
+    @field_validator("sensitivity", "specificity", mode="before")
+    @classmethod
+    def _a_share(cls, value: object, info: ValidationInfo) -> object:
+        if value is None or (
+            not isinstance(value, bool) and isinstance(value, int | float) and 0 < value <= 1
+        ):
+            return value
+        raise ValueError(f"{info.field_name} is {value!r}. Give a share above 0 and at most 1, such as 0.9.")
+
+    @field_validator("max_items", mode="before")
+    @classmethod
+    def _enough_to_decide_on(cls, value: object) -> object:
+        if value is None or (type(value) is int and value >= FEWEST_ITEMS):
+            return value
+        raise ValueError(f"max_items is {value!r}. Give a whole number, {FEWEST_ITEMS} or more.")
+
+    @model_validator(mode="after")
+    def _a_sequential_study_has_an_end(self) -> Self:
+        if (self.decide_on == "sequential") != (self.max_items is not None):
+            raise ValueError(
+                'decide_on = "sequential" and max_items go together. Give both, such as max_items = 300, '
+                "or neither."
+            )
+        return self
 
     def raised(self, **floors: float | None) -> Self:
         """These thresholds with some raised for one run."""

@@ -1,19 +1,29 @@
 """The rules of graduation. Pure: measurements and thresholds in, checks out."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from functools import cached_property
+from typing import Self
+
+from pydantic import computed_field
 
 from evalkit._result import Frozen
-from evalkit._study.thresholds import Thresholds
+from evalkit._study.thresholds import FEWEST_ITEMS, Thresholds
+from evalkit.stats._crosstab import Crosstab, Statistic
 from evalkit.stats._estimate import Estimate, reaches
+from evalkit.stats._measure import Measure, labels_to_settle
+from evalkit.stats._rates import wilson
+from evalkit.stats._sequential import HOPELESS, growth_to_decide, sure_enough
 
-Statistic = Literal["agreement", "kappa", "alpha"]
+_STEP = 10  # items to add are counted in tens, which give no statistic away
 
 
 class Outcome(StrEnum):
     GRADUATED = "graduated"
     NOT_GRADUATED = "not_graduated"
+    UNDECIDED = "undecided"
     STOP_THE_LINE = "stop_the_line"
     VOID = "void"
 
@@ -30,6 +40,8 @@ class Reason(StrEnum):
     KAPPA = "kappa"
     ALPHA = "alpha"
     FAMILY_ALPHA = "family_alpha"
+    SENSITIVITY = "sensitivity"
+    SPECIFICITY = "specificity"
 
 
 class Confusion(Frozen):
@@ -50,20 +62,37 @@ class Confusion(Frozen):
 
 
 class Measures(Frozen):
-    """How a judge agrees with gold on some items. `gating` says that a family's α decides."""
+    """How a judge agrees with gold on `n` items. `gating` says that a family's α decides.
 
-    confusion: Confusion
+    `confusion` is for pass/fail alone.
+    """
+
+    confusion: Confusion | None = None
     agreement: Estimate
     kappa: Estimate
     alpha: Estimate
     gating: bool = False
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def n(self) -> int:
+        return self.agreement.n
+
+    @classmethod
+    def of(cls, table: Crosstab) -> Self:
+        confusion = None
+        if table.points == 2 and not table.ordered:
+            (tn, fp), (fn, tp) = table.counts.tolist()
+            confusion = Confusion(tp=tp, fn=fn, fp=fp, tn=tn)
+        return cls(confusion=confusion, agreement=table.agreement, kappa=table.kappa, alpha=table.alpha)
 
 
 class Check(Frozen):
     """One statistic against its threshold.
 
     It is `settled` when the whole interval lies on one side. If not, `more_labels` is about how
-    many more labelled items would settle it, or null when no practical number would.
+    many more labelled items would settle it, or null when no practical number would. In a
+    sequential study, an overall check has the `chance` that the truth reaches the threshold.
     """
 
     reason: Reason
@@ -74,6 +103,189 @@ class Check(Frozen):
     passed: bool
     settled: bool
     more_labels: int | None = None
+    chance: float | None = None
+
+
+@dataclass(frozen=True)
+class _Bar:
+    """What one statistic of some items must reach."""
+
+    reason: Reason
+    table: Crosstab
+    statistic: Statistic
+    threshold: float
+    family: str | None = None
+
+    @property
+    def measure(self) -> Measure:
+        return self.table.measure(self.statistic)
+
+    @cached_property
+    def chances(self) -> tuple[float, float]:
+        return self.measure.chances(self.threshold)
+
+    @property
+    def is_reached(self) -> bool:
+        return reaches(self.measure.value, self.threshold)
+
+    @property
+    def is_cleared(self) -> bool:
+        return self.is_reached and reaches(self.measure.estimate.low, self.threshold)
+
+    @property
+    def is_missed(self) -> bool:
+        """The whole interval lies below."""
+        if self.is_reached or (high := self.measure.estimate.high) is None:
+            return False
+        return not reaches(high, self.threshold)
+
+    def passes(self, thresholds: Thresholds) -> bool:
+        if thresholds.max_items and self.family is None:
+            return self.is_reached and self.chances[0] >= sure_enough(thresholds.max_items / FEWEST_ITEMS)
+        return self.is_cleared if thresholds.decide_on == "lower_bound" else self.is_reached
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self.chances[1] <= HOPELESS if self.family is None else self.is_missed
+
+    def check(self, *, passed: bool, chance: float | None = None) -> Check:
+        settled = self.is_cleared or self.is_missed
+        return Check(
+            reason=self.reason,
+            statistic=self.statistic,
+            family=self.family,
+            estimate=self.measure.estimate,
+            threshold=self.threshold,
+            passed=passed,
+            settled=settled,
+            more_labels=None if settled else labels_to_settle(self.measure, self.threshold, self.table.n),
+            chance=chance,
+        )
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the rules make of one judge. Each part is worked out when it is asked for."""
+
+    overall: Crosstab
+    families: Mapping[str, Crosstab]
+    thresholds: Thresholds
+    family_shares: Mapping[str, float] | None
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        if self.overall.gold_has_one_class:
+            return Outcome.UNDECIDED if self._room else Outcome.VOID
+        if self._room and self.overall.n < FEWEST_ITEMS:
+            return Outcome.UNDECIDED
+        if not self._awaited and all(bar.passes(self.thresholds) for bar in self._bars):
+            return Outcome.GRADUATED
+        return Outcome.UNDECIDED if self._room and not self._is_hopeless else Outcome.NOT_GRADUATED
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        if self.outcome is Outcome.VOID:
+            return (Reason.SINGLE_CLASS_GOLD,)
+        return tuple(dict.fromkeys(bar.reason for bar, passed in self._results if not passed))
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """Every check that the judge had to pass. An undecided or void judge has none."""
+        sequential = self.thresholds.max_items is not None
+        return tuple(
+            bar.check(passed=passed, chance=bar.chances[0] if sequential and bar.family is None else None)
+            for bar, passed in self._results
+        )
+
+    @property
+    def settled(self) -> bool:
+        """A pass is settled when every check is; a failure, as soon as one failing check is."""
+        if self.outcome is Outcome.GRADUATED:
+            return all(bar.is_cleared for bar in self._bars)
+        return any(bar.is_missed for bar, _ in self._results)
+
+    @property
+    def more_items(self) -> int | None:
+        """About how many items to add before an undecided judge is looked at again."""
+        if self.outcome is not Outcome.UNDECIDED:
+            return None
+        n, needed = self.overall.n, sure_enough((self.thresholds.max_items or 0) / FEWEST_ITEMS)
+        chance = min(bar.chances[0] for bar in self._bars if bar.family is None)
+        # A forecast from a sample is rough, so the study at most doubles before the next look.
+        more = max(n * (min(growth_to_decide(chance, needed), 2) - 1), FEWEST_ITEMS - n, 1)
+        if chance >= needed:
+            more = max(more, self._awaited)
+        return min(math.ceil(more / _STEP) * _STEP, self._room)
+
+    @property
+    def _room(self) -> int:
+        """How many more items a sequential study may have."""
+        return max((self.thresholds.max_items or 0) - self.overall.n, 0)
+
+    @cached_property
+    def _bars(self) -> list[_Bar]:
+        t = self.thresholds
+        overall: list[Statistic] = ["agreement", "kappa", "alpha", "sensitivity", "specificity"]
+        bars = [
+            _Bar(Reason(name), self.overall, name, floor) for name in overall if (floor := getattr(t, name))
+        ]
+        for name, family in self.families.items():
+            if t.family_alpha is False or family.n < t.family_min_n:
+                continue
+            if family.gold_has_one_class:
+                bars.append(_Bar(Reason.FAMILY_ALPHA, family, "agreement", t.agreement, name))
+            else:
+                bars.append(_Bar(Reason.FAMILY_ALPHA, family, "alpha", t.family_alpha, name))
+        return bars
+
+    @property
+    def _is_hopeless(self) -> bool:
+        return any(bar.is_hopeless for bar in self._bars)
+
+    @property
+    def _results(self) -> list[tuple[_Bar, bool]]:
+        if self.outcome in (Outcome.UNDECIDED, Outcome.VOID):
+            return []
+        if self.outcome is Outcome.NOT_GRADUATED and self._room:
+            # The study stopped early, so a check that had no time to be sure is not held against the judge.
+            return [(bar, bar.is_reached and not bar.is_hopeless) for bar in self._bars]
+        return [(bar, bar.passes(self.thresholds)) for bar in self._bars]
+
+    @cached_property
+    def _awaited(self) -> float:
+        """About how many more items bring every family that can still be checked to its size."""
+        if not self._room or self.thresholds.family_alpha is False:
+            return 0
+        n, sizes = self.overall.n, {name: family.n for name, family in self.families.items()}
+        # A family that is scarce so far may only have been unlucky, so its share is taken at its highest.
+        shares = self.family_shares or {}
+        shares = {name: wilson(size / n, n)[1] for name, size in sizes.items()} | dict(shares)
+        needs = (
+            (self.thresholds.family_min_n - sizes.get(name, 0)) / share
+            for name, share in shares.items()
+            if share
+        )
+        return max((need for need in needs if 0 < need <= self._room), default=0)
+
+
+def assess(
+    overall: Crosstab,
+    families: Mapping[str, Crosstab],
+    thresholds: Thresholds,
+    *,
+    family_shares: Mapping[str, float] | None = None,
+) -> Assessment:
+    """Put a judge through the rules.
+
+    `family_shares` are the families' shares of the items to come, where a draw makes them known.
+    """
+    return Assessment(overall, families, thresholds, family_shares)
+
+
+def verifier_check(table: Crosstab, thresholds: Thresholds) -> Check:
+    """A sequential study holds its verifier to the estimate."""
+    bar = _Bar(Reason.VERIFIER_KAPPA, table, "kappa", thresholds.verifier_kappa)
+    return bar.check(passed=bar.is_cleared if thresholds.decide_on == "lower_bound" else bar.is_reached)
 
 
 def check(
@@ -107,9 +319,9 @@ def judge_checks(overall: Measures, families: Mapping[str, Measures], thresholds
     if t.alpha is not False:
         checks.append(check(Reason.ALPHA, "alpha", overall.alpha, t.alpha, t))
     for name, family in families.items():
-        if t.family_alpha is False or family.confusion.n < t.family_min_n:
+        if t.family_alpha is False or family.n < t.family_min_n:
             continue
-        if family.confusion.gold_has_one_class:
+        if family.confusion and family.confusion.gold_has_one_class:
             checks.append(check(Reason.FAMILY_ALPHA, "agreement", family.agreement, t.agreement, t, name))
         else:
             checks.append(check(Reason.FAMILY_ALPHA, "alpha", family.alpha, t.family_alpha, t, name))
@@ -123,8 +335,9 @@ def decide(checks: Iterable[Check]) -> tuple[Outcome, tuple[Reason, ...]]:
 
 
 def study_outcome(judges: Iterable[Outcome]) -> Outcome:
-    """Graduated if any judge is, and void if all are."""
+    """Graduated if any judge is, else undecided if any is, and void if all are."""
     outcomes = set(judges)
-    if Outcome.GRADUATED in outcomes:
-        return Outcome.GRADUATED
+    for outcome in (Outcome.GRADUATED, Outcome.UNDECIDED):
+        if outcome in outcomes:
+            return outcome
     return Outcome.VOID if outcomes <= {Outcome.VOID} else Outcome.NOT_GRADUATED
