@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from evalkit.stats._arguments import Floats, check_counts, check_share
-from evalkit.stats._draws import gamma_draws, lower_end, upper_end
-from evalkit.stats._estimate import Estimate, undefined
+from evalkit.stats._arguments import check_counts, check_share
+from evalkit.stats._crosstab import Crosstab
+from evalkit.stats._draws import lower_end, share_draws, upper_end
+from evalkit.stats._estimate import Estimate, reaches, undefined
+from evalkit.stats._measure import Rate
 from evalkit.stats._rates import wilson
 
 
@@ -35,18 +37,27 @@ def corrected_rate_clustered(
     """`corrected_rate`, with the run worth `run_effective_n` cases and each study item a share of one."""
     check_share(k, n)
     check_counts(tp=tp, fn=fn, fp=fp, tn=tn)
+    table = Crosstab.of_counts(tp=tp, fn=fn, fp=fp, tn=tn)
+    return corrected_by(table, k, n, run_effective_n, study_effective_share)
+
+
+def corrected_by(
+    table: Crosstab, k: int, n: int, effective_n: float | None = None, worth: float = 1.0
+) -> Estimate:
+    """`corrected_rate` by a study's pass/fail table, for a run that is worth `effective_n` cases."""
     if n == 0:
         return undefined("there are no items", 0)
-    if tp + fn == 0 or fp + tn == 0:
+    passes, fails = table.measure("sensitivity"), table.measure("specificity")
+    if not (isinstance(passes, Rate) and isinstance(fails, Rate)):
         return undefined("gold has one class, so the judge's errors are not known", n)
-    if tp * tn <= fp * fn:
+    if reaches(1 - fails.value, passes.value):
         return undefined("the judge is no better than chance", n)
-    value = min(max((k / n - fp / (fp + tn)) / (tp / (tp + fn) - fp / (fp + tn)), 0.0), 1.0)
+    value = min(max((k / n - (1 - fails.value)) / (passes.value - (1 - fails.value)), 0.0), 1.0)
 
-    size = run_effective_n or n
-    passed = _share_draws(0, k, n - k, size / n)
-    rightly = _share_draws(2, tp, fn, study_effective_share)
-    wrongly = _share_draws(4, fp, tn, study_effective_share)
+    size = effective_n or n
+    passed = share_draws(0, k / n, size)
+    rightly = share_draws(2, passes.value, passes.size * worth)
+    wrongly = share_draws(4, 1 - fails.value, fails.size * worth)
     draws = np.clip((passed - wrongly) / (rightly - wrongly), 0, 1)
     # A draw in which the judge is no better than chance says nothing, so it counts against both ends.
     informative = rightly > wrongly
@@ -54,8 +65,3 @@ def corrected_rate_clustered(
     # Clipping can squeeze the draws into a point; no judge gives a narrower interval than a perfect one.
     perfect_low, perfect_high = wilson(value, size)
     return Estimate(value=value, low=min(low, perfect_low), high=max(high, perfect_high), n=n)
-
-
-def _share_draws(stream: int, yes: int, no: int, worth: float) -> Floats:
-    a, b = gamma_draws(stream, yes * worth + 0.5), gamma_draws(stream + 1, no * worth + 0.5)
-    return a / (a + b)

@@ -18,6 +18,12 @@ def gamma_draws(stream: int, shape: float) -> Floats:
     return draws
 
 
+def share_draws(stream: int, share: float, size: float) -> Floats:
+    """Beta variates for a share seen in `size` items, with ½ added to each count. They take two streams."""
+    yes, no = gamma_draws(stream, share * size + 0.5), gamma_draws(stream + 1, (1 - share) * size + 0.5)
+    return yes / (yes + no)
+
+
 def lower_end(draws: Floats) -> float:
     """The 2.5th percentile."""
     place = DRAWS // 40 - 1

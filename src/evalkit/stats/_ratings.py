@@ -15,11 +15,12 @@ LIBRARY_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Pairable:
-    """The items with at least two ratings. `codes` are places in `values`."""
+    """The items with at least two ratings. `codes` are places in `values`; `kept` marks them among all."""
 
     codes: Codes
     values: list[Any]
     clusters: Codes | None
+    kept: NDArray[np.bool_]
 
     def why_undefined(self) -> Estimate | None:
         if len(self.codes) == 0:
@@ -33,12 +34,12 @@ def pairable(ratings: NDArray[Any], clusters: Clusters) -> Pairable:
     codes, values = encode(ratings)
     groups = cluster_codes(clusters, len(codes))
     if codes.shape[1] >= 2 and (codes != MISSING).all():
-        return Pairable(codes, values, groups)
+        return Pairable(codes, values, groups, np.ones(len(codes), dtype=bool))
     kept = (codes != MISSING).sum(axis=1) >= 2
     codes = codes[kept]
     used = np.unique(codes[codes != MISSING])
     codes = np.where(codes == MISSING, MISSING, np.searchsorted(used, codes))
-    return Pairable(codes, [values[code] for code in used], None if groups is None else groups[kept])
+    return Pairable(codes, [values[code] for code in used], None if groups is None else groups[kept], kept)
 
 
 def value_counts(rows: Codes, counts: NDArray[Any], size: int) -> Codes:

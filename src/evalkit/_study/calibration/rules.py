@@ -42,6 +42,7 @@ class Reason(StrEnum):
     FAMILY_ALPHA = "family_alpha"
     SENSITIVITY = "sensitivity"
     SPECIFICITY = "specificity"
+    JUDGE_DRIFTED = "judge_drifted"
 
 
 class Confusion(Frozen):
