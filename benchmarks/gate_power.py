@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from evalkit._suite.rules import regression
+from evalkit._suite.rules import drop
 from evalkit.stats import paired_difference
 
 GATES = (10_000, 2000)  # without and with a change; false alarms are then known to within half a point
@@ -38,7 +38,7 @@ def firing_rates(scores, n, size, change, gates):
         unnamed = paired_difference(*runs)
         named = paired_difference(*runs, clusters=clusters) if size > 1 else unnamed
         fired += [
-            regression(difference, threshold=THRESHOLD, paired=paired) == "regression"
+            drop(difference, threshold=THRESHOLD, paired=paired) == "fail"
             for difference, paired in [(named, False), (named, True), (unnamed, True)]
         ]
     return fired / gates

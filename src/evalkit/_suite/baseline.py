@@ -36,8 +36,10 @@ def current_pins(ledger: Ledger, suite: str) -> dict[tuple[str, str], Pin]:
     return {(pin.subject_kind, pin.subject): pin for pin in ledger.all(Pin, suite)}
 
 
-def pin(ledger: Ledger, typed: str) -> Pin:
-    run = read_measured(ledger, typed)
+def baseline(record: str, *, workspace: Location | None = None) -> Pin:
+    """Pin a run or a gate, which must have no skipped or errored case, as its subject's baseline."""
+    ledger = Ledger(Workspace.find(workspace))
+    run = read_measured(ledger, record)
     if not can_be_pinned(run):
         errors, skipped = run.counts[CaseOutcome.ERROR], run.counts[CaseOutcome.SKIPPED]
         raise BadInputError(
@@ -47,13 +49,5 @@ def pin(ledger: Ledger, typed: str) -> Pin:
     earlier = current_pins(ledger, run.suite).get((run.subject_kind, run.subject))
     if earlier and earlier.run == run.id:
         return earlier
-    shared = {
-        name: getattr(run, name)
-        for name in ("suite", "suite_version", "subject", "subject_kind", "pass_rate")
-    }
+    shared = run.model_dump(include={"suite", "suite_version", "subject", "subject_kind", "pass_rate"})
     return ledger.add(Pin(**shared, run=run.id, parents=(run.id, earlier.id) if earlier else (run.id,)))
-
-
-def baseline(record: str, *, workspace: Location | None = None) -> Pin:
-    """Pin a run or a gate, which must have no skipped or errored case, as its subject's baseline."""
-    return pin(Ledger(Workspace.find(workspace)), record)

@@ -13,7 +13,7 @@ from evalkit._result import Frozen, TableResult
 from evalkit._suite import outcomes
 from evalkit._suite.outcomes import CaseResult, Difference, Tally
 from evalkit._suite.publish import judge_of, published
-from evalkit._suite.score import Scoring, Submission, read_submission, view_of
+from evalkit._suite.score import Scoring, read_submission, view_of
 from evalkit._workspace import Location, Workspace
 from evalkit.stats import Estimate
 
@@ -70,10 +70,27 @@ class Comparison(Difference, Recorded, TableResult):
         return self.model_copy(update={"cases": list(zip(a, b, strict=True))})
 
 
-def _compare(
-    ledger: Ledger, name: str, first: Submission, second: Submission, *, pairwise: bool
+def compare(
+    suite: str,
+    a: Source,
+    b: Source,
+    *,
+    pairwise: bool = False,
+    verdicts_a: Sources | None = None,
+    verdicts_b: Sources | None = None,
+    columns: Columns = None,
+    from_tool: str | None = None,
+    workspace: Location | None = None,
 ) -> Comparison:
-    suite = published(ledger, name)
+    """Score two sets of outputs, and record how B differs from A.
+
+    `pairwise` also asks the suite's judge which output is better, in both orders.
+    """
+    ledger = Ledger(Workspace.find(workspace))
+    first, second = (
+        read_submission(*side, columns, from_tool) for side in ((a, verdicts_a), (b, verdicts_b))
+    )
+    name, suite = suite, published(ledger, suite)
     judge = judge_of(ledger.workspace, name, suite.settings) if pairwise else None
     if judge and not judge.is_live:
         raise BadInputError(
@@ -109,27 +126,3 @@ def _pairwise(judge: JudgeSettings, a: Scoring, b: Scoring) -> Pairwise:
     }
     found = prefer(judge, list(pairs.values()), cache=a.workspace.cache)
     return Pairwise(**dict(found) | {"winners": dict(zip(pairs, found.winners, strict=True))})
-
-
-def compare(
-    suite: str,
-    a: Source,
-    b: Source,
-    *,
-    pairwise: bool = False,
-    verdicts_a: Sources | None = None,
-    verdicts_b: Sources | None = None,
-    columns: Columns = None,
-    from_tool: str | None = None,
-    workspace: Location | None = None,
-) -> Comparison:
-    """Score two sets of outputs, and record how B differs from A.
-
-    `pairwise` also asks the suite's judge which output is better, in both orders.
-    """
-    ledger = Ledger(Workspace.find(workspace))
-    first, second = (
-        read_submission(a, verdicts_a, columns, from_tool),
-        read_submission(b, verdicts_b, columns, from_tool),
-    )
-    return _compare(ledger, suite, first, second, pairwise=pairwise)

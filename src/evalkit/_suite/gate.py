@@ -9,36 +9,34 @@ from typing import Any, NamedTuple
 from evalkit._bundle import notebook_path
 from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, worst_case_cost
-from evalkit._ledger import Ledger, Render
+from evalkit._ledger import Ledger
 from evalkit._readers import Columns, Source, Sources
 from evalkit._runner.report import notebook_source, renderer
 from evalkit._study.calibration.result import JudgeResult
 from evalkit._study.calibration.standing import Rank, Standing, standing
 from evalkit._suite import outcomes, webhook
 from evalkit._suite.baseline import current_pins
+from evalkit._suite.evidence import AgainstBaseline, Evidence, JudgeEvidence
 from evalkit._suite.outcomes import CaseOutcome, CaseResult
 from evalkit._suite.override import Overrides
 from evalkit._suite.publish import published
 from evalkit._suite.results import (
     CASES,
     CORRECTION_ASSUMES,
-    AgainstBaseline,
     Gate,
     Regression,
     Run,
     read_measured,
 )
 from evalkit._suite.rules import (
-    Evidence,
     GateReason,
     GateVerdict,
-    JudgeEvidence,
     decide,
-    judge_reasons,
     verdict_of,
 )
 from evalkit._suite.score import Explain, Scoring, Submission, read_submission
 from evalkit._suite.scorer import LLM_JUDGE
+from evalkit._suite.settings import SuiteSettings
 from evalkit._suite.views import evidence as gate_evidence
 from evalkit._suite.views.junit import as_junit
 from evalkit._views.blocks import printable
@@ -56,38 +54,6 @@ class Subject(NamedTuple):
     revision: str | None
 
 
-class _Assessment(NamedTuple):
-    """The fields that a run and a gate share, and what a gate makes of them."""
-
-    fields: dict[str, Any]
-    verdict: GateVerdict
-    reasons: tuple[GateReason, ...]
-
-
-def _run(
-    ledger: Ledger, suite: str, submission: Submission, subject: Subject, explain: Explain | None
-) -> Run:
-    result = Run(**_assess(ledger, suite, submission, subject, gating=False, explain=explain).fields)
-    return ledger.add(result, {CASES: outcomes.encode(result.cases)})
-
-
-def _gate(
-    ledger: Ledger, suite: str, submission: Submission, subject: Subject, render: Render | None
-) -> Gate:
-    overrides = Overrides(ledger, suite)
-    fields, verdict, reasons = _assess(ledger, suite, submission, subject, gating=True)
-    result = Gate(**fields, verdict=verdict, reasons=reasons, finding=None)
-    if result.regressed and result.baseline:
-        summary = (
-            f"{result.subject} regressed on {suite}: its mean score fell by "
-            f"{-(result.baseline.difference.value or 0):.3f}, "
-            f"with {count(len(result.baseline.broke), 'case')} broken "
-            f"and {len(result.baseline.fixed):,} fixed."
-        )
-        result = result.model_copy(update={"finding": Regression(summary=summary)})
-    return overrides.applied(ledger.add(result, {CASES: outcomes.encode(result.cases)}, render))
-
-
 def _assess(
     ledger: Ledger,
     name: str,
@@ -96,7 +62,7 @@ def _assess(
     *,
     gating: bool,
     explain: Explain | None = None,
-) -> _Assessment:
+) -> tuple[dict[str, Any], dict[GateReason, str]]:
     """All records are read before the judge is called, so that damage stops a run before it costs."""
     subject = _checked(subject)
     suite, pins = published(ledger, name), current_pins(ledger, name)
@@ -104,7 +70,7 @@ def _assess(
     pinned = read_measured(ledger, pin.run).with_cases(ledger) if pin else None
     scoring = Scoring(ledger.workspace, suite, submission, sampled=gating)
     judge, measured = _judge(ledger, scoring, scoring.judge) if scoring.judge else (None, None)
-    blocked = judge is not None and verdict_of(judge_reasons(judge, suite.settings)) is GateVerdict.FAIL
+    blocked = judge is not None and _blocks(judge, suite.settings)
 
     results, usage, served = scoring.run(ask_judge=not (gating and blocked), explain=explain)
     judge = judge and judge.model_copy(update={"models_now": served})
@@ -113,28 +79,26 @@ def _assess(
     passes = None
     if pinned and change and change.broke and outcomes.is_graded(chain(pinned.cases, results)):
         passes = outcomes.difference(scoring.cases, *map(outcomes.ungraded, (pinned.cases, results)))
-    evidence = Evidence(
-        pass_rate=tally.pass_rate,
-        errors=tally.counts[CaseOutcome.ERROR],
-        suite_has_pin=bool(pins),
-        difference=change.difference if change else None,
-        pass_difference=passes.difference if passes else None,
-        judge=judge,
+    against = (
+        pinned
+        and change
+        and AgainstBaseline(id=pinned.id, **dict(change), pass_difference=passes and passes.difference)
     )
-    verdict, reasons = decide(evidence, suite.settings)
-
+    evidence = Evidence(
+        **dict(tally), settings=suite.settings, suite_has_pin=bool(pins), baseline=against, judge=judge
+    )
+    reasons = decide(evidence)
     corrected = _corrected(scoring, results, measured) if measured else None
     parents = [
         suite.id,
         *([pin.id, pin.run] if pin else []),
         *([judge.calibration, judge.revoked_by] if judge else []),
     ]
-    fields = dict(tally) | {
+    fields = dict(evidence) | {
         "parents": tuple(sorted({parent for parent in parents if parent})),
         "suite": name,
         "suite_version": suite.suite_version,
         "publication": suite.id,
-        "settings": suite.settings,
         "suite_size": suite.n,
         "subject": subject.name,
         "subject_kind": subject.kind,
@@ -142,15 +106,20 @@ def _assess(
         "corrected_pass_rate": corrected,
         "corrected_pass_rate_note": corrected and CORRECTION_ASSUMES,
         "families": outcomes.by_family(scoring.cases, results),
-        "judge": judge,
         "judge_calls": usage.calls,
         "usage": usage,
-        "regressed": GateReason.REGRESSION in reasons,
-        "baseline": AgainstBaseline(id=pinned.id, **dict(change)) if pinned and change else None,
-        "passed": verdict is not GateVerdict.FAIL and not tally.counts[CaseOutcome.SKIPPED],
+        "regressed": "regression" in reasons,
+        "passed": verdict_of(reasons) is not GateVerdict.FAIL and not tally.counts[CaseOutcome.SKIPPED],
         "cases": results,
     }
-    return _Assessment(fields, verdict, reasons)
+    return fields, reasons
+
+
+def _blocks(judge: JudgeEvidence, settings: SuiteSettings) -> bool:
+    nothing_yet = Evidence(
+        **dict(outcomes.tally([], [])), settings=settings, judge=judge, suite_has_pin=False
+    )
+    return verdict_of(decide(nothing_yet)) is GateVerdict.FAIL
 
 
 def _checked(subject: Subject) -> Subject:
@@ -231,13 +200,15 @@ def run(
 
     `explain` prints why each case did not pass on stderr. Those reasons may quote an output.
     """
-    return _run(
+    ledger, submission = (
         Ledger(Workspace.find(workspace)),
-        suite,
         read_submission(outputs, verdicts, columns, from_tool),
-        Subject(subject, subject_kind, revision),
-        _print_reason if explain else None,
     )
+    who = Subject(subject, subject_kind, revision)
+    fields, _ = _assess(
+        ledger, suite, submission, who, gating=False, explain=_print_reason if explain else None
+    )
+    return ledger.add(Run(**fields), {CASES: outcomes.encode(fields["cases"])})
 
 
 def gate(
@@ -265,13 +236,21 @@ def gate(
     source = notebook_source(notebook_path(found, "gate")) if notebook else None
     for file in filter(None, (junit, summary)):
         _make_room_for(Path(file))
-    result = _gate(
-        Ledger(found),
-        suite,
-        read_submission(outputs, verdicts, columns, from_tool),
-        Subject(subject, subject_kind, revision),
-        renderer(found, source, f"Gate of {suite}") if source else None,
+    ledger, submission = Ledger(found), read_submission(outputs, verdicts, columns, from_tool)
+    overrides = Overrides(ledger, suite)
+    fields, reasons = _assess(
+        ledger, suite, submission, Subject(subject, subject_kind, revision), gating=True
     )
+    result = Gate(**fields, verdict=verdict_of(reasons), reasons=tuple(reasons), explanations=reasons)
+    if result.regressed and (change := result.baseline):
+        text = (
+            f"{result.subject} regressed on {suite}: its mean score fell by "
+            f"{-(change.difference.value or 0):.3f}, "
+            f"with {count(len(change.broke), 'case')} broken and {len(change.fixed):,} fixed."
+        )
+        result = result.model_copy(update={"finding": Regression(summary=text)})
+    render = renderer(found, source, f"Gate of {suite}", "notebooks/gate.ipynb") if source else None
+    result = overrides.applied(ledger.add(result, {CASES: outcomes.encode(result.cases)}, render))
     result = result.model_copy(update={"strict": strict, "webhook": webhook.deliver(result)})
     if junit:
         Path(junit).write_bytes(as_junit(result))

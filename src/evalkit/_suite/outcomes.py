@@ -21,6 +21,9 @@ class CaseOutcome(StrEnum):
     SKIPPED = "skipped"
 
 
+FAILING = (CaseOutcome.FAIL, CaseOutcome.ERROR)
+
+
 Outcome = CaseOutcome
 
 
@@ -143,12 +146,7 @@ def encode(results: Iterable[CaseResult]) -> bytes:
 
 def decode(data: bytes) -> list[CaseResult]:
     outcomes = {outcome.value: outcome for outcome in CaseOutcome}
-    return [
-        CaseResult(
-            r["case_id"], outcomes[r["outcome"]], r["score"], r["label"], r["sha256"], r["fingerprint"]
-        )
-        for r in lines.decode_trusted(data)
-    ]
+    return [CaseResult(**row | {"outcome": outcomes[row["outcome"]]}) for row in lines.decode_trusted(data)]
 
 
 _QUOTE = '"'

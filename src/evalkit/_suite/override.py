@@ -13,7 +13,7 @@ from evalkit._ledger import Ledger, Recorded
 from evalkit._result import Frozen
 from evalkit._suite import signatures
 from evalkit._suite.baseline import can_be_pinned
-from evalkit._suite.outcomes import CaseOutcome
+from evalkit._suite.outcomes import FAILING
 from evalkit._suite.results import Gate, Overruling, read_measured
 from evalkit._suite.rules import GateReason, GateVerdict
 from evalkit._workspace import Location, Workspace
@@ -77,9 +77,7 @@ def failure_of(gate: Gate) -> Failure:
         subject=gate.subject,
         baseline=gate.baseline.id if gate.baseline else None,
         reasons=tuple(reason for reason in gate.reasons if reason.verdict is GateVerdict.FAIL),
-        cases=tuple(
-            case.case_id for case in gate.cases if case.outcome in (CaseOutcome.FAIL, CaseOutcome.ERROR)
-        ),
+        cases=tuple(case.case_id for case in gate.cases if case.outcome in FAILING),
     )
 
 
@@ -91,8 +89,12 @@ def read_gate(ledger: Ledger, typed: str) -> Gate:
     return Overrides(ledger, gate.suite).applied(gate.with_cases(ledger))
 
 
-def _override(ledger: Ledger, typed: str, reason: str, key: Location, days: float) -> Override:
-    gate = read_gate(ledger, typed)
+def override(
+    record: str, *, reason: str, key: Location, days: float = 7, workspace: Location | None = None
+) -> Override:
+    """Overrule a failed gate, and for `days` any gate that fails no worse. `key` is an admin's SSH key."""
+    ledger = Ledger(Workspace.find(workspace))
+    gate = read_gate(ledger, record)
     if gate.verdict is not GateVerdict.FAIL:
         raise BadInputError(
             f"{gate.id} did not fail (its verdict is {gate.verdict}), so there is nothing to override."
@@ -177,13 +179,6 @@ class Overrides:
             admins, _ = signatures.admins_file(self.ledger.workspace)
             self.signers[record] = signatures.signer(statement, signature, admins)
         return self.signers[record]
-
-
-def override(
-    record: str, *, reason: str, key: Location, days: float = 7, workspace: Location | None = None
-) -> Override:
-    """Overrule a failed gate, and for `days` any gate that fails no worse. `key` is an admin's SSH key."""
-    return _override(Ledger(Workspace.find(workspace)), record, reason, key, days)
 
 
 def check(record: str, *, strict: bool = False, workspace: Location | None = None) -> Gate:

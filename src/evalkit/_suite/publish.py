@@ -10,6 +10,7 @@ from evalkit._digest import digest
 from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, load_judges
 from evalkit._ledger import Ledger, Recorded, lines
+from evalkit._plugins import PluginError
 from evalkit._readers import Columns, Role, Source, Table, read_table, read_toml
 from evalkit._result import TableResult
 from evalkit._suite.scorer import LLM_JUDGE, RULES, scorer_named
@@ -90,7 +91,20 @@ def judge_of(workspace: Workspace, suite: str, settings: SuiteSettings) -> Judge
     return judge
 
 
-def _publish(workspace: Workspace, suite: str, table: Table | None) -> Publication:
+def publish(
+    suite: str,
+    cases: Source | None = None,
+    *,
+    columns: Columns = None,
+    from_tool: str | None = None,
+    workspace: Location | None = None,
+) -> Publication:
+    """Freeze a suite's settings and cases as its next version. Without `cases`, the published ones stay."""
+    workspace, table = Workspace.find(workspace), None
+    if cases is not None:
+        table = read_table(
+            cases, role=Role.CASES, required=["case_id"], optional=COLUMNS, columns=columns, tool=from_tool
+        )
     settings = written_settings(workspace, suite)
     with workspace.lock(suite, "suite"):
         ledger = Ledger(workspace)
@@ -161,28 +175,6 @@ def _check(
                     name, workspace.root
                 )
                 usable.add(name)
-        except UnusableCaseError as error:
+        except (UnusableCaseError, PluginError) as error:
             place = table.where(index) if table else f'Case "{row["case_id"]}"'
             raise BadInputError(f'{place}: scorer "{name}" {error}; nothing was published.') from None
-
-
-def publish(
-    suite: str,
-    cases: Source | None = None,
-    *,
-    columns: Columns = None,
-    from_tool: str | None = None,
-    workspace: Location | None = None,
-) -> Publication:
-    """Freeze a suite's settings and cases as its next version. Without `cases`, the published ones stay."""
-    found, table = Workspace.find(workspace), None
-    if cases is not None:
-        table = read_table(
-            cases,
-            role=Role.CASES,
-            required=["case_id"],
-            optional=COLUMNS,
-            columns=columns,
-            tool=from_tool,
-        )
-    return _publish(found, suite, table)

@@ -12,9 +12,9 @@ from evalkit._judges import Usage
 from evalkit._ledger import Ledger, Recorded
 from evalkit._result import Frozen, TableResult
 from evalkit._suite import outcomes
-from evalkit._suite.outcomes import CaseOutcome, CaseResult, Difference, Tally
-from evalkit._suite.rules import GateReason, GateVerdict, JudgeEvidence
-from evalkit._suite.settings import SuiteSettings
+from evalkit._suite.evidence import Evidence
+from evalkit._suite.outcomes import CaseOutcome, CaseResult, Tally
+from evalkit._suite.rules import GateReason, GateVerdict, decide
 from evalkit.stats import Estimate
 
 CASES = "cases.jsonl"
@@ -24,19 +24,12 @@ CORRECTION_ASSUMES = (
 )
 
 
-class AgainstBaseline(Difference):
-    """`id` is the pinned run or gate."""
-
-    id: str
-
-
-class Measured(Tally, Recorded, TableResult):
+class Measured(Evidence, Recorded, TableResult):
     """Outputs scored against a suite. The table has a row per case."""
 
     suite: str
     suite_version: int
     publication: str
-    settings: SuiteSettings
     suite_size: int
     subject: str
     subject_kind: str
@@ -44,11 +37,9 @@ class Measured(Tally, Recorded, TableResult):
     corrected_pass_rate: Estimate | None
     corrected_pass_rate_note: str | None
     families: dict[str, Tally]
-    judge: JudgeEvidence | None
     judge_calls: int
     usage: Usage
     regressed: bool
-    baseline: AgainstBaseline | None
     # By the gate's rules, and with nothing skipped.
     passed: bool
     cases: SkipValidation[Sequence[CaseResult]] = Field(default=(), exclude=True, repr=False)
@@ -61,11 +52,7 @@ class Measured(Tally, Recorded, TableResult):
         return (case._asdict() | {"outcome": case.outcome.value} for case in self.cases)
 
     def with_cases(self, ledger: Ledger) -> Self:
-        return (
-            self
-            if self.cases
-            else self.model_copy(update={"cases": outcomes.decode(ledger.data(self.id, CASES))})
-        )
+        return self.model_copy(update={"cases": self.cases or outcomes.decode(ledger.data(self.id, CASES))})
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -130,7 +117,8 @@ class Gate(Measured):
     kind: Literal["gate"] = "gate"
     verdict: GateVerdict
     reasons: tuple[GateReason, ...]
-    finding: Regression | None
+    explanations: dict[GateReason, str] = {}
+    finding: Regression | None = None
     override: Overruling | None = None
     ignored_overrides: tuple[str, ...] = ()
     webhook: Delivery | None = None
@@ -140,6 +128,10 @@ class Gate(Measured):
     @property
     def effective_verdict(self) -> GateVerdict:
         return GateVerdict.PASS if self.override else self.verdict
+
+    def explanation(self, reason: GateReason) -> str:
+        """Why a reason applied. For a record that kept no explanations, its figures are worded now."""
+        return (self.explanations or decide(self)).get(reason, f"{reason.replace('_', ' ').capitalize()}.")
 
     @property
     def _warns(self) -> bool:

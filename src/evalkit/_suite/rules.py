@@ -1,12 +1,19 @@
-"""The rules of the gate. Pure: evidence and settings in, reasons and a verdict out."""
+"""The rules of the gate. Pure: evidence in, reasons and a verdict out.
 
-from collections.abc import Iterable
+A reason is one function here. Its name is its code, its decorator gives its verdict, and it yields an
+explanation if it applies. Reasons are listed in this order.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING
 
-from evalkit._result import Frozen
 from evalkit._study.calibration.standing import Rank
-from evalkit._suite.settings import SuiteSettings
+from evalkit._suite.evidence import Evidence, JudgeEvidence
+from evalkit._suite.outcomes import CaseOutcome, Difference
+from evalkit._views.numbers import number
+from evalkit._views.tables import limit
+from evalkit._wording import count
 from evalkit.stats._estimate import Estimate, reaches
 
 SIGNIFICANCE = 0.05
@@ -18,140 +25,188 @@ class GateVerdict(StrEnum):
     FAIL = "fail"
 
 
+NOTE, WARN, FAIL = GateVerdict
+Why = Iterator[str]
+_Rule = Callable[[Evidence], Why]
+_RULES: dict[str, tuple[GateVerdict, _Rule]] = {}
+
+
+def _reason(verdict: GateVerdict) -> Callable[[_Rule], object]:
+    return lambda rule: _RULES.setdefault(rule.__name__, (verdict, rule))
+
+
+def _of_judge(verdict: GateVerdict) -> Callable[[Callable[[JudgeEvidence, Evidence], Why]], object]:
+    return lambda rule: _RULES.setdefault(
+        rule.__name__, (verdict, lambda e: rule(e.judge, e) if e.judge else iter(()))
+    )
+
+
+@_reason(FAIL)
+def below_pass_threshold(e: Evidence) -> Why:
+    if e.pass_rate.n and not reaches(e.pass_rate.value, floor := e.settings.pass_threshold):
+        rate = number(e.pass_rate.value or 0, percent=True, threshold=floor)
+        yield f"The pass rate is {rate}, under {limit(floor, percent=True)}."
+
+
+@_reason(FAIL)
+def regression(e: Evidence) -> Why:
+    return _drop(e, FAIL)
+
+
+@_reason(FAIL)
+def scoring_errors(e: Evidence) -> Why:
+    return _errors(e, tolerated=False)
+
+
+@_reason(FAIL)
+def baseline_unusable(e: Evidence) -> Why:
+    if e.suite_has_pin is not False and not e.baseline:
+        yield (
+            "The suite has a baseline, but none for this subject with a case to compare. Check the "
+            "subject's spelling; after a change of cases or judge, pin a new run."
+        )
+
+
+@_of_judge(FAIL)
+def judge_uncalibrated(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.standing is Rank.UNCALIBRATED:
+        cause = f"{j.study} has no calibration of" if j.study else "The suite names no study for"
+        yield f"{cause} {j.name} as it is now, so it was not asked. A new model or rubric needs calibrating."
+
+
+@_of_judge(FAIL)
+def judge_below_target(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
+        lost = f"was revoked by {j.revoked_by}" if j.standing is Rank.REVOKED else "is not graduated"
+        yield f"The standing of {j.name} in {j.study} {lost}, so it was not asked."
+
+
+@_of_judge(FAIL)
+def ai_gold_not_accepted(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.gold == "ai" and not e.settings.accept_ai_gold:
+        yield f"{j.study} has AI gold. Have a person audit it, or set accept_ai_gold = true."
+
+
+@_of_judge(FAIL)
+def budget_blocked(j: JudgeEvidence, e: Evidence) -> Why:
+    if (budget := e.settings.budget_usd) is not None and not reaches(budget, worst := j.worst_case_usd or 0):
+        yield f"Judging could cost up to ${worst:.4f}, over the budget of ${budget:g}, so no call was made."
+
+
+@_of_judge(WARN)
+def no_judge_credential(j: JudgeEvidence, e: Evidence) -> Why:
+    if not j.has_credential:
+        yield f"The key for {j.name} is not set. Its cases were skipped, and this cannot be a baseline."
+
+
+@_reason(WARN)
+def tolerated_errors(e: Evidence) -> Why:
+    return _errors(e, tolerated=True)
+
+
+@_reason(WARN)
+def inconclusive_regression(e: Evidence) -> Why:
+    return _drop(e, WARN)
+
+
+@_reason(WARN)
+def pass_rate_fell(e: Evidence) -> Why:
+    # Graded scores can hold steady while cases break, as when a score is really a confidence.
+    change, most = e.baseline, e.settings.regression_threshold
+    if not (change and change.pass_difference and reaches(change.difference.value, -most)):
+        return
+    if drop(change.pass_difference, threshold=most, paired=True) is FAIL:
+        yield (
+            f"The mean score held, but {count(len(change.broke), 'case')} broke and only "
+            f"{len(change.fixed):,} were fixed. Check that a failing case gets a low score."
+        )
+
+
+@_of_judge(WARN)
+def post_hoc_calibration(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.post_hoc:
+        yield f"The calibration of {j.name} is post hoc, so it may flatter the judge."
+
+
+@_of_judge(WARN)
+def judge_model_changed(j: JudgeEvidence, e: Evidence) -> Why:
+    if (then := j.models_at_calibration) and not set(then).issuperset(j.models_now):
+        yield f"The server now names {', '.join(j.models_now)}; at calibration it named {', '.join(then)}."
+
+
+@_reason(NOTE)
+def no_baseline(e: Evidence) -> Why:
+    if not (e.suite_has_pin or e.baseline):
+        yield "Nothing is pinned, so a regression cannot be seen. Pin a run with `evalkit baseline ID`."
+
+
+@_of_judge(NOTE)
+def ai_gold(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.gold == "ai" and e.settings.accept_ai_gold:
+        yield f"{j.name} is {j.claim}." if j.claim else f"{j.study} has AI gold."
+
+
+@_of_judge(NOTE)
+def alpha_not_gated(j: JudgeEvidence, e: Evidence) -> Why:
+    if not j.alpha_gated:
+        yield f"{j.study} reports α but does not gate on all of it."
+
+
+@_of_judge(NOTE)
+def verdicts_unbound(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.verdicts_unbound:
+        yield "The recorded verdicts name no output, so nothing shows that they are about these."
+
+
+def drop(difference: Estimate, *, threshold: float, paired: bool) -> GateVerdict:
+    """A drop that is too large fails, or warns if it must also be significant and is not."""
+    if difference.value is None or reaches(difference.value, -threshold):
+        return GateVerdict.PASS
+    by_chance = difference.p_value is not None and not reaches(SIGNIFICANCE, difference.p_value)
+    return WARN if paired and by_chance else FAIL
+
+
+def p_value(change: Difference) -> str:
+    if change.p_value is None:
+        return "p is undefined"
+    return "p < 0.001" if change.p_value < 0.001 else f"p = {number(change.p_value, threshold=0.05 + 2e-12)}"
+
+
+def _drop(e: Evidence, verdict: GateVerdict) -> Why:
+    most, paired = e.settings.regression_threshold, e.settings.regression_test == "paired"
+    if (change := e.baseline) and drop(change.difference, threshold=most, paired=paired) is verdict:
+        fall = number(change.difference.value or 0, threshold=-most).lstrip("−")
+        broke = f": {count(len(change.broke), 'case')} broke" if change.broke else ""
+        chance = f" Chance could do that ({p_value(change)})." if verdict is WARN else ""
+        yield f"The mean score fell by {fall}, more than the {most:.10g} tolerated{broke}.{chance}"
+
+
+def _errors(e: Evidence, *, tolerated: bool) -> Why:
+    errors, most = e.counts[CaseOutcome.ERROR], e.settings.max_error_rate
+    if errors and reaches(most, errors / e.pass_rate.n) == tolerated:
+        yield (
+            f"{errors:,} of {count(e.pass_rate.n, 'case')} had no output or could not be scored, "
+            f"and count as 0. The suite tolerates {limit(most, percent=True)}."
+        )
+
+
 class GateReason(StrEnum):
-    BELOW_PASS_THRESHOLD = "below_pass_threshold"
-    REGRESSION = "regression"
-    SCORING_ERRORS = "scoring_errors"
-    BASELINE_UNUSABLE = "baseline_unusable"
-    JUDGE_UNCALIBRATED = "judge_uncalibrated"
-    JUDGE_BELOW_TARGET = "judge_below_target"
-    AI_GOLD_NOT_ACCEPTED = "ai_gold_not_accepted"
-    BUDGET_BLOCKED = "budget_blocked"
-
-    NO_JUDGE_CREDENTIAL = "no_judge_credential"
-    TOLERATED_ERRORS = "tolerated_errors"
-    INCONCLUSIVE_REGRESSION = "inconclusive_regression"
-    PASS_RATE_FELL = "pass_rate_fell"
-    POST_HOC_CALIBRATION = "post_hoc_calibration"
-    JUDGE_MODEL_CHANGED = "judge_model_changed"
-
-    NO_BASELINE = "no_baseline"
-    AI_GOLD = "ai_gold"
-    ALPHA_NOT_GATED = "alpha_not_gated"
-    VERDICTS_UNBOUND = "verdicts_unbound"
+    """The code of a rule above."""
 
     @property
     def verdict(self) -> GateVerdict:
-        """What this reason alone makes of a gate. A reason fails unless it is listed otherwise."""
-        if self in _NOTES:
-            return GateVerdict.PASS
-        return GateVerdict.WARN if self in _WARNINGS else GateVerdict.FAIL
+        """What this reason alone makes of a gate."""
+        return _RULES[self][0]
 
 
-_WARNINGS = {
-    GateReason.NO_JUDGE_CREDENTIAL,
-    GateReason.TOLERATED_ERRORS,
-    GateReason.INCONCLUSIVE_REGRESSION,
-    GateReason.PASS_RATE_FELL,
-    GateReason.POST_HOC_CALIBRATION,
-    GateReason.JUDGE_MODEL_CHANGED,
-}
-_NOTES = {GateReason.NO_BASELINE, GateReason.AI_GOLD, GateReason.ALPHA_NOT_GATED, GateReason.VERDICTS_UNBOUND}
+if not TYPE_CHECKING:
+    GateReason = GateReason("GateReason", {code.upper(): code for code in _RULES})
 
 
-class JudgeEvidence(Frozen):
-    """A suite's judge: its standing in the suite's study, and how it was used in one run."""
-
-    name: str
-    identity: str
-    model: str
-    standing: Rank
-    has_credential: bool = True
-    study: str | None = None
-    calibration: str | None = None
-    revoked_by: str | None = None
-    gold: Literal["human", "ai"] | None = None
-    claim: str | None = None
-    post_hoc: bool = False
-    alpha_gated: bool = True
-    alpha: Estimate | None = None
-    sensitivity: Estimate | None = None
-    specificity: Estimate | None = None
-    models_at_calibration: tuple[str, ...] = ()
-    models_now: tuple[str, ...] = ()
-    worst_case_usd: float | None = None
-    verdicts_unbound: bool = False
-
-
-class Evidence(NamedTuple):
-    """`pass_rate.n` counts the cases that were not skipped. Without a usable baseline, no `difference`.
-
-    `pass_difference` is the same for outcomes alone, if scores are graded and any case broke.
-    """
-
-    pass_rate: Estimate
-    errors: int
-    suite_has_pin: bool
-    difference: Estimate | None
-    pass_difference: Estimate | None
-    judge: JudgeEvidence | None
-
-
-def decide(evidence: Evidence, settings: SuiteSettings) -> tuple[GateVerdict, tuple[GateReason, ...]]:
-    """The verdict, and every reason that applies: failures, then warnings, then notes."""
-    rate, difference, passes = evidence.pass_rate, evidence.difference, evidence.pass_difference
-    too_many_errors = rate.n > 0 and not reaches(settings.max_error_rate, evidence.errors / rate.n)
-    found = _those(
-        {
-            GateReason.BELOW_PASS_THRESHOLD: rate.n > 0 and not reaches(rate.value, settings.pass_threshold),
-            GateReason.SCORING_ERRORS: too_many_errors,
-            GateReason.TOLERATED_ERRORS: evidence.errors > 0 and not too_many_errors,
-            GateReason.BASELINE_UNUSABLE: evidence.suite_has_pin and difference is None,
-            GateReason.NO_BASELINE: not evidence.suite_has_pin,
-        }
-    )
-    paired, most = settings.regression_test == "paired", settings.regression_threshold
-    if difference and (drop := regression(difference, threshold=most, paired=paired)):
-        found.add(drop)
-    elif passes and regression(passes, threshold=most, paired=True) is GateReason.REGRESSION:
-        # Graded scores can hold steady while cases break, as when a score is really a confidence.
-        found.add(GateReason.PASS_RATE_FELL)
-    if evidence.judge:
-        found |= judge_reasons(evidence.judge, settings)
-    return verdict_of(found), tuple(reason for reason in GateReason if reason in found)
-
-
-def regression(difference: Estimate, *, threshold: float, paired: bool) -> GateReason | None:
-    if difference.value is None or reaches(difference.value, -threshold):
-        return None
-    if paired and difference.p_value is not None and not reaches(SIGNIFICANCE, difference.p_value):
-        return GateReason.INCONCLUSIVE_REGRESSION
-    return GateReason.REGRESSION
-
-
-def judge_reasons(judge: JudgeEvidence, settings: SuiteSettings) -> set[GateReason]:
-    """Those that fail are known before any call, and prevent it."""
-    budget, then = settings.budget_usd, set(judge.models_at_calibration)
-    return _those(
-        {
-            GateReason.JUDGE_UNCALIBRATED: judge.standing is Rank.UNCALIBRATED,
-            GateReason.JUDGE_BELOW_TARGET: judge.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED),
-            GateReason.AI_GOLD_NOT_ACCEPTED: judge.gold == "ai" and not settings.accept_ai_gold,
-            GateReason.BUDGET_BLOCKED: budget is not None and not reaches(budget, judge.worst_case_usd or 0),
-            GateReason.NO_JUDGE_CREDENTIAL: not judge.has_credential,
-            GateReason.POST_HOC_CALIBRATION: judge.post_hoc,
-            GateReason.JUDGE_MODEL_CHANGED: bool(then) and not then.issuperset(judge.models_now),
-            GateReason.AI_GOLD: judge.gold == "ai" and settings.accept_ai_gold,
-            GateReason.ALPHA_NOT_GATED: not judge.alpha_gated,
-            GateReason.VERDICTS_UNBOUND: judge.verdicts_unbound,
-        }
-    )
+def decide(evidence: Evidence) -> dict[GateReason, str]:
+    """Every reason that applies, with its explanation."""
+    return {reason: why for reason in GateReason if (why := " ".join(_RULES[reason][1](evidence)))}
 
 
 def verdict_of(reasons: Iterable[GateReason]) -> GateVerdict:
-    verdicts = {reason.verdict for reason in reasons}
-    return next((v for v in (GateVerdict.FAIL, GateVerdict.WARN) if v in verdicts), GateVerdict.PASS)
-
-
-def _those(conditions: dict[GateReason, bool]) -> set[GateReason]:
-    return {reason for reason, applies in conditions.items() if applies}
+    return max((reason.verdict for reason in reasons), key=list(GateVerdict).index, default=GateVerdict.PASS)

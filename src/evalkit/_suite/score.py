@@ -13,6 +13,7 @@ from evalkit._errors import BadInputError
 from evalkit._item_view import ItemView
 from evalkit._judges import JudgeSettings, Usage, Verdict, grade
 from evalkit._judges.recorded import MISSING, Given, given_verdicts, verdict_tables
+from evalkit._plugins import PluginError
 from evalkit._readers import Columns, Role, Source, Sources, Table, read_table
 from evalkit._suite.outcomes import CaseOutcome, CaseResult
 from evalkit._suite.publish import Publication, judge_of
@@ -81,7 +82,7 @@ class Scoring:
     def _scorer(self, name: str) -> Scorer:
         try:
             return scorer_named(name, self.workspace.root)
-        except UnusableCaseError as error:
+        except (UnusableCaseError, PluginError) as error:
             raise BadInputError(f'Scorer "{name}" {error}.') from None
 
     def _given(self, tables: Sequence[Table], known: set[str]) -> Mapping[str, Given]:

@@ -1,22 +1,17 @@
 """The sections of a gate's report that follow its verdict, and its shorter forms."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
-from evalkit._study.views.verdict import cost, where
-from evalkit._suite.outcomes import CaseOutcome, CaseResult
+from evalkit._suite.outcomes import FAILING, CaseOutcome, CaseResult
 from evalkit._suite.results import Gate, Measured, Run
-from evalkit._suite.views.verdict import about, counts, figures, p_value, verdict
-from evalkit._views import plots
-from evalkit._views.blocks import Banner, Block, Folded, Heading, Listing, Plot, Text, Tone, view
+from evalkit._suite.rules import p_value
+from evalkit._suite.views.verdict import about, counts, figures, verdict
+from evalkit._views.blocks import Banner, Block, Folded, Heading, Listing, Text, Tone, view
+from evalkit._views.intervals import Row, intervals
 from evalkit._views.numbers import interval
+from evalkit._views.records import cost, where
+from evalkit._views.tables import listing
 from evalkit._wording import count, some
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_MOST_CASES = 200
-_MOST_FAMILIES = 25
 
 
 @view.register
@@ -38,9 +33,7 @@ def _in_brief(result: Measured) -> list[Block]:
     facts = list(figures(result).rows)
     if result.baseline and result.baseline.broke:
         facts.append(["Broke", some(result.baseline.broke, 10)])
-    elif failing := [
-        case.case_id for case in result.cases if case.outcome in (CaseOutcome.FAIL, CaseOutcome.ERROR)
-    ]:
+    elif failing := [case.case_id for case in result.cases if case.outcome in FAILING]:
         facts.append(["Not passed", some(failing, 10)])
     if result.judge:
         standing = result.judge.standing.replace("_", " ")
@@ -58,24 +51,19 @@ def summary(gate: Gate) -> list[Block]:
 def pass_rate(gate: Gate) -> list[Block]:
     if gate.pass_rate.value is None:
         return [Text("Nothing was scored."), figures(gate)]
-    largest = sorted(gate.families, key=lambda name: -gate.families[name].pass_rate.n)[:_MOST_FAMILIES]
-    rates = [
-        ("All cases", gate.pass_rate),
-        *((name, gate.families[name].pass_rate) for name in sorted(largest)),
+    overall = Row(
+        "All cases", {"": gate.pass_rate}, f"n = {gate.pass_rate.n:,}", gate.settings.pass_threshold
+    )
+    groups = [
+        Row(name, {"": t.pass_rate}, f"n = {t.pass_rate.n:,}", hollow=True)
+        for name, t in gate.families.items()
     ]
-
-    def draw(axes: "Axes") -> None:
-        for row, (_, rate) in enumerate(rates):
-            plots.draw_interval(axes, rate, row, 0, filled=row == 0)
-        axes.axvline(gate.settings.pass_threshold, label="threshold, for all cases", **plots.THRESHOLD)
-        axes.set_yticks(range(len(rates)), [f"{name[:32]} (n = {rate.n:,})" for name, rate in rates])
-        axes.set(xlim=(-0.01, 1.01), ylim=(len(rates) - 0.4, -0.6), xlabel="Pass rate with its 95% interval")
-        axes.xaxis.set_major_formatter("{x:.0%}")
-        axes.grid(axis="x")
-        axes.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0))
-
-    plot = Plot(
-        "The pass rate, overall and by family, against the threshold", draw, (9.0, 0.9 + 0.3 * len(rates))
+    plot = intervals(
+        "The pass rate, overall and by family",
+        [overall],
+        groups,
+        axis="Pass rate with its 95% interval",
+        percent=True,
     )
     return [Listing([], [row for row in figures(gate).rows if row[0] != "Against the baseline"]), plot]
 
@@ -100,12 +88,9 @@ def difference(gate: Gate) -> list[Block]:
 
 
 def _case_table(results: Sequence[CaseResult]) -> list[Block]:
-    rows = [
-        [case.case_id, str(case.outcome), f"{case.score or 0:g}", case.label]
-        for case in results[:_MOST_CASES]
-    ]
-    rest = [Text(f"The record's cases.jsonl has all {len(results):,}.")] if len(results) > len(rows) else []
-    return [Listing(["Case", "Outcome", "Score", "Why"], rows), *rest]
+    return listing(
+        [{"case_id": c.case_id, "outcome": c.outcome, "score": c.score, "why": c.label} for c in results]
+    )
 
 
 def cases(gate: Gate) -> list[Block]:
@@ -117,24 +102,20 @@ def cases(gate: Gate) -> list[Block]:
                 Heading(f"{title}: {len(ids):,}"),
                 *_case_table([c for c in gate.cases if c.case_id in ids]),
             ]
-    if rest := [
-        c for c in gate.cases if c.outcome in (CaseOutcome.FAIL, CaseOutcome.ERROR) and c.case_id not in broke
-    ]:
+    if rest := [c for c in gate.cases if c.outcome in FAILING and c.case_id not in broke]:
         title = f"{'Others that' if broke else 'Cases that'} did not pass: {len(rest):,}"
         blocks += [Folded(title, _case_table(rest))] if broke else [Heading(title), *_case_table(rest)]
     return blocks or [Text("No scored case failed.")]
 
 
 def families(gate: Gate) -> list[Block]:
-    rows = [
-        [name, interval(tally.pass_rate), interval(tally.score), counts(tally)]
-        for name, tally in list(gate.families.items())[:_MOST_CASES]
-    ]
-    return [
-        Listing(["Family", "Pass rate", "Mean score", "Cases"], rows)
-        if rows
-        else Text("The cases have no families.")
-    ]
+    worst = sorted(gate.families.items(), key=lambda entry: entry[1].pass_rate.value or 0)
+    return listing(
+        [
+            {"family": name, "pass_rate": t.pass_rate, "mean_score": t.score, "cases": counts(t)}
+            for name, t in worst
+        ]
+    )
 
 
 def judge(gate: Gate) -> list[Block]:

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.results import Gate
 from evalkit._suite.rules import GateVerdict
-from evalkit._suite.views.verdict import explanation, verdicts
+from evalkit._suite.views.verdict import verdicts
 from evalkit._views.blocks import printable
 
 _TAGS = {CaseOutcome.FAIL: "failure", CaseOutcome.ERROR: "error", CaseOutcome.SKIPPED: "skipped"}
@@ -20,7 +20,7 @@ def as_junit(gate: Gate) -> bytes:
 
     decision = SubElement(suite, "testcase", classname=f"{group}.gate", name="verdict")
     headline = printable(verdicts(gate.verdict, gate.override).text)
-    reasons = printable("\n".join(f"{reason}: {explanation(reason, gate)}" for reason in gate.reasons))
+    reasons = printable("\n".join(f"{reason}: {gate.explanation(reason)}" for reason in gate.reasons))
     if gate.exit_code:
         SubElement(decision, "failure", message=f"{headline}: {', '.join(gate.reasons)}").text = reasons
     elif gate.verdict is GateVerdict.WARN and gate.counts[CaseOutcome.SKIPPED]:

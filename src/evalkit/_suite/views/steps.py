@@ -1,14 +1,15 @@
 """The steps around a gate, as a person reads them."""
 
-from evalkit._study.views.verdict import cost, where
 from evalkit._suite.baseline import Pin
 from evalkit._suite.compare import Comparison
 from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.override import Override
 from evalkit._suite.publish import Publication
-from evalkit._suite.views.verdict import counts, p_value
+from evalkit._suite.rules import p_value
+from evalkit._suite.views.verdict import counts
 from evalkit._views.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
 from evalkit._views.numbers import interval
+from evalkit._views.records import cost, where
 from evalkit._wording import count, some
 
 
@@ -74,8 +75,7 @@ def _comparison(result: Comparison) -> list[Block]:
             else "No clear difference."
         )
     detail = (
-        f"B less A: {interval(change)} on {count(change.n, 'case')}. "
-        f"One-sided p for a drop: {p_value(result)}."
+        f"B less A: {interval(change)} on {count(change.n, 'case')}. For a drop, one-sided {p_value(result)}."
     )
     sides = (("A", result.a, result.usage_a), ("B", result.b, result.usage_b))
     blocks: list[Block] = [
