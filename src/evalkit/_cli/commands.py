@@ -97,7 +97,7 @@ _SPELLINGS = {
     **dict.fromkeys(["verdicts", "verdicts_a", "verdicts_b"], _Spelling("FILE", typed=_MANY)),
     **dict.fromkeys(["alpha", "family_alpha"], _Spelling("X|false", _alpha, str | None)),
     **dict.fromkeys(["raters", "people"], _names),
-    "sizes": _Spelling("N,N", _sizes),
+    "sizes": _Spelling("N,N", _sizes, str | None),
     "judges": _Spelling("NAME", typed=_MANY, flag="--judge"),
     "columns": _Spelling("OURS=THEIRS", _mapping, _MANY, "--column", "Map a column's name."),
     "from_tool": _Spelling(

@@ -31,8 +31,7 @@ def workspace_at(workspace: Workspace, ref: str) -> Iterator[Workspace]:
 
 def files_at(root: Path, ref: str, wanted: Callable[[str], bool]) -> dict[str, bytes]:
     """The commit's files under `root`, by relative path. `git archive` would obey `export-ignore`."""
-    commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-    listing = _git(root, "ls-tree", "-r", "-z", commit).decode(errors="surrogateescape")
+    listing = _git(root, "ls-tree", "-r", "-z", commit_of(root, ref)).decode(errors="surrogateescape")
     entries = (entry.replace("\t", " ", 1).split(" ", 3) for entry in listing.split("\0") if entry)
     blobs = {
         name: blob
@@ -46,6 +45,10 @@ def files_at(root: Path, ref: str, wanted: Callable[[str], bool]) -> dict[str, b
         end = header + 1 + int(data[start:header].split()[2])
         files[name], start = data[header + 1 : end], end + 1
     return files
+
+
+def commit_of(root: Path, ref: str) -> str:
+    return _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
 
 
 def _git(root: Path, *arguments: str, stdin: str = "") -> bytes:

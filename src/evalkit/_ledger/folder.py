@@ -3,21 +3,29 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from evalkit._errors import DamagedEvidenceError
+from evalkit._ledger import notebooks
+from evalkit._ledger.upgrades import newer
 
 FORMAT = 1
+# Records that replace no earlier one, and so cannot fork. They pile up, and do not list what they saw.
+MEASUREMENTS = frozenset({"run", "gate", "comparison", "monitor"})
+KINDS = MEASUREMENTS | {"registration", "pack", "calibration", "publication", "baseline", "override"}
 RECORD = "record.json"
 RENDERING = "rendering.json"
 REPORT = "report.html"
 NOTEBOOK = "report.ipynb"
 RENDERED = frozenset({RENDERING, REPORT, NOTEBOOK})
 # What file managers and JupyterLab leave in any folder that they open.
-LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", ".gitkeep"})
+LITTER = frozenset(
+    {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", ".gitkeep", f".~{NOTEBOOK}"}
+)
+_ASIDE = LITTER | RENDERED
 # The time, kind and study or suite stand in the id, so that a decision opens only its own records.
 ID = re.compile(r"(?P<at>\d{8}T\d{6}\.\d{6}Z)-(?P<kind>[a-z]+)-(?P<scope>[\w-]*)-(?P<hash>[0-9a-f]{16})")
 _TIME = "%Y%m%dT%H%M%S.%fZ"
@@ -53,52 +61,52 @@ def slug_of(record: str) -> str:
     return record.split("-", 2)[2].rpartition("-")[0]
 
 
-def seal(record: str, hashes: Mapping[str, str]) -> bytes:
-    return as_file({"format": FORMAT, "record": record, "files": dict(hashes)})
-
-
 def damaged(record: str, cause: str) -> DamagedEvidenceError:
     return DamagedEvidenceError(f"reports/{record}: {cause}. Restore it from git; records never change.")
 
 
+def evidence_in(folder: Path) -> dict[str, bytes]:
+    """A record's files, without its report."""
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return {
+        path.name: path.read_bytes() if path.is_file() else b"" for path in paths if path.name not in _ASIDE
+    }
+
+
+def forms(name: str, data: bytes) -> Iterator[bytes]:
+    """A file as it is, and as it may have been before it was harmlessly saved."""
+    yield data
+    if name.endswith(".ipynb"):
+        yield from notebooks.before_saving(data)
+
+
+def differences(files: Mapping[str, bytes], hashes: Mapping[str, str]) -> Iterator[str]:
+    for name in sorted(hashes.keys() | files.keys()):
+        if name not in files:
+            yield f"{name} is missing"
+        elif name not in hashes:
+            yield f"{name} was added"
+        elif hashes[name] not in map(file_hash, forms(name, files[name])):
+            yield f"{name} was edited"
+
+
 def open_folder(folder: Path) -> dict[str, Any]:
-    """The fields of `record.json`, once every file in the folder is known to be as it was written."""
-    name = folder.name
-    present = {path.name: path for path in folder.iterdir() if path.name not in LITTER}
-    if RECORD not in present:
+    """The fields of `record.json`, once it and the data files are known to be as they were written."""
+    name, files = folder.name, evidence_in(folder)
+    if RECORD not in files:
         raise damaged(name, f"{RECORD} is missing")
-    data = present.pop(RECORD).read_bytes()
+    data = files.pop(RECORD)
     try:
         fields: dict[str, Any] = json.loads(data)
-        version, expected_id, hashes = int(fields["format"]), None, dict(fields.get("files", {}))
-        if version <= FORMAT:
-            expected_id = record_id(fields, data)
+        if int(fields["format"]) > FORMAT:
+            raise newer(name, f"format {fields['format']}")
+        expected_id, hashes = record_id(fields, data), dict(fields["files"])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise damaged(name, f"{RECORD} was edited") from None
-    if version > FORMAT:
-        raise DamagedEvidenceError(
-            f"reports/{name} has format {version}, and this evalkit reads up to {FORMAT}: "
-            "a newer version wrote it. Upgrade evalkit."
-        )
     if expected_id != name:
         raise damaged(name, f"{RECORD} was edited, or the folder was renamed")
-    if RENDERING in present:
-        hashes = _sealed(name, present.pop(RENDERING).read_bytes()) | hashes
-    for file in sorted(hashes.keys() | present.keys()):
-        if file not in present:
-            raise damaged(name, f"{file} is missing")
-        if file not in hashes:
-            raise damaged(name, f"{file} was added")
-        if not present[file].is_file() or file_hash(present[file].read_bytes()) != hashes[file]:
-            raise damaged(name, f"{file} was edited")
+    if fields["kind"] not in KINDS:
+        raise newer(name, f'the kind "{fields["kind"]}"')
+    for cause in differences(files, hashes):
+        raise damaged(name, cause)
     return fields
-
-
-def _sealed(record: str, data: bytes) -> dict[str, str]:
-    try:
-        hashes = dict(json.loads(data)["files"])
-        if file_hash(seal(record, hashes)) == file_hash(data):
-            return hashes
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
-    raise damaged(record, f"{RENDERING} was edited")

@@ -1,12 +1,13 @@
 """Finding records and lines that are not as they were written."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from evalkit._digest import canonical
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import folder as layout
-from evalkit._ledger import lines
+from evalkit._ledger import lines, rendering
 from evalkit._ledger.commits import files_at
 
 
@@ -15,6 +16,7 @@ def record_folders(root: Path) -> list[Path]:
 
 
 def record_problems(root: Path) -> Iterator[str]:
+    """Damage to records, their reports aside."""
     folders = record_folders(root)
     names = {folder.name for folder in folders}
     for folder in folders:
@@ -30,31 +32,74 @@ def record_problems(root: Path) -> Iterator[str]:
             yield str(layout.damaged(parent, f"this record is missing, and {folder.name} relied on it"))
 
 
+def report_problems(root: Path, ref: str | None) -> Iterator[str]:
+    """Reports that differ from their seals, or whose seals differ from those at a git commit."""
+    for folder in record_folders(root):
+        for cause in rendering.damage(folder.name, rendering.files_in(folder)):
+            yield (
+                f"reports/{folder.name}: {cause}. No decision rests on a report. Restore it from git, "
+                f"or make it again with `evalkit show {folder.name} --render`."
+            )
+    for record, files in ({} if ref is None else _records_at(root, ref)).items():
+        then = {name: data for name, data in files.items() if name in layout.RENDERED}
+        seals = (
+            found.get(layout.RENDERING, b"")
+            for found in (then, rendering.files_in(root / "reports" / record))
+        )
+        # A report that the commit already had in a damaged state may be made again.
+        if len({*map(layout.file_hash, seals)}) > 1 and not any(rendering.damage(record, then)):
+            yield f"reports/{record}: its report is not the one that {ref} had. Restore it from git."
+
+
 def changes_since(root: Path, ref: str) -> Iterator[str]:
-    """Records and stored lines that a git commit had, and that are now changed or gone."""
-    blobs = files_at(root, ref, lambda name: name.startswith(("reports/", "labels/")))
-    records = {path.split("/")[1] for path in blobs if path.startswith("reports/")}
-    for path in root.glob("reports/*/*"):
-        name = path.relative_to(root).as_posix()
-        if path.parent.name in records and name not in blobs and path.name not in layout.LITTER:
-            yield f"{name} was added to a record that {ref} already had."
+    """Records and stored lines that a git commit had, and that are now changed or gone. Reports aside."""
+    for record, files in _records_at(root, ref).items():
+        now = layout.evidence_in(root / "reports" / record)
+        for name in sorted((files.keys() - layout.RENDERED) | now.keys()):
+            if name not in now:
+                yield f"reports/{record}/{name} was removed since {ref}."
+            elif name not in files:
+                yield f"reports/{record}/{name} was added to a record that {ref} already had."
+            elif not _alike(name, files[name], now[name]):
+                yield f"reports/{record}/{name} was changed since {ref}."
     stored: dict[str, set[str]] = {}
-    for name, then in blobs.items():
-        area, owner, *_ = name.split("/")
-        if layout.LITTER.intersection(name.split("/")):
-            continue
-        if area == "labels" and name.endswith(".jsonl"):
-            if owner not in stored:
-                files = (root / area / owner).rglob("*.jsonl")
-                kept = (file for file in files if layout.LITTER.isdisjoint(file.parts))
-                stored[owner] = {line for file in kept for line in _line_set(file.read_bytes())}
-            if lost := _line_set(then) - stored[owner]:
-                yield f"{name}: {len(lost)} of the lines that {ref} had were changed or removed."
-        elif area == "reports" and not (root / name).is_file():
-            yield f"{name} was removed since {ref}."
-        elif area == "reports" and layout.file_hash((root / name).read_bytes()) != layout.file_hash(then):
-            yield f"{name} was changed since {ref}."
+    for name, data in files_at(root, ref, _holds_lines).items():
+        study = name.split("/")[1]
+        if study not in stored:
+            paths = (root / "labels" / study).rglob("*.jsonl")
+            kept = (path for path in paths if _holds_lines(path.relative_to(root).as_posix()))
+            stored[study] = {line for path in kept for line in _lines(path.read_bytes())}
+        then = _lines(data)
+        lost = then.keys() - stored[study]
+        if name == f"labels/{study}/pack.jsonl":
+            # Where a merge left two lines for one id, one of them has to go.
+            remaining = {then[line] for line in then.keys() - lost}
+            lost = {line for line in lost if then[line] not in remaining}
+        if lost:
+            yield f"{name}: {len(lost)} of the lines that {ref} had were changed or removed."
 
 
-def _line_set(data: bytes) -> set[str]:
-    return {canonical(line) for line in map(lines.parse, data.split(b"\n")) if line is not None}
+def _records_at(root: Path, ref: str) -> dict[str, dict[str, bytes]]:
+    records: dict[str, dict[str, bytes]] = defaultdict(dict)
+    for path, data in files_at(root, ref, lambda name: name.startswith("reports/")).items():
+        _, *parts = path.split("/")
+        if len(parts) == 2 and layout.LITTER.isdisjoint(parts):
+            records[parts[0]][parts[1]] = data
+    return records
+
+
+def _alike(name: str, *versions: bytes) -> bool:
+    then, now = ({*map(layout.file_hash, layout.forms(name, data))} for data in versions)
+    return not then.isdisjoint(now)
+
+
+def _holds_lines(name: str) -> bool:
+    return (
+        name.startswith("labels/") and name.endswith(".jsonl") and layout.LITTER.isdisjoint(name.split("/"))
+    )
+
+
+def _lines(data: bytes) -> Mapping[str, str]:
+    """Each line in one spelling, with the id of its item."""
+    parsed = (line for line in map(lines.parse, data.split(b"\n")) if line is not None)
+    return {canonical(line): str(line.get("task_id")) for line in parsed}

@@ -3,26 +3,28 @@
 import json
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from evalkit._errors import UnknownRecordError
 from evalkit._ledger import folder as layout
-from evalkit._ledger.files import make_folder, move, sync_folder, write_synced
+from evalkit._ledger import lines
+from evalkit._ledger.files import STAGED, drafted, drafting, make_folder, move, sync_folder, write_synced
 from evalkit._ledger.order import Links, Order
+from evalkit._ledger.rendering import Render, rendered
+from evalkit._ledger.upgrades import newer, understood
 from evalkit._result import Result
 from evalkit._workspace import Workspace
 
-# Given a record's id, returns the files that show it: the executed notebook and the HTML.
-Render = Callable[[str], Mapping[str, bytes]]
-# Records that replace no earlier one, and so cannot fork. They pile up, and do not list what they saw.
-_MEASUREMENTS = frozenset({"run", "gate", "comparison", "monitor"})
+_LEDGER_KEYS = frozenset({"format", "scope", "files", "saw", "clock"})
 _TICK = timedelta(microseconds=1)
 
 
@@ -31,6 +33,8 @@ class Recorded(Result):
 
     # Fields that are worked out on reading, or that belong to one call and not to the record.
     _not_stored: ClassVar[frozenset[str]] = frozenset()
+    # Where it was read from or written to.
+    _workspace: Workspace | None = PrivateAttr(None)
 
     id: str = ""
     kind: str
@@ -45,6 +49,7 @@ class Recorded(Result):
 
 
 R = TypeVar("R", bound=Recorded)
+T = TypeVar("T")
 
 
 def kind_of(model: type[Recorded]) -> str:
@@ -61,18 +66,35 @@ class Ledger:
         self._order = Order(self._links_of)
 
     @cached_property
-    def _ids(self) -> set[str]:
-        names = set(os.listdir(self.folder)) if self.folder.is_dir() else set()  # noqa: PTH208
-        for name in [name for name in names if not layout.ID.fullmatch(name)]:
-            if (self.folder / name / layout.RECORD).exists():
+    def _shelves(self) -> dict[tuple[str, str], list[str]]:
+        """The ids, by kind and slug."""
+        shelves = defaultdict(list)
+        for name in os.listdir(self.folder) if self.folder.is_dir() else ():  # noqa: PTH208
+            if match := layout.ID.fullmatch(name):
+                shelves[match["kind"], match["scope"]].append(name)
+            elif (self.folder / name / layout.RECORD).exists():
                 raise layout.damaged(name, "this record's folder was renamed")
-            names.remove(name)
-        return names
+        return shelves
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return set(chain.from_iterable(self._shelves.values()))
+
+    def __contains__(self, record: str) -> bool:
+        return record in self._ids
 
     def ids(self, model: type[Recorded], scope: str | None = None) -> list[str]:
         """Oldest first. Names can share a slug, so this may hold a few records of other scopes."""
-        part = f"Z-{kind_of(model)}-" + ("" if scope is None else f"{layout.slug(scope)}-")
-        return sorted(name for name in self._ids if part in name)
+        slug = None if scope is None else layout.slug(scope)
+        # A kind that this release does not know might revoke or replace any record beside it.
+        for (kind, other), names in self._shelves.items():
+            if kind not in layout.KINDS and slug in (None, other):
+                raise newer(names[0], f'the kind "{kind}"')
+        return self._listed(kind_of(model), slug)
+
+    def _listed(self, kind: str, slug: str | None) -> list[str]:
+        shelves = (names for key, names in self._shelves.items() if key[0] == kind and slug in (None, key[1]))
+        return sorted(chain.from_iterable(shelves))
 
     def newest_first(self, model: type[R], scope: str | None = None) -> Iterator[R]:
         for record in reversed(self.ids(model, scope)):
@@ -127,12 +149,27 @@ class Ledger:
             if parent not in self._ids:
                 raise layout.damaged(parent, f"this record is missing, and {record} relied on it")
         self._links[record] = Links.of(fields)
-        at = fields.get("clock", fields["at"])
-        return model.model_validate(fields | {"id": record, "at": at, "report": _report(folder)})
+        own = {key: value for key, value in fields.items() if key not in _LEDGER_KEYS}
+        own |= {"id": record, "at": fields.get("clock", fields["at"]), "report": _report(folder)}
+        result = understood(model, record, own)
+        result._workspace = self.workspace
+        return result
 
     def data(self, record: str, name: str) -> bytes:
-        """A data file of a record that `read` has checked."""
-        return (self._place(record) / name).read_bytes()
+        """A data file of a record that `read` has checked, as it was written."""
+        folder = self._place(record)
+        data = (folder / name).read_bytes()
+        if name.endswith(".ipynb"):
+            sealed = layout.open_folder(folder)["files"][name]
+            return next(form for form in layout.forms(name, data) if layout.file_hash(form) == sealed)
+        return data
+
+    def rows(self, record: str, name: str, build: Callable[[lines.Line], T]) -> list[T]:
+        """The lines of such a file, as `build` makes them. It must raise on what it does not know."""
+        try:
+            return [*map(build, lines.decode_trusted(self.data(record, name)))]
+        except (TypeError, ValueError):
+            raise newer(record, f"a key or value in {name}") from None
 
     def add(self, result: R, files: Mapping[str, bytes] | None = None, render: Render | None = None) -> R:
         """Freeze a result. The folder is built aside and appears whole, by one rename."""
@@ -143,26 +180,37 @@ class Ledger:
             **result.model_dump(mode="json", exclude={"id", "report", *result._not_stored}),
             "files": {name: layout.file_hash(data) for name, data in files.items()},
         }
-        if result.kind not in _MEASUREMENTS:
+        if result.kind not in layout.MEASUREMENTS:
             # Its own study or suite's heads too, so that its place there rests on no other's records.
-            groups = (self.ids(type(result), scope) for scope in (None, result._scope))
+            groups = (self._listed(result.kind, slug) for slug in (None, layout.slug(result._scope)))
             fields["saw"] = sorted({head for group in groups for head in self._order.heads(group)})
-        record, data = self._claim(fields, result.at)
-        staged = self._staged(record)
-        try:
-            _write_all(staged, {**files, layout.RECORD: data})
+        with drafting(self.workspace.scratch()):
+            record, data = self._claim(fields, result.at)
+            staged = self._staged(record)
             try:
-                if render:
-                    rendered = render(record)
-                    hashes = {name: layout.file_hash(data) for name, data in rendered.items()}
-                    _write_all(staged, {**rendered, layout.RENDERING: layout.seal(record, hashes)})
+                _write_all(staged, {**files, layout.RECORD: data})
+                try:
+                    if render:
+                        _write_all(staged, rendered(record, render))
+                finally:
+                    # The verdict has been reached, so it is kept even if its notebook fails.
+                    move(staged, self.folder / record)
             finally:
-                # The verdict has been reached, so it is kept even if its notebook fails.
-                move(staged, self.folder / record)
-        finally:
-            shutil.rmtree(staged, ignore_errors=True)
+                shutil.rmtree(staged, ignore_errors=True)
         self._ids.add(record)
-        return result.model_copy(update={"id": record, "report": _report(self.folder / record)})
+        self._shelves[result.kind, layout.slug_of(record)].append(record)
+        result = result.model_copy(update={"id": record, "report": _report(self.folder / record)})
+        result._workspace = self.workspace
+        return result
+
+    def render_again(self, record: str, render: Render | None) -> None:
+        """Replace a record's report; with no `render`, remove what poses as one."""
+        files = rendered(record, render) if render else {}
+        for name, data in files.items():
+            with drafted(data, self.workspace.scratch()) as draft:
+                move(draft, self.folder / record / name)
+        for name in layout.RENDERED - files.keys():
+            (self.folder / record / name).unlink(missing_ok=True)
 
     def _claim(self, fields: dict[str, Any], clock: datetime) -> tuple[str, bytes]:
         """An id that sorts after all in sight and is nobody else's, and its `record.json`."""
@@ -182,7 +230,7 @@ class Ledger:
             at += _TICK
 
     def _staged(self, record: str) -> Path:
-        return self.workspace.scratch() / "staged" / record
+        return self.workspace.scratch() / STAGED / record
 
     def _place(self, record: str) -> Path:
         # The notebook that renders a record reads it before it is moved into place.
