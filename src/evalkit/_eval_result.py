@@ -8,7 +8,24 @@ from evalkit._result import Frozen
 
 
 class EvalResult(Frozen):
-    """What a run, a gate, a calibration or a monitored session found."""
+    """What a run, a gate, a calibration or a monitored session found.
+
+    Attributes
+    ----------
+    suite, subject_kind, subject_id : str
+        What was measured, and against what.
+    score : float or None
+        From 0 to 1; None when nothing was scored.
+    passed : bool
+        By the recorded verdict, and with nothing skipped.
+    occurred_at, metrics, record, session_id
+        When, further figures, and where the evidence is.
+
+    Examples
+    --------
+    >>> evalkit.results().results[0].passed
+    True
+    """
 
     suite: str = Field(description="The suite; for a calibration, the study; for a session, `monitor`.")
     subject_kind: str = Field(description="What sort of thing was measured, such as `agent` or `judge`.")

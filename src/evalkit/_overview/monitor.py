@@ -11,7 +11,7 @@ from evalkit._eval_result import EvalResult
 from evalkit._ledger import Ledger, Recorded, lines
 from evalkit._readers import Columns, Role, Source, Table, read_table
 from evalkit._result import TableResult
-from evalkit._suite.outcomes import Outcome, Tally, tally
+from evalkit._suite.outcomes import CaseOutcome, Tally, tally
 from evalkit._suite.score import sample
 from evalkit._workspace import Location, Workspace
 
@@ -36,14 +36,32 @@ class Signals(NamedTuple):
 class Session(NamedTuple):
     session_id: str
     subject: str
-    outcome: Outcome
+    outcome: CaseOutcome
     score: float | None
     label: str
     metrics: dict[str, float | None]
 
 
 class Monitoring(Tally, Recorded, TableResult):
-    """Scored sessions, in all and by subject. The table has a row per session."""
+    """Scored sessions, in all and by subject. The table has a row per session.
+
+    Attributes
+    ----------
+    pass_rate, score : Estimate
+        Over the sessions that were not skipped; undefined if all were.
+    counts : dict
+        How many sessions had each outcome.
+    subjects : dict
+        The same three, for each subject.
+    offered : int
+        How many sessions the table held, before any sample.
+
+    Examples
+    --------
+    >>> found = evalkit.monitor([{"session_id": "a", "subject": "bot", "state": "running"}])
+    >>> found.to_frame()["label"].tolist()
+    ['still running']
+    """
 
     # A column's name can be text too, when a file lacks its header.
     _not_stored = frozenset({"dropped_columns"})
@@ -66,10 +84,10 @@ class Monitoring(Tally, Recorded, TableResult):
         return (session._asdict() | {"outcome": session.outcome.value} for session in self.sessions)
 
     def with_cases(self, ledger: Ledger) -> "Monitoring":
-        rows = lines.decode_trusted(ledger.data(self.id, _SESSIONS))
-        return self.model_copy(
-            update={"sessions": [Session(**row)._replace(outcome=Outcome(row["outcome"])) for row in rows]}
+        rows = ledger.rows(
+            self.id, _SESSIONS, lambda row: Session(**row | {"outcome": CaseOutcome(row["outcome"])})
         )
+        return self.model_copy(update={"sessions": rows})
 
     def eval_results(self) -> Iterator[EvalResult]:
         for session in self.sessions:
@@ -78,7 +96,7 @@ class Monitoring(Tally, Recorded, TableResult):
                 subject_kind="agent",
                 subject_id=session.subject,
                 score=session.score,
-                passed=session.outcome is Outcome.PASS,
+                passed=session.outcome is CaseOutcome.PASS,
                 occurred_at=self.at,
                 metrics=session.metrics,
                 record=self.id,
@@ -86,41 +104,52 @@ class Monitoring(Tally, Recorded, TableResult):
             )
 
 
-def score(
-    signals: Signals, max_tokens: int | None, max_cost_usd: float | None
-) -> tuple[Outcome, float | None, str]:
-    """A known failure counts even if another signal is missing, or a gap would raise the pass rate."""
-    tokens = (signals.input_tokens, signals.output_tokens)
-    severity = signals.max_severity if signals.max_severity != "none" else None
-    if signals.state == "running":
-        return Outcome.SKIPPED, None, "still running"
-    if signals.state == "failed":
-        return Outcome.FAIL, 0.0, "failed state"
-    if max_tokens is not None and sum(filter(None, tokens)) > max_tokens:
-        return Outcome.FAIL, 0.0, "over the token ceiling"
-    if max_cost_usd is not None and (signals.cost_usd or 0) > max_cost_usd:
-        return Outcome.FAIL, 0.0, "over the cost ceiling"
-    if severity and severity != "low":
-        return Outcome.FAIL, _SEVERITIES[severity], f"{severity} finding"
-    if (
-        None in (signals.state, signals.findings)
-        or (signals.findings and not severity)
-        or (max_tokens is not None and None in tokens)
-        or (max_cost_usd is not None and signals.cost_usd is None)
-    ):
-        return Outcome.SKIPPED, None, "a signal is missing"
-    return (Outcome.PASS, _SEVERITIES[severity], "low findings") if severity else (Outcome.PASS, 1.0, "clean")
-
-
-def _monitor(
-    ledger: Ledger,
-    table: Table,
+def monitor(
+    signals: Source,
     *,
-    max_tokens: int | None,
-    max_cost_usd: float | None,
-    sample_size: int | None,
-    seed: str,
+    max_tokens: int | None = None,
+    max_cost_usd: float | None = None,
+    sample_size: int | None = None,
+    seed: str = "",
+    columns: Columns = None,
+    workspace: Location | None = None,
 ) -> Monitoring:
+    """Score production sessions by their signals alone, and record them.
+
+    Parameters
+    ----------
+    signals : table
+        A table of `session_id`, `subject` and `state`, and optionally `findings`, `max_severity`,
+        `input_tokens`, `output_tokens` and `cost_usd`. Other columns are dropped unread.
+    max_tokens : int, optional
+        Fail a session with more tokens, in and out.
+    max_cost_usd : float, optional
+        Fail a session that cost more.
+    sample_size : int, optional
+        Score a sample of this many sessions.
+    seed : str
+        Picks the sample.
+    columns : dict, optional
+        For a column's name here, its name in the table.
+    workspace : path, optional
+        Default: the nearest folder with `protocols/`.
+
+    Returns
+    -------
+    Monitoring
+        A session that is still running, or lacks a signal and shows no failure, is skipped.
+
+    Examples
+    --------
+    >>> sessions = [
+    ...     {"session_id": "a", "subject": "bot", "state": "completed", "findings": 0},
+    ...     {"session_id": "b", "subject": "bot", "state": "failed"},
+    ... ]
+    >>> evalkit.monitor(sessions).pass_rate.value
+    0.5
+    """
+    ledger, seed = Ledger(Workspace.find(workspace)), str(seed)
+    table = read_table(signals, role=Role.SIGNALS, required=REQUIRED, optional=OPTIONAL, columns=columns)
     for option, value, least in (
         ("max-tokens", max_tokens, 0),
         ("max-cost-usd", max_cost_usd, 0),
@@ -157,6 +186,36 @@ def _monitor(
     return ledger.add(result, {_SESSIONS: lines.encode(session._asdict() for session in sessions)})
 
 
+def score(
+    signals: Signals, max_tokens: int | None, max_cost_usd: float | None
+) -> tuple[CaseOutcome, float | None, str]:
+    """A known failure counts even if another signal is missing, or a gap would raise the pass rate."""
+    tokens = (signals.input_tokens, signals.output_tokens)
+    severity = signals.max_severity if signals.max_severity != "none" else None
+    if signals.state == "running":
+        return CaseOutcome.SKIPPED, None, "still running"
+    if signals.state == "failed":
+        return CaseOutcome.FAIL, 0.0, "failed state"
+    if max_tokens is not None and sum(filter(None, tokens)) > max_tokens:
+        return CaseOutcome.FAIL, 0.0, "over the token ceiling"
+    if max_cost_usd is not None and (signals.cost_usd or 0) > max_cost_usd:
+        return CaseOutcome.FAIL, 0.0, "over the cost ceiling"
+    if severity and severity != "low":
+        return CaseOutcome.FAIL, _SEVERITIES[severity], f"{severity} finding"
+    if (
+        None in (signals.state, signals.findings)
+        or (signals.findings and not severity)
+        or (max_tokens is not None and None in tokens)
+        or (max_cost_usd is not None and signals.cost_usd is None)
+    ):
+        return CaseOutcome.SKIPPED, None, "a signal is missing"
+    return (
+        (CaseOutcome.PASS, _SEVERITIES[severity], "low findings")
+        if severity
+        else (CaseOutcome.PASS, 1.0, "clean")
+    )
+
+
 def _tally(sessions: Sequence[Session]) -> Tally:
     return tally([session.outcome for session in sessions], [session.score for session in sessions])
 
@@ -167,32 +226,3 @@ def _one_of(table: Table, column: str, allowed: Sequence[str]) -> list[str | Non
         if word and word not in allowed:
             raise table.error(row, f"{column} is not one of {', '.join(allowed)}. Fix it, or leave it empty.")
     return words
-
-
-def monitor(
-    signals: Source,
-    *,
-    max_tokens: int | None = None,
-    max_cost_usd: float | None = None,
-    sample_size: int | None = None,
-    seed: str = "",
-    columns: Columns = None,
-    workspace: Location | None = None,
-) -> Monitoring:
-    """Score production sessions by their signals, and record them. Other columns are dropped unread."""
-    ledger = Ledger(Workspace.find(workspace))
-    table = read_table(
-        signals,
-        role=Role.SIGNALS,
-        required=REQUIRED,
-        optional=OPTIONAL,
-        columns=columns,
-    )
-    return _monitor(
-        ledger,
-        table,
-        max_tokens=max_tokens,
-        max_cost_usd=max_cost_usd,
-        sample_size=sample_size,
-        seed=str(seed),
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from evalkit._errors import DamagedEvidenceError
 from evalkit._eval_result import EvalResult
 from evalkit._ledger import Ledger, Recorded
 from evalkit._ledger.records import kind_of
@@ -24,7 +23,18 @@ KINDS: dict[str, type[Recorded]] = {kind_of(model): model for model in _MODELS}
 
 
 class Results(TableResult):
-    """Every EvalResult, oldest first."""
+    """Every EvalResult of a workspace. The table has a row for each.
+
+    Attributes
+    ----------
+    results : tuple of EvalResult
+        Oldest first.
+
+    Examples
+    --------
+    >>> sorted(set(evalkit.results().to_frame()["suite"]))
+    ['support', 'support-answers']
+    """
 
     results: tuple[EvalResult, ...]
 
@@ -32,19 +42,24 @@ class Results(TableResult):
         return (result.model_dump() for result in self.results)
 
 
-def read_record(ledger: Ledger, typed: str) -> Recorded:
-    record, kind = ledger.find(typed)
-    if kind not in KINDS:
-        raise DamagedEvidenceError(
-            f'reports/{record} is a "{kind}", which a newer evalkit wrote. Upgrade evalkit.'
-        )
-    result = ledger.read(KINDS[kind], record)
-    if isinstance(result, Publication | Run | Gate | Comparison | Monitoring):
-        result = result.with_cases(ledger)
-    return Overrides(ledger, result.suite).applied(result) if isinstance(result, Gate) else result
+def results(*, workspace: Location | None = None) -> Results:
+    """Give the EvalResult of every run, gate, calibration and monitored session.
 
+    Parameters
+    ----------
+    workspace : path, optional
+        Default: the nearest folder with `protocols/`.
 
-def _results(ledger: Ledger) -> Results:
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> evalkit.results().results[0].subject_id
+    'support-agent'
+    """
+    ledger = Ledger(Workspace.find(workspace))
     records: list[Calibration | Run | Gate] = [*ledger.all(Calibration), *ledger.all(Run), *ledger.all(Gate)]
     found = [record.result for record in records]
     for monitoring in ledger.all(Monitoring):
@@ -52,11 +67,35 @@ def _results(ledger: Ledger) -> Results:
     return Results(results=tuple(sorted(found, key=lambda result: result.record)))
 
 
-def results(*, workspace: Location | None = None) -> Results:
-    """The EvalResult of every run, gate, calibration and monitored session."""
-    return _results(Ledger(Workspace.find(workspace)))
-
-
 def show(record: str, *, workspace: Location | None = None) -> Recorded:
-    """One record, as the command that made it returned it."""
-    return read_record(Ledger(Workspace.find(workspace)), record)
+    """Read one record.
+
+    Parameters
+    ----------
+    record : str
+        A record's id, or the start of the hash that ends it.
+    workspace : path, optional
+        Default: the nearest folder with `protocols/`.
+
+    Returns
+    -------
+    result
+        What the command that made the record returned. A gate has the effective verdict that it has now.
+
+    Examples
+    --------
+    >>> first = evalkit.results().results[0]
+    >>> evalkit.show(first.record).kind
+    'run'
+    """
+    ledger = Ledger(Workspace.find(workspace))
+    result = read_bare(ledger, record)
+    if isinstance(result, Publication | Run | Gate | Comparison | Monitoring):
+        result = result.with_cases(ledger)
+    return Overrides(ledger, result.suite).applied(result) if isinstance(result, Gate) else result
+
+
+def read_bare(ledger: Ledger, typed: str) -> Recorded:
+    """A record of any kind, without its cases. The ledger refuses a kind that it does not know."""
+    record, kind = ledger.find(typed)
+    return ledger.read(KINDS.get(kind, Recorded), record)
