@@ -51,6 +51,13 @@ class Request:
         """Whether the table may hold candidate outputs, so that no message may quote from it."""
         return self.role in (Role.OUTPUTS, Role.SIGNALS)
 
+    def error(self, place: str, cause_and_way_out: str) -> BadInputError:
+        return BadInputError(f"{self.name}, {place}: {cause_and_way_out}")
+
+    def check_rows(self, count: int) -> None:
+        if count > limits.ROWS:
+            raise BadInputError(f"{self.name} is over the limit of {limits.ROWS:,} rows. Split it.")
+
     def spellings(self, ours: str) -> list[str]:
         """The names under which a column is looked for, best first."""
         own = [ours, "id"] if ours in ID_COLUMNS else [ours]
@@ -67,8 +74,6 @@ class Request:
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int | None:
         """The header among a sheet's first rows; failing that, the row most like one."""
-        if self.required and rows and self.fits(rows[0]):
-            return 0
         filled = {i: [n for n, cell in enumerate(row) if cell.strip()] for i, row in enumerate(rows)}
         filled = {i: cells for i, cells in filled.items() if cells}
         if not filled:
@@ -78,8 +83,8 @@ class Request:
         wide = [i for i, cells in filled.items() if cells[-1] >= last and len(cells) > min(1, last)]
         if not self.required:
             return (wide or [*filled])[0]
-        fitting = [i for i in filled if self.fits(rows[i])]
-        return fitting[0] if fitting else max([*wide, *filled], key=lambda i: len(self.found(rows[i])))
+        fitting = next((i for i in filled if self.fits(rows[i])), None)
+        return max([*wide, *filled], key=lambda i: len(self.found(rows[i]))) if fitting is None else fitting
 
     def choose(self, header: Sequence[str], advice: str = "") -> dict[str, int]:
         """The position of each column to keep, under our name for it."""
@@ -87,14 +92,11 @@ class Request:
             raise BadInputError(f"{self.name} is over the limit of {limits.COLUMNS:,} columns. Remove some.")
         kept: dict[str, int] = {}
         for ours in [*self.required, *self.optional]:
-            position = self._position(ours, header)
-            if position is not None:
+            if (position := self._position(ours, header)) is not None:
                 kept[ours] = position
             elif ours in self.required:
-                raise BadInputError(
-                    f'{self.name} has no column "{ours}"{self._listing(header)}. Name it in the header, '
-                    f"or give its name with --column {ours}=NAME.{advice}"
-                )
+                way_out = f"Name it in the header, or give its name with --column {ours}=NAME.{advice}"
+                raise self._lacks(ours, header, way_out)
         taken = set(kept.values())
         for position, name in enumerate(encodable(cell.strip()) for cell in header):
             if self.keep_all and name and position not in taken:
@@ -104,40 +106,31 @@ class Request:
         return dict(sorted(kept.items(), key=lambda entry: entry[1]))
 
     def _position(self, ours: str, header: Sequence[str]) -> int | None:
-        spellings = self.spellings(ours)
+        spellings, folded = self.spellings(ours), [*map(fold, header)]
         for rank, name in enumerate(spellings):
-            mapped = rank == 0 and name in self.mapping.values() and spellings[1:2] == [ours]
-            matches = [n for n, cell in enumerate(header) if fold(cell) == fold(name)]
-            if mapped:
-                matches = [n for n in matches if header[n].strip() == name] or matches
+            mapped = rank == 0 and spellings[1:2] == [ours]
+            matches = [n for n, cell in enumerate(folded) if cell == fold(name)]
+            matches = [n for n in matches if mapped and header[n].strip() == name] or matches
             if len(matches) > 1:
                 raise self._twice(name, *matches[:2])
-            if matches and name == "id" and name != ours and not mapped:
-                self._refuse_rival_id(ours, header)
-            if matches:
-                return matches[0]
-            if mapped and not self.lenient:
-                raise BadInputError(
-                    f'{self.name} has no column "{name}"{self._listing(header)}. '
-                    f"Correct --column {ours}={name}."
-                )
-        return None
-
-    def _refuse_rival_id(self, ours: str, header: Sequence[str]) -> None:
-        for rival in ID_COLUMNS:
-            if fold(rival) in map(fold, header):
+            rival = next((other for other in ID_COLUMNS if fold(other) in folded), None)
+            if matches and rival and name == "id" != ours and not mapped:
                 raise BadInputError(
                     f'{self.name}: both "id" and "{rival}" could be the {ours}. '
                     f"Choose with --column {ours}=id or --column {ours}={rival}."
                 )
+            if matches:
+                return matches[0]
+            if mapped and not self.lenient:
+                raise self._lacks(name, header, f"Correct --column {ours}={name}.")
+        return None
 
     def _twice(self, name: str, first: int, second: int) -> BadInputError:
-        return BadInputError(
-            f"{self.name}: columns {first + 1} and {second + 1} are both called {quoted(name)}. "
-            "Rename or remove one."
-        )
+        columns = f"columns {first + 1} and {second + 1}"
+        return BadInputError(f"{self.name}: {columns} are both called {quoted(name)}. Rename or remove one.")
 
-    def _listing(self, header: Sequence[str]) -> str:
+    def _lacks(self, name: str, header: Sequence[str], way_out: str) -> BadInputError:
         # In a file that lacks its header, these names are the first row's cells.
         names = [] if self.private else [quoted(cell.strip()) for cell in header if cell.strip()]
-        return f" (it has {', '.join(names[:20])}{', …' if names[20:] else ''})" if names else ""
+        has = f" (it has {', '.join(names[:20])}{', …' if names[20:] else ''})" if names else ""
+        return BadInputError(f'{self.name} has no column "{name}"{has}. {way_out}')

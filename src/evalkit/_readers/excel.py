@@ -16,23 +16,16 @@ from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.cells import CellError, JsonNumber, quoted
 from evalkit._readers.columns import Request
-from evalkit._readers.files import check_archive
+from evalkit._readers.files import unpacking
 from evalkit._readers.grid import read_grid
 from evalkit._readers.table import Table
 
 
 def read_excel(request: Request, data: bytes) -> Table:
-    try:
-        check_archive(data, request.name)
-        # openpyxl warns of styles and extensions that it skips, and some warnings quote a cell.
-        with warnings.catch_warnings(action="ignore"):
-            return _read(request, data)
-    except (BadInputError, MemoryError):
-        raise
-    except Exception:  # A damaged workbook can make openpyxl raise nearly anything.
-        raise BadInputError(
-            f"{request.name} is damaged or is not an Excel workbook. Save it again as .xlsx or CSV."
-        ) from None
+    damaged = "an Excel workbook. Save it again as .xlsx or CSV."
+    # openpyxl warns of styles and extensions that it skips, and some warnings quote a cell.
+    with unpacking(data, request.name, damaged), warnings.catch_warnings(action="ignore"):
+        return _read(request, data)
 
 
 def _read(request: Request, data: bytes) -> Table:

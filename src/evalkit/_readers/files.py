@@ -4,8 +4,9 @@ import io
 import os
 import sys
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO
 
 from evalkit._errors import BadInputError
 from evalkit._readers import limits
@@ -15,21 +16,21 @@ ZIP_MARK = b"PK\x03\x04"
 
 def read_bytes(path: str | os.PathLike[str], name: str, limit: int) -> bytes:
     """The whole of a file or pipe; "-" is standard input."""
+    buffer = io.BytesIO()
     try:
-        if path == "-":
-            return _read(sys.stdin.buffer, name, limit)
-        if Path(path).is_dir():
-            raise BadInputError(f"{name} is a folder. Name the file in it.")
-        if Path(path).stat().st_size > limit:
-            raise _too_large(name, limit)
-        with Path(path).open("rb") as stream:
-            return _read(stream, name, limit)
+        size = 0 if path == "-" else Path(path).stat().st_size
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+            while size <= limit and buffer.write(stream.read(limits.MIB)):
+                size = buffer.tell()
     except FileNotFoundError:
         raise BadInputError(f"{name}: there is no such file. Check the path.") from None
     except OSError as error:
-        raise BadInputError(
-            f"{name} cannot be read: {error.strerror}. Check the path, and close any program that holds it."
-        ) from None
+        cause = f"cannot be read: {error.strerror}. Check the path, and close any program that holds it"
+        cause = "is a folder. Name the file in it" if os.path.isdir(path) else cause  # noqa: PTH112
+        raise BadInputError(f"{name} {cause}.") from None
+    if size > limit:
+        raise BadInputError(f"{name} is over the limit of {limit // limits.MIB:,} MiB. Split it or trim it.")
+    return buffer.getvalue()
 
 
 def decode(data: bytes, name: str) -> str:
@@ -45,26 +46,21 @@ def decode(data: bytes, name: str) -> str:
     return str(match)
 
 
-def check_archive(data: bytes, name: str) -> None:
-    """Refuse a zip bomb by the sizes that it declares, which zipfile does not read past."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    limit = min(limits.FILE_BYTES, max(limits.SMALL_ARCHIVE_BYTES, limits.UNPACKED_RATIO * len(data)))
-    if size > limit:
-        raise BadInputError(
-            f"{name} unpacks to {size // limits.MIB:,} MiB, over the limit of {limit // limits.MIB:,} MiB "
-            "for an archive of its size. Save it as CSV or JSON."
-        )
-
-
-def _read(stream: BinaryIO, name: str, limit: int) -> bytes:
-    buffer = io.BytesIO()
-    while block := stream.read(limits.MIB):
-        buffer.write(block)
-        if buffer.tell() > limit:
-            raise _too_large(name, limit)
-    return buffer.getvalue()
-
-
-def _too_large(name: str, limit: int) -> BadInputError:
-    return BadInputError(f"{name} is over the limit of {limit // limits.MIB:,} MiB. Split it or trim it.")
+@contextmanager
+def unpacking(data: bytes, name: str, if_damaged: str) -> Iterator[None]:
+    """Guard another library's reader, whose errors are of any kind and may quote the file."""
+    try:
+        if data.startswith(ZIP_MARK):
+            # A zip bomb is told by the sizes that it declares, which zipfile does not read past.
+            size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+            limit = min(limits.FILE_BYTES, max(limits.SMALL_ARCHIVE_BYTES, limits.UNPACKED_RATIO * len(data)))
+            if size > limit:
+                raise BadInputError(
+                    f"{name} unpacks to {size // limits.MIB:,} MiB, over the limit of "
+                    f"{limit // limits.MIB:,} MiB for an archive of its size. Save it as CSV or JSON."
+                )
+        yield
+    except (BadInputError, MemoryError):
+        raise
+    except Exception:
+        raise BadInputError(f"{name} is damaged or is not {if_damaged}") from None

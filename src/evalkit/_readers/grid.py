@@ -1,14 +1,13 @@
 """From the rows of a CSV file or a worksheet to a table."""
 
-from bisect import bisect_right
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from evalkit._errors import BadInputError
-from evalkit._readers import limits
 from evalkit._readers.columns import Request
-from evalkit._readers.table import Table, left_out
+from evalkit._readers.table import Table
 
 # Rows are turned into columns a few at a time, so that they die before the garbage collector scans them.
 _BATCH = 256
@@ -17,53 +16,49 @@ _BATCH = 256
 def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, cut: bool = False) -> Table:
     """Read the rows below the header. `cut` says that the last one has no line end."""
     *above, header = islice(rows, header_row + 1)
-    kept = request.choose(header)
+    kept, width = request.choose(header), len(header)
     needed = [kept[name] for name in request.required]
-    if above and len(above[-1]) == len(header) and _could_be_data(above[-1], needed):
-        raise BadInputError(
-            f"{request.name}, row {header_row}: this looks like data, but the header is below it. Move "
-            "the header to the top or, if this is a title, leave an empty row under it."
+    if above and len(above[-1]) == width and _could_be_data(above[-1], needed):
+        raise request.error(
+            f"row {header_row}",
+            "this looks like data, but the header is below it. Move the header to the top or, if this is a "
+            "title, leave an empty row under it.",
         )
     named = max((n for n, name in enumerate(header) if name.strip()), default=0) + 1
     # Empty cells may be left off a row's end, but a cell alone is a footer or a piece of the row above.
     least = max([min(2, named), *(n + 1 for n in needed)])
     columns: dict[str, list[Any]] = {name: [] for name in kept}
-    skipped: list[int] = []
+    numbers = array("I")
     uneven: dict[int, int] = {}
 
     def mended(batch: list[list[Any]], start: int) -> Iterator[list[Any]]:
         for number, row in enumerate(batch, start):
             # A header comes again where files were joined end to end.
             if not _filled(row) or row == header:
-                skipped.append(number)
                 continue
-            if len(row) < least or _filled(row[len(header) :]):
-                raise _uneven(request, number, len(row), len(header))
-            if not named <= len(row) <= len(header):
+            if len(row) < least or _filled(row[width:]):
+                raise _uneven(request, number, len(row), width)
+            if not named <= len(row) <= width:
                 uneven[number] = len(row)
-            yield row[: len(header)] + [""] * (len(header) - len(row))
+            numbers.append(number)
+            yield row[:width] + [""] * (width - len(row))
 
-    first = following = header_row + 2
+    following = header_row + 2
     while batch := list(islice(rows, _BATCH)):
-        cells = _regular_columns(batch, header) or [*zip(*mended(batch, following), strict=True)]
+        if cells := _regular_columns(batch, header):
+            numbers.extend(range(following, following + len(batch)))
+        cells = cells or [*zip(*mended(batch, following), strict=True)]
         for name, position in kept.items() if cells else ():
             columns[name] += cells[position]
         following += len(batch)
-        if following - first > limits.ROWS:
-            raise BadInputError(f"{request.name} is over the limit of {limits.ROWS:,} rows. Split it.")
-    length = following - first - len(skipped)
-    long = [number for number, width in uneven.items() if width > len(header)]
+        request.check_rows(following - header_row - 2)
+    long = [number for number, found in uneven.items() if found > width]
     # A spare delimiter ends every row, or else it may belong to the row's last cell.
-    if 0 < len(long) < length and len(header) - 1 in kept.values():
-        raise _uneven(request, long[0], uneven[long[0]], len(header))
-    if cut and length > 1 and [*uneven] == [following - 1] and not long:
-        raise _uneven(request, following - 1, uneven[following - 1], len(header))
-
-    def place(index: int) -> str:
-        before = bisect_right(range(len(skipped)), first + index, key=lambda n: skipped[n] - n)
-        return f"row {first + index + before}"
-
-    return Table(request, columns, length, place, left_out(header, kept))
+    if 0 < len(long) < len(numbers) and width - 1 in kept.values():
+        raise _uneven(request, long[0], uneven[long[0]], width)
+    if cut and len(numbers) > 1 and [*uneven] == [following - 1] and not long:
+        raise _uneven(request, following - 1, uneven[following - 1], width)
+    return Table(request, header, kept, columns, len(numbers), lambda index: f"row {numbers[index]}")
 
 
 def _filled(row: Sequence[Any]) -> bool:
@@ -77,22 +72,14 @@ def _could_be_data(row: Sequence[Any], needed: Sequence[int]) -> bool:
 def _regular_columns(batch: list[list[Any]], header: list[str]) -> list[tuple[Any, ...]] | None:
     """The columns, if every row is as wide as the header, and none is empty or the header over again."""
     try:
-        cells = [*zip(*batch, strict=True)]
-        regular = len(cells) == len(header) and any(
-            name not in column and all(map(str.strip, column))
-            for name, column in zip(header, cells, strict=True)
-        )
+        pairs = [*zip(header, zip(*batch, strict=True), strict=True)]
+        regular = any(name not in column and all(map(str.strip, column)) for name, column in pairs)
     except (ValueError, TypeError):  # Rows differ in width, or a worksheet's cell is not text.
         return None
-    return cells if regular else None
+    return [column for _, column in pairs] if regular else None
 
 
-def _uneven(request: Request, number: int, cells: int, width: int) -> BadInputError:
-    advice = (
-        "Put double quotes around a cell that holds the delimiter."
-        if cells > width
-        else "Complete or remove it. The file may be cut off, or a cell of several lines may lack quotes."
-    )
-    return BadInputError(
-        f"{request.name}, row {number}: the header has {width} cells and this row has {cells}. {advice}"
-    )
+def _uneven(request: Request, row: int, cells: int, width: int) -> BadInputError:
+    advice = "Complete or remove it. The file may be cut off, or a cell of several lines may lack quotes."
+    advice = "Put double quotes around a cell that holds the delimiter." if cells > width else advice
+    return request.error(f"row {row}", f"the header has {width} cells and this row has {cells}. {advice}")

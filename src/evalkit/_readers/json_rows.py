@@ -10,7 +10,7 @@ from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.columns import Request
 from evalkit._readers.json_text import DECODER, decode_deep_row, explain
-from evalkit._readers.table import Table, left_out
+from evalkit._readers.table import Table
 
 # A byte-order mark stays in the middle where files were joined end to end.
 _GAP = re.compile(r"[\s,\ufeff]*")
@@ -20,7 +20,7 @@ _FROM = " If Inspect, promptfoo or Label Studio wrote the file, say so with --fr
 
 def read_json(request: Request, text: str) -> Table:
     """Read objects that follow one another, as in JSON Lines, or that stand in one array."""
-    rows, starts, listed = parse_rows(request.name, text)
+    rows, starts, listed = parse_rows(request, text)
     if len(rows) == 1 and not listed and (inner := _unwrap(request, rows[0])) is not None:
         rows, listed = inner, True
     if listed:
@@ -33,9 +33,7 @@ def read_mappings(
 ) -> Table:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         index = next(i for i, row in enumerate(rows) if not isinstance(row, Mapping))
-        raise BadInputError(
-            f'{request.name}, {place(index)}: this is not an object. Write each row as {{"column": value}}.'
-        )
+        raise request.error(place(index), 'this is not an object. Write each row as {"column": value}.')
     if not all(rows):
         filled = [i for i, row in enumerate(rows) if row]
         return read_mappings(request, [rows[i] for i in filled], lambda i: place(filled[i]), advice)
@@ -43,10 +41,10 @@ def read_mappings(
     header = [str(key) for key in keys]
     kept = request.choose(header, advice) if rows else {}
     columns = {name: [row.get(keys[position]) for row in rows] for name, position in kept.items()}
-    return Table(request, columns, len(rows), place, left_out(header, kept))
+    return Table(request, header, kept, columns, len(rows), place)
 
 
-def parse_rows(name: str, text: str) -> tuple[list[Any], list[int], bool]:
+def parse_rows(request: Request, text: str) -> tuple[list[Any], list[int], bool]:
     """The values in a file, where each starts, and whether they stand in an array."""
 
     def skip(position: int) -> int:
@@ -54,13 +52,8 @@ def parse_rows(name: str, text: str) -> tuple[list[Any], list[int], bool]:
         return gap.end() if gap else position
 
     start, stop = skip(0), len(text)
-    listed = text.startswith("[", start)
-    if listed:
+    if listed := text.startswith("[", start):
         start, stop = skip(start + 1), len(text.rstrip()) - 1
-        if text[stop] != "]":
-            raise BadInputError(
-                f'{name} opens with "[" but does not end with "]". It may be cut off: write it again.'
-            )
     rows: list[Any] = []
     starts: list[int] = []
     decode, shallow = DECODER.raw_decode, 2 * limits.NESTING
@@ -80,11 +73,10 @@ def parse_rows(name: str, text: str) -> tuple[list[Any], list[int], bool]:
         # In JSON Lines, a row that lacks its end is only noticed on the next line.
         if isinstance(error, json.JSONDecodeError) and error.doc is text and error.colno > 1:
             line = error.lineno
-        raise BadInputError(f"{name}, line {line}: this {explain(error)}") from None
-    if len(rows) > limits.ROWS:
-        raise BadInputError(f"{name} is over the limit of {limits.ROWS:,} rows. Split it.")
-    if start > stop:
-        raise BadInputError(f'{name} lacks its closing "]". It may be cut off: write it again.')
+        raise request.error(f"line {line}", f"this {explain(error)}") from None
+    request.check_rows(len(rows))
+    if start > stop or (listed and text[stop] != "]"):
+        raise BadInputError(f'{request.name} lacks its closing "]". It may be cut off: write it again.')
     return rows, starts, listed
 
 
@@ -102,12 +94,8 @@ def _unwrap(request: Request, whole: object) -> list[Any] | None:
     if request.fits([*whole]):
         # By column, as pandas writes by default.
         columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in values]
-        if columns and all(
-            isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns
-        ):
-            return [
-                {name: column[i] for name, column in zip(whole, columns, strict=True)} for i in columns[0]
-            ]
+        if columns and all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns):
+            return [{name: c[i] for name, c in zip(whole, columns, strict=True)} for i in columns[0]]
         if request.required:
             return None
     tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]

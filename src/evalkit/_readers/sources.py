@@ -14,7 +14,7 @@ from evalkit._readers.columns import Request, Role
 from evalkit._readers.delimited import read_delimited
 from evalkit._readers.files import ZIP_MARK, decode, read_bytes
 from evalkit._readers.json_rows import read_json, read_mappings
-from evalkit._readers.table import Table, left_out
+from evalkit._readers.table import Table
 from evalkit._readers.tools import Tool, read_tool
 
 if TYPE_CHECKING:
@@ -106,9 +106,8 @@ def _read_objects(request: Request, source: Any) -> Table:
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         return _read_frame(request, source)
     if not isinstance(source, Sequence) or isinstance(source, bytes):
-        raise BadInputError(
-            f"{request.name} is a {type(source).__name__}. Give a path, a DataFrame or a list of dicts."
-        )
+        kind = type(source).__name__
+        raise BadInputError(f"{request.name} is a {kind}. Give a path, a DataFrame or a list of dicts.")
     return read_mappings(request, source, lambda i: f"row {i + 1}")
 
 
@@ -125,4 +124,4 @@ def _read_frame(request: Request, frame: "pd.DataFrame") -> Table:
     def place(i: int) -> str:
         return f"index {index[i]}" if index.dtype.kind == "i" else f"position {i}"
 
-    return Table(request, columns, len(frame), place, left_out(header, kept))
+    return Table(request, header, kept, columns, len(frame), place)

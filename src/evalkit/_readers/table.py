@@ -9,15 +9,7 @@ from typing import Any, TypeVar
 from evalkit._errors import BadInputError
 from evalkit._item_view import Message
 from evalkit._readers import limits
-from evalkit._readers.cells import (
-    CellError,
-    as_label,
-    as_text,
-    as_word,
-    encodable,
-    quoted,
-    readings,
-)
+from evalkit._readers.cells import CellError, as_label, as_text, as_word, encodable, quoted, readings
 from evalkit._readers.columns import Request
 from evalkit._readers.transcripts import as_list, as_transcript, as_workspace
 
@@ -27,14 +19,14 @@ T = TypeVar("T")
 @dataclass(frozen=True, repr=False)
 class Table:
     _request: Request
+    _header: Sequence[str]
+    # By position in the header, the columns that were read.
+    _kept: Mapping[str, int]
     _columns: Mapping[str, Sequence[Any]]
     _length: int
     _place: Callable[[int], str]
-    dropped: tuple[str, ...]
     # In a file of semicolons, a point may as well mark thousands.
     _point_is_decimal: bool = True
-    # Set where the parser itself can only give text that is within the limit.
-    _all_plain: bool = False
     # The program whose file this was read as.
     tool: str | None = None
 
@@ -45,6 +37,12 @@ class Table:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._columns)
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        """The names of the columns that were not read."""
+        taken, names = set(self._kept.values()), map(str.strip, self._header)
+        return tuple(encodable(name) for n, name in enumerate(names) if name and n not in taken)
 
     def __len__(self) -> int:
         return self._length
@@ -61,12 +59,7 @@ class Table:
 
     def ids(self, column: str, *, unique: bool = False) -> list[str]:
         """Text as typed, outer spaces aside. None may be empty."""
-        cells = self._cells(column)
-        ids = (
-            [*map(str.strip, cells)]
-            if self._is_plain(column)
-            else [word or "" for word in self.words(column)]
-        )
+        ids = [word or "" for word in self.words(column)]
         if not all(ids):
             raise self.error(ids.index(""), f"{column} is empty. Fill it in or remove the row.")
         if unique and len(set(ids)) < len(ids):
@@ -77,15 +70,14 @@ class Table:
 
     def words(self, column: str) -> list[str | None]:
         """Text without outer spaces; empty is None."""
-        cells = self._cells(column)
         if self._is_plain(column):
-            return [cell.strip() or None for cell in cells]
-        return self._each(column, as_word) if self.has(column) else [*cells]
+            return [cell.strip() or None for cell in self._columns[column]]
+        return self._each(column, as_word) if self.has(column) else [None] * len(self)
 
     def texts(self, column: str) -> list[str | None]:
         """Exact text. An empty cell is ""; a null or a missing key is None."""
-        cells = self._cells(column)
-        return [*cells] if not self.has(column) or self._is_plain(column) else self._each(column, as_text)
+        as_it_is = not self.has(column) or self._is_plain(column)
+        return [*self._cells(column)] if as_it_is else self._each(column, as_text)
 
     def labels(self, column: str, *, ungradable: bool = False) -> list[bool | None]:
         """Pass is True. Empty is None, and so, with `ungradable`, are "error" and "ungradable"."""
@@ -100,10 +92,9 @@ class Table:
         options = {word: readings(word) for word in set(words) if word}
         proven = {mark for found in options.values() if len(found) == 1 for mark in found}
         # A number that the file stores as one has no other reading.
-        stored = {
-            word for word, cell in zip(words, self._cells(column), strict=True) if type(cell) is not str
-        }
+        stored = {w for w, cell in zip(words, self._cells(column), strict=True) if type(cell) is not str}
         least, most = -math.inf if low is None else low, math.inf if high is None else high
+        span = f"of at least {least:g}" if high is None else f"from {least:g} to {most:g}"
 
         def number(word: str) -> float:
             found = options[word]
@@ -112,9 +103,8 @@ class Table:
             values = {found[mark] for mark in marks if mark in found and math.isfinite(found[mark])}
             if not values:
                 raise CellError("is not a number. Write digits, such as 0.75, or leave it empty.")
-            values = {value for value in values if least <= value <= most}
-            if not values:
-                raise CellError(f"is out of range. Give a number {_span(low, high)}.")
+            if not (values := {value for value in values if least <= value <= most}):
+                raise CellError(f"is out of range. Give a number {span}.")
             if len(values) > 1:
                 raise CellError("could have a decimal or a thousands mark. Write it as in 1234 or 1.2340.")
             return values.pop()
@@ -135,17 +125,19 @@ class Table:
         return self._columns[column] if self.has(column) else [None] * len(self)
 
     def _is_plain(self, column: str) -> bool:
-        return self.has(column) and (self._all_plain or _plain(self._columns[column]))
+        """Whether a whole column is fit to hand over as it is, told without a loop in Python."""
+        cells = self._columns.get(column, ())
+        if set(map(type, cells)) != {str} or max(map(len, cells)) > limits.CELL_CHARACTERS:
+            return False
+        return all(encodable(cell) is cell for cell in filterfalse(str.isascii, cells))
 
     def _each(self, column: str, convert: Callable[[Any], T]) -> list[T]:
         values: list[T] = []
         try:
-            for cell in self._cells(column):
-                values.append(convert(cell))
+            values.extend(map(convert, self._cells(column)))
+            return values
         except CellError as error:
             cause = str(error)
-        else:
-            return values
         # Raised out here, so that nothing which holds the cell is chained to it.
         raise self.error(len(values), f"{column} {cause}")
 
@@ -163,26 +155,3 @@ class Table:
     def _refusal(self, column: str, index: int, cause: str) -> BadInputError:
         shown = "" if self._request.private else f" {quoted(as_word(self._cells(column)[index]) or '')}"
         return self.error(index, f"{column}{shown} {cause}")
-
-
-def _span(low: float | None, high: float | None) -> str:
-    if low is None or high is None:
-        return f"of at least {low:g}" if high is None else f"of at most {high:g}"
-    return f"from {low:g} to {high:g}"
-
-
-def _plain(cells: Sequence[Any]) -> bool:
-    """Whether a whole column is fit to hand over as it is, told without a loop in Python."""
-    if set(map(type, cells)) != {str} or max(map(len, cells)) > limits.CELL_CHARACTERS:
-        return False
-    try:
-        sum(map(len, map(str.encode, filterfalse(str.isascii, cells))))
-    except UnicodeEncodeError:
-        return False
-    return True
-
-
-def left_out(header: Sequence[str], kept: Mapping[str, int]) -> tuple[str, ...]:
-    """The names of the columns that are not read."""
-    taken = set(kept.values())
-    return tuple(encodable(name.strip()) for n, name in enumerate(header) if n not in taken and name.strip())

@@ -15,6 +15,7 @@ from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.cells import as_text, encodable, quoted
 from evalkit._readers.files import decode, read_bytes
+from evalkit._readers.json_text import explain
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -47,10 +48,8 @@ def read_toml(path: str | os.PathLike[str], model: type[M], *, as_first_release:
     text = re.sub(r"\r+\n?" if as_first_release else r"(?<!\r)\r++\n|\r", "\n", text)
     try:
         data = tomllib.loads(text)
-    except RecursionError:
-        raise BadInputError(
-            f"{name} is nested over the limit of {limits.NESTING} levels. Flatten it."
-        ) from None
+    except RecursionError as error:
+        raise BadInputError(f"{name} {explain(error)}") from None
     except ValueError as error:
         raise BadInputError(_syntax(name, text, str(error))) from None
     try:
@@ -86,95 +85,60 @@ def _syntax(name: str, text: str, message: str) -> str:
 
 
 def _fault(faults: list[ErrorDetails], data: dict[str, Any], text: str, model: type[BaseModel]) -> str:
-    fault = faults[0]
-    path = _path(fault, data)
-    key = ".".join(map(str, path))
-    if fault["type"] == "extra_forbidden":
-        return f": unknown key {quoted(key)}. {_instead(path, fault['input'], text, model)}"
-    if fault["type"] == "missing":
-        return f": the key {quoted(key)} is missing. Add it."
-    if fault["type"] in ("union_tag_invalid", "union_tag_not_found"):
-        tag = quoted(key + "." + fault["ctx"]["discriminator"].strip("'"))
-        if allowed := fault["ctx"].get("expected_tags"):
-            return f", key {tag}: {quoted(fault['ctx']['tag'])} is not allowed. It must be one of {allowed}."
-        return f": the key {tag} is missing. Add it."
-    where = f", key {quoted(key)}" if key else ""
+    kind, value, context = faults[0]["type"], faults[0]["input"], faults[0].get("ctx", {})
+    path = _path(faults[0], data)
+    key = quoted(".".join(path))
+    # TOML reads [llama3.3] as the table 3 inside the table llama3.
+    for name, first in re.findall(r"(?m)^[ \t\[]*(?:[\w-]+\.)*?(([\w-]+)\.\d[\w.-]*) *[]=]", text):
+        if first in path[-2:]:
+            return f', key {key}: a dot splits a name unless it is in quotes: write "{name}".'
+    if kind == "extra_forbidden":
+        return f": unknown key {key}. {_instead(path, model.model_json_schema())}"
+    if kind in ("missing", "union_tag_not_found"):
+        return f": the key {key} is missing. Add it."
+    where = f", key {key}" if path else ""
+    if tags := context.get("expected_tags"):
+        return f"{where}: {quoted(context['tag'])} is not allowed. It must be one of {tags}."
     # A value that fits no member of a union has one fault for each.
     same = [other for other in faults if _path(other, data) == path]
     if own := [other for other in same if other["type"] == "value_error"]:
         return f"{where}: {own[0]['msg'].removeprefix('Value error, ')}"
-    rules = [
-        _TYPES.get(other["type"], other["msg"].removeprefix("Input should be ").split(", unable")[0])
-        for other in same
-    ]
+    rules = [_TYPES.get(f["type"], re.sub("^Input should be |, unable.*", "", f["msg"])) for f in same]
     rule = " or ".join(dict.fromkeys(rules)).replace("False", "false")
-    value = fault["input"]
-    if isinstance(value, dict) and (hint := _dotted(path, value, text)):
-        return f"{where}: this is not a table. {hint}"
-    shown = (
-        quoted(value)
-        if isinstance(value, str)
-        else "this"
-        if isinstance(value, dict | list)
-        else as_text(value)
-    )
-    advice = f"It must be {rule}" if rule[0].islower() or rule[0] in "'0123456789" else rule
-    return f"{where}: {shown or 'nan'} is not allowed. {advice}."
+    shown = {str: quoted(str(value)), dict: "this", list: "this"}.get(type(value)) or as_text(value)
+    return f"{where}: {shown or 'nan'} is not allowed. {'' if rule[0].isupper() else 'It must be '}{rule}."
 
 
-def _path(fault: ErrorDetails, data: Any) -> list[str | int]:
+def _path(fault: ErrorDetails, data: Any) -> list[str]:
     """The keys that lead to a fault, without the names that pydantic adds for a union's members."""
     path = []
     for step in fault["loc"]:
-        if (isinstance(data, dict) and step in data) or (
-            isinstance(data, list) and isinstance(step, int) and step < len(data)
-        ):
-            path.append(step)
+        if isinstance(data, dict | list) and step in (data if isinstance(data, dict) else range(len(data))):
+            path.append(str(step))
             data = data[step]  # type: ignore[index]
-    return [*path, fault["loc"][-1]] if fault["type"] == "missing" else path
+    absent = fault["loc"][-1] if fault["type"] == "missing" else fault.get("ctx", {}).get("discriminator")
+    return [*path, str(absent).strip("'")] if absent else path
 
 
-def _instead(path: list[str | int], value: object, text: str, model: type[BaseModel]) -> str:
-    if hint := _dotted(path, value, text):
-        return hint
-    key = str(path[-1])
-    schema = model.model_json_schema()
-    known = [*dict.fromkeys(_keys(schema, schema, path[:-1]))]
-    if len(path) > 1 and key in _keys(schema, schema, []):
+def _instead(path: list[str], schema: dict[str, Any]) -> str:
+    *table, key = path
+    known = [*dict.fromkeys(_keys(schema, schema, table))]
+    if table and key in _keys(schema, schema, []):
         return "Move it above the first [table]."
-    if tables := [name for name in known if key in _keys(schema, schema, [*path[:-1], name])]:
-        return f"Move it under [{'.'.join(map(str, [*path[:-1], tables[0]]))}]."
-    if nearest := difflib.get_close_matches(key.lower(), known, n=1):
-        return f'Did you mean "{nearest[0]}"?'
-    return f"Remove it, or use one of: {', '.join(known)}."
+    if inner := [name for name in known if key in _keys(schema, schema, [*table, name])]:
+        return f"Move it under [{'.'.join([*table, inner[0]])}]."
+    nearest = difflib.get_close_matches(key.lower(), known, n=1)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Remove it, or use one of: {', '.join(known)}."
 
 
-def _dotted(path: list[str | int], value: object, text: str) -> str | None:
-    """TOML reads [llama3.3] as the table 3 inside the table llama3."""
-    steps = [*map(str, path), *(value if isinstance(value, dict) else ())][: len(path) + 1]
-    for first in reversed(range(len(steps) - 1)):
-        pair = re.escape(".".join(steps[first : first + 2]))
-        if steps[first + 1][:1].isdigit() and (name := re.search(rf"(?<![\"'\w]){pair}[\w.-]*", text)):
-            return f'A dot splits a name unless it is in quotes: write "{name[0]}".'
-    return None
-
-
-def _keys(root: dict[str, Any], schema: Any, path: list[str | int]) -> Iterator[str]:
+def _keys(root: dict[str, Any], schema: Any, path: list[str]) -> Iterator[str]:
     """The keys that a JSON Schema allows in the table at `path`."""
-    if not isinstance(schema, dict):
-        return
-    if "$ref" in schema:
-        schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    schema = root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
     for member in schema.get("anyOf", schema.get("oneOf", [])):
         yield from _keys(root, member, path)
     named = schema.get("properties", {})
+    any_name = next(iter(schema.get("patternProperties", {}).values()), schema.get("additionalProperties"))
     if not path:
         yield from named
-        return
-    others = [
-        schema.get("additionalProperties"),
-        schema.get("items"),
-        *schema.get("patternProperties", {}).values(),
-    ]
-    for inner in [named[path[0]]] if path[0] in named else others:
+    elif isinstance(inner := named.get(path[0], any_name or schema.get("items")), dict):
         yield from _keys(root, inner, path[1:])

@@ -5,11 +5,11 @@ from enum import StrEnum
 
 from evalkit._errors import BadInputError
 from evalkit._readers.cells import CellError
-from evalkit._readers.columns import ID_COLUMNS, Request, Role
+from evalkit._readers.columns import Request, Role
 from evalkit._readers.json_rows import read_mappings
 from evalkit._readers.table import Table
 from evalkit._readers.tools import inspect_log, label_studio, promptfoo
-from evalkit._readers.tools.samples import rows_for
+from evalkit._readers.tools.samples import IDS, rows_for
 
 
 class Tool(StrEnum):
@@ -37,12 +37,12 @@ def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
             f"Give the {request.role} as a .csv, .tsv or .xlsx file."
         )
     try:
-        placed = rows_for(request, read(request, data))
+        placed = [*rows_for(request, read(request, data))]
     except BadInputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, CellError):
         raise BadInputError(f"{request.name} is not {kind}. Give one, or leave out --from {tool}.") from None
     # The id has been found already, under whatever name.
-    mapping = {ours: theirs for ours, theirs in request.mapping.items() if ours not in ("id", *ID_COLUMNS)}
+    mapping = {ours: theirs for ours, theirs in request.mapping.items() if ours not in IDS}
     rows = [row for _, row in placed]
     return replace(read_mappings(replace(request, mapping=mapping), rows, lambda i: placed[i][0]), tool=tool)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from evalkit._errors import BadInputError
 from evalkit._readers.cells import CellError, as_label, as_word, readings
 from evalkit._readers.columns import Request, Role
-from evalkit._readers.files import ZIP_MARK, check_archive, decode
-from evalkit._readers.tools.samples import Opinion, Sample, bounded, repeat_id, users_id
+from evalkit._readers.files import ZIP_MARK, decode, unpacking
+from evalkit._readers.tools.samples import Rating, Sample, bounded, users_id
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample
@@ -36,25 +36,16 @@ def _read(name: str, data: bytes) -> "EvalLog":
     try:
         from inspect_ai.log import read_eval_log
     except ImportError:
-        raise BadInputError(
-            f"{name}: Inspect's logs need its reader. Run `pip install inspect-ai`."
-        ) from None
-    try:
-        if data.startswith(ZIP_MARK):
-            check_archive(data, name)
-            return read_eval_log(io.BytesIO(data), resolve_attachments=True, format="eval")
-        return read_eval_log(io.BytesIO(decode(data, name).encode()), resolve_attachments=True, format="json")
-    except (BadInputError, MemoryError):
-        raise
-    except Exception:  # Its errors are of many kinds, and quote the log.
-        raise BadInputError(
-            f"{name} is damaged or is not an Inspect log. Give one, or leave out --from inspect."
-        ) from None
+        raise BadInputError(f"{name}: a log needs Inspect's reader. Run `pip install inspect-ai`.") from None
+    with unpacking(data, name, "an Inspect log. Give one, or leave out --from inspect."):
+        zipped = data.startswith(ZIP_MARK)
+        log = io.BytesIO(data if zipped else decode(data, name).encode())
+        return read_eval_log(log, resolve_attachments=True, format="eval" if zipped else "json")
 
 
 def _sample(request: Request, sample: "EvalSample", repeated: bool) -> Sample:
     first = users_id(request, sample.metadata, "a sample", usual=False) or str(sample.id)
-    sample_id = repeat_id(first, sample.epoch)
+    place = f"sample {first}" + f"#{sample.epoch}" * (sample.epoch > 1)
     question = sample.input
     if not isinstance(question, str):
         alone = len(question) == 1
@@ -79,24 +70,24 @@ def _sample(request: Request, sample: "EvalSample", repeated: bool) -> Sample:
         columns["expected_any"] = sample.target
     if repeated and not request.trials:
         columns["cluster"] = sample.metadata.get("cluster", first)
-    return Sample(first, f"sample {sample_id}", columns, sample.metadata, [*_opinions(sample)], sample.epoch)
+    return Sample(first, place, columns, sample.metadata, [*_ratings(sample)], sample.epoch)
 
 
-def _opinions(sample: "EvalSample") -> Iterator[Opinion]:
+def _ratings(sample: "EvalSample") -> Iterator[Rating]:
     for scorer, score in (sample.scores or {}).items() if sample.error is None else ():
         if isinstance(score.value, dict):
-            yield from (_opinion(f"{scorer}/{key}", value) for key, value in score.value.items())
+            yield from (_rating(f"{scorer}/{key}", value) for key, value in score.value.items())
         else:
-            yield _opinion(scorer, score.value)
+            yield _rating(scorer, score.value)
 
 
-def _opinion(judge: str, value: object) -> Opinion:
+def _rating(judge: str, value: object) -> Rating:
     """A grade or a plain yes or no is a label. A fraction is only a score, and NaN means unscored."""
     word = as_word(value) or ""
     if word in _GRADES:
-        return Opinion(judge, word == "C", {"score": _GRADES[word]})
+        return Rating(judge, word == "C", {"score": _GRADES[word]})
     try:
         label = as_label(word)
     except CellError:
-        return Opinion(judge, None, {"score": bounded(readings(word).get(".", math.nan))})
-    return Opinion(judge, label, {"score": float(label)})
+        return Rating(judge, None, {"score": bounded(readings(word).get(".", math.nan))})
+    return Rating(judge, label, {"score": float(label)})

@@ -7,15 +7,13 @@ from evalkit._readers.cells import as_word, quoted
 from evalkit._readers.columns import Request, Role, fold
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
-from evalkit._readers.tools.samples import Opinion, Sample, users_id
-
-Row = dict[str, Any]
+from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
 
 _CONTROLS = ("choices", "rating", "number")
 
 
 def samples(request: Request, data: bytes) -> list[Sample]:
-    tasks = parse_rows(request.name, decode(data, request.name))[0]
+    tasks = parse_rows(request, decode(data, request.name))[0]
     labelling = request.role in (Role.LABELS, Role.RATINGS)
     submitted = [
         [entry for entry in task.get("annotations", ()) if labelling and not entry.get("was_cancelled")]
@@ -30,11 +28,9 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         task_id = users_id(request, task["data"], place)
         # Label Studio's own number pairs with nothing outside it, so it serves only for agreement.
         if task_id is None and request.role is not Role.RATINGS:
-            raise BadInputError(
-                f"{request.name}, {place}: its data has no id. Name the field with --column id=NAME."
-            )
-        opinions = [_opinion(entry, control) for entry in entries]
-        found.append(Sample(task_id or str(task["id"]), place, {}, task["data"], opinions))
+            raise request.error(place, "its data has no id. Name the field with --column id=NAME.")
+        ratings = [_rating(entry, control) for entry in entries]
+        found.append(Sample(task_id or str(task["id"]), place, {}, task["data"], ratings))
     return found
 
 
@@ -52,7 +48,7 @@ def _control(request: Request, parts: list[Row]) -> str | None:
     return names[0] if names else None
 
 
-def _opinion(annotation: Row, control: str | None) -> Opinion:
+def _rating(annotation: Row, control: str | None) -> Rating:
     answers: dict[str, list[str]] = {}
     notes = []
     for part in annotation["result"]:
@@ -72,4 +68,4 @@ def _opinion(annotation: Row, control: str | None) -> Opinion:
     }
     if "rationale" not in map(fold, details):
         details["rationale"] = "\n".join(notes)
-    return Opinion(str(user.get("email") or user["id"]), details.get(control or ""), details)
+    return Rating(str(user.get("email") or user["id"]), details.get(control or ""), details)

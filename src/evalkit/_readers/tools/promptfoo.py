@@ -3,22 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
 
 from evalkit._digest import digest
 from evalkit._readers.columns import Request
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
-from evalkit._readers.tools.samples import Opinion, Sample, bounded, users_id
-
-Row = dict[str, Any]
+from evalkit._readers.tools.samples import Rating, Row, Sample, bounded, users_id
 
 # `error` is set on a failed assertion (1) as well, so only this tells that the run broke.
 _ERROR = "2"
 
 
 def samples(request: Request, data: bytes) -> list[Sample]:
-    rows = parse_rows(request.name, decode(data, request.name))[0]
+    rows = parse_rows(request, decode(data, request.name))[0]
     if len(rows) == 1 and "results" in rows[0]:
         rows = rows[0]["results"]["results"]
     # Rows are written as they finish, and their own ids change from run to run.
@@ -44,8 +41,8 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         }
         if repeated:
             columns["cluster"] = extras.get("cluster", first)
-        opinions = [Opinion("promptfoo")] if broke else [*_opinions(row)]
-        found.append(Sample(name, place, columns, extras, opinions, seen[name]))
+        ratings = [Rating("promptfoo")] if broke else [*_ratings(row)]
+        found.append(Sample(name, place, columns, extras, ratings, seen[name]))
     return found
 
 
@@ -64,21 +61,21 @@ def _reference(test: Row, extras: Row) -> object:
     return extras.get("reference", extras.get("expected", equal[0] if literal else None))
 
 
-def _opinions(row: Row) -> Iterator[Opinion]:
+def _ratings(row: Row) -> Iterator[Rating]:
     """The test's own verdict, then one for each metric or, where none is named, type of assertion."""
     checks = (row.get("gradingResult") or {}).get("componentResults") or []
     # promptfoo passes a test that asserts nothing.
-    yield _opinion("promptfoo", checks, row["success"], [row])
+    yield _rating("promptfoo", checks, row["success"], [row])
     metrics = defaultdict(list)
     for check in checks:
         if assertion := check.get("assertion"):
             metrics[assertion.get("metric") or assertion["type"]].append(check)
     for metric, own in metrics.items():
-        yield _opinion(metric, own, all(check["pass"] is True for check in own), own)
+        yield _rating(metric, own, all(check["pass"] is True for check in own), own)
 
 
-def _opinion(judge: str, checks: list[Row], passed: bool, scored: list[Row]) -> Opinion:
+def _rating(judge: str, checks: list[Row], passed: bool, scored: list[Row]) -> Rating:
     if not checks or any((check.get("metadata") or {}).get("graderError") for check in checks):
-        return Opinion(judge)
+        return Rating(judge)
     scores = [float(part["score"]) for part in scored if part.get("score") is not None]
-    return Opinion(judge, passed, {"score": bounded(fmean(scores) if scores else None)})
+    return Rating(judge, passed, {"score": bounded(fmean(scores) if scores else None)})

@@ -1,52 +1,44 @@
 """What the tools' files have in common, and the rows that each role makes of it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from evalkit._errors import BadInputError
 from evalkit._readers.cells import as_word, quoted
 from evalkit._readers.columns import ID_COLUMNS, Request, Role, fold
 
-_IDS = (*ID_COLUMNS, "id")
+Row = dict[str, Any]
+IDS = (*ID_COLUMNS, "id")
 
 
-@dataclass(frozen=True)
-class Opinion:
+class Rating(NamedTuple):
     """What one judge or annotator said of a sample."""
 
     by: str
     label: object = None
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """`columns` are under our names. `extras` are the user's own, which --column can reach."""
 
     id: str
     place: str
-    columns: Mapping[str, Any]
+    columns: Row
     extras: Mapping[str, Any]
-    opinions: Sequence[Opinion]
+    ratings: Sequence[Rating]
     repeat: int = 1
 
 
 def users_id(request: Request, extras: Mapping[str, Any], place: str, *, usual: bool = True) -> str | None:
     """The id among the user's own fields: the one that --column names, else one with a `usual` name."""
     by_name = {fold(name): value for name, value in extras.items()}
-    mapped = [request.mapping[name] for name in _IDS if name in request.mapping]
-    for name in [*mapped, *(_IDS if usual else ())]:
+    mapped = [request.mapping[name] for name in IDS if name in request.mapping]
+    for name in [*mapped, *(IDS if usual else ())]:
         if word := as_word(by_name.get(fold(name))):
             return word
         if name in mapped and not request.lenient:
-            raise BadInputError(f"{request.name}, {place}: there is no {quoted(name)}. Correct --column.")
+            raise request.error(place, f"there is no {quoted(name)}. Correct --column.")
     return None
-
-
-def repeat_id(first: str, repeat: int) -> str:
-    """The first go keeps its id, so that runs with different numbers of repeats still pair."""
-    return first if repeat == 1 else f"{first}#{repeat}"
 
 
 def bounded(score: float | None) -> float | None:
@@ -54,67 +46,50 @@ def bounded(score: float | None) -> float | None:
     return score if score is not None and 0 <= score <= 1 else None
 
 
-def rows_for(request: Request, samples: Sequence[Sample]) -> list[tuple[str, dict[str, Any]]]:
+def rows_for(request: Request, samples: Sequence[Sample]) -> Iterator[tuple[str, Row]]:
     """Each row, with the place in the file that it comes from."""
-    key = next((name for name in [*request.required, *request.optional] if name in _IDS), "task_id")
-    if request.trials and request.role is Role.CASES:
-        samples = [s for s in samples if s.repeat == 1]
-
-    def named(s: Sample) -> dict[str, Any]:
+    key = next((name for name in [*request.required, *request.optional] if name in IDS), "task_id")
+    judges = dict.fromkeys(rating.by for sample in samples for rating in sample.ratings)
+    for sample in samples:
+        # The first go keeps its id, so that runs with different numbers of repeats still pair.
+        own: Row = {
+            key: sample.id if request.trials or sample.repeat == 1 else f"{sample.id}#{sample.repeat}"
+        }
         if request.trials and request.role is not Role.CASES:
-            return {key: s.id, "trial": s.repeat}
-        return {key: repeat_id(s.id, s.repeat)}
+            own["trial"] = sample.repeat
+        elif request.trials and sample.repeat > 1:
+            continue
+        yield from ((sample.place, row) for row in _rows(request, sample, own, [*judges]))
 
-    if request.role is Role.RATINGS:
-        return [(s.place, named(s) | _groups(request, s) | _ratings(request, s)) for s in samples]
-    if request.role is Role.LABELS:
-        return [
-            (s.place, _with({**named(s), "annotator": o.by, "label": o.label}, o.details))
-            for s in samples
-            for o in s.opinions
-        ]
-    if request.role is Role.VERDICTS:
-        judges = dict.fromkeys(o.by for s in samples for o in s.opinions)
-        # A judge that said nothing of a sample gets a row with no label: ungradable, not forgotten.
-        return [
-            (
-                s.place,
-                {**o.details, **named(s), "judge": o.by, "label": o.label, "output": s.columns["output"]},
-            )
-            for s in samples
-            for o in ({judge: Opinion(judge) for judge in judges} | {o.by: o for o in s.opinions}).values()
-        ]
+
+def _rows(request: Request, sample: Sample, own: Row, judges: list[str]) -> list[Row]:
+    match request.role:
+        case Role.RATINGS:
+            return [own | _wide(request, sample)]
+        case Role.LABELS:
+            return [_with(own | {"annotator": r.by, "label": r.label}, r.details) for r in sample.ratings]
+        case Role.VERDICTS:
+            # A judge that said nothing of a sample gets a row with no label: ungradable, not forgotten.
+            silent = [Rating(judge) for judge in judges if all(r.by != judge for r in sample.ratings)]
+            own["output"] = sample.columns["output"]
+            return [{**r.details, **own, "judge": r.by, "label": r.label} for r in [*sample.ratings, *silent]]
     renamed = {"reference": "expected"} if request.role is Role.CASES else {}
-    return [
-        (
-            s.place,
-            _with(named(s) | {renamed.get(name, name): cell for name, cell in s.columns.items()}, s.extras),
-        )
-        for s in samples
-    ]
+    return [_with(own | {renamed.get(n, n): cell for n, cell in sample.columns.items()}, sample.extras)]
 
 
-def _with(own: dict[str, Any], extras: Mapping[str, Any]) -> dict[str, Any]:
+def _with(own: Row, extras: Mapping[str, Any]) -> Row:
     """A row with the user's other fields, except any that would pass for one of its own."""
-    taken = {*map(fold, [*own, *_IDS])}
+    taken = {*map(fold, [*own, *IDS])}
     return own | {name: value for name, value in extras.items() if fold(name) not in taken}
 
 
-def _groups(request: Request, sample: Sample) -> dict[str, Any]:
-    """The cluster, and the fields that were asked for. Any other would be taken for a rater."""
-    wanted = {"cluster", *(fold(request.spellings(name)[0]) for name in request.required if name not in _IDS)}
+def _wide(request: Request, sample: Sample) -> Row:
+    """The cluster, the fields that were asked for, and the ratings. Other fields would pass for raters."""
+    wanted = {"cluster", *(fold(request.spellings(name)[0]) for name in request.required if name not in IDS)}
+    ratings: Row = {}
+    for rating in sample.ratings:
+        if ratings.setdefault(rating.by, rating.label) != rating.label:
+            raise request.error(sample.place, f"{quoted(rating.by)} gave two ratings. Delete one.")
     return {
-        name: cell
-        for name, cell in _with(dict(sample.columns), sample.extras).items()
-        if fold(name) in wanted
-    }
-
-
-def _ratings(request: Request, sample: Sample) -> dict[str, object]:
-    ratings: dict[str, object] = {}
-    for opinion in sample.opinions:
-        if ratings.setdefault(opinion.by, opinion.label) != opinion.label:
-            raise BadInputError(
-                f"{request.name}, {sample.place}: {quoted(opinion.by)} gave two ratings. Delete one."
-            )
-    return ratings
+        n: cell for n, cell in _with(sample.columns, sample.extras).items() if fold(n) in wanted
+    } | ratings
