@@ -61,7 +61,24 @@ class Findings(TableResult):
             yield from [row | {"judge": name} | judge for name, judge in judges.items()] if judges else [row]
 
 
-def _findings(ledger: Ledger) -> Findings:
+def findings(*, workspace: Location | None = None) -> Findings:
+    """Every calibration, failed and void ones too, and every regression.
+
+    Parameters
+    ----------
+    workspace
+        The workspace. By default, the nearest folder with protocols/.
+
+    Returns
+    -------
+    Findings
+
+    Examples
+    --------
+    >>> evalkit.findings().findings[0].kind
+    'calibration'
+    """
+    ledger = Ledger(Workspace.find(workspace))
     found: list[CalibrationFinding | RegressionFinding] = [
         CalibrationFinding.model_validate(
             record.model_dump() | {"alpha_threshold": record.thresholds.alpha or None}
@@ -74,8 +91,3 @@ def _findings(ledger: Ledger) -> Findings:
             fields = overrides(gate.suite).applied(gate).model_dump()
             found.append(RegressionFinding.model_validate(fields | gate.finding.model_dump()))
     return Findings(findings=tuple(sorted(found, key=lambda finding: finding.id)))
-
-
-def findings(*, workspace: Location | None = None) -> Findings:
-    """Every calibration, failed and void ones too, and every regression."""
-    return _findings(Ledger(Workspace.find(workspace)))

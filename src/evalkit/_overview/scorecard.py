@@ -61,7 +61,37 @@ class Scorecard(TableResult):
             yield from (names | point.model_dump(mode="json", exclude_none=True) for point in card.trend)
 
 
-def _scorecard(ledger: Ledger, suite: str | None, subject: str | None) -> Scorecard:
+def scorecard(
+    *,
+    suite: str | None = None,
+    subject: str | None = None,
+    export: Location | None = None,
+    workspace: Location | None = None,
+) -> Scorecard:
+    """The latest figures and the trend of each suite and subject.
+
+    Parameters
+    ----------
+    suite
+        Only this suite.
+    subject
+        Only this subject.
+    export
+        Also write the trends to this .csv or .json file.
+    workspace
+        The workspace. By default, the nearest folder with protocols/.
+
+    Returns
+    -------
+    Scorecard
+
+    Examples
+    --------
+    >>> card = evalkit.scorecard(suite="support").scorecards[0]
+    >>> card.subject, card.trend[0].baseline
+    ('support-agent', True)
+    """
+    ledger = Ledger(Workspace.find(workspace))
     trends: dict[_Key, list[Point]] = defaultdict(list)
     for key, point in sorted(_points(ledger, suite), key=lambda entry: entry[1].id):
         if subject in (None, key[2]):
@@ -79,7 +109,12 @@ def _scorecard(ledger: Ledger, suite: str | None, subject: str | None) -> Scorec
         )
         for (name, kind, who), trend in sorted(trends.items())
     ]
-    return Scorecard(scorecards=tuple(cards))
+    result = Scorecard(scorecards=tuple(cards))
+    if export:
+        from evalkit._overview.views.export import write_export
+
+        write_export(result, export)
+    return result
 
 
 def _points(ledger: Ledger, suite: str | None) -> Iterator[tuple[_Key, Point]]:
@@ -99,19 +134,3 @@ def _points(ledger: Ledger, suite: str | None) -> Iterator[tuple[_Key, Point]]:
                 (SUITE, "agent", subject),
                 Point(**dict(tally), id=monitoring.id, kind=monitoring.kind, at=monitoring.at),
             )
-
-
-def scorecard(
-    *,
-    suite: str | None = None,
-    subject: str | None = None,
-    export: Location | None = None,
-    workspace: Location | None = None,
-) -> Scorecard:
-    """The latest figures and the trend of each suite and subject. `export` is a .csv or .json to write."""
-    result = _scorecard(Ledger(Workspace.find(workspace)), suite, subject)
-    if export:
-        from evalkit._overview.views.scorecard import write_export
-
-        write_export(result, export)
-    return result

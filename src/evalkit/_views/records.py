@@ -14,6 +14,11 @@ def where(result: Recorded) -> list[Block]:
     ]
 
 
+def short_id(record: str) -> str:
+    """Enough for any command that takes an id."""
+    return record.rpartition("-")[2]
+
+
 def cost(usage: Usage) -> str:
     dollars = "no prices given" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
     return (

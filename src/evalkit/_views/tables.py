@@ -1,12 +1,14 @@
 """One set of rows, as a DataFrame to work with or as a table to read."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from evalkit._views.blocks import Absent, Block, Listing, Marked, Text, Tone
+from evalkit._views.blocks import Absent, Block, Folded, Heading, Listing, Marked, Text, Tone
 from evalkit._views.numbers import interval
+from evalkit._wording import count
 from evalkit.stats import Estimate
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ def limit(threshold: float, *, percent: bool) -> str:
     return f"{threshold * 100:.10g}%" if percent else f"{threshold:.10g}"
 
 
-def listing(rows: Table, total: int | None = None, most: int = MOST_ROWS) -> list[Block]:
+def listing(rows: Table, total: int | None = None, most: int | None = MOST_ROWS) -> list[Block]:
     """The first rows, of `total`, without the columns that are empty in all of them."""
     shown, total = rows[:most], total or len(rows)
     if not shown:
@@ -41,6 +43,24 @@ def listing(rows: Table, total: int | None = None, most: int = MOST_ROWS) -> lis
     names = [name for name in names if any(row.get(name) not in (None, "") for row in shown)]
     table = Listing([_title(name) for name in names], [[_cell(name, row) for name in names] for row in shown])
     return [table, Text(f"The first {len(shown):,} of {total:,}.")] if total > len(shown) else [table]
+
+
+def grouped(rows: Table, by: Sequence[str] = (), show: int = 15, total: int | None = None) -> list[Block]:
+    """A table for each value of the columns `by`. Rows after the first `show` are folded away."""
+    groups = defaultdict(list)
+    for row in rows:
+        title = ", ".join(str(row[name]) for name in by if row[name] is not None)
+        groups[title].append({name: value for name, value in row.items() if name not in by})
+    blocks: list[Block] = []
+    for title, group in groups.items():
+        size = total or len(group)
+        if not show:
+            blocks.append(Folded(f"{title or 'In figures'}: {count(size, 'row')}", listing(group, size)))
+            continue
+        blocks += [Heading(title)] * bool(title) + listing(group[:show])
+        if size > show:
+            blocks.append(Folded(f"{size - show:,} more", listing(group[show:], size - show)))
+    return blocks or listing([])
 
 
 def _title(name: str) -> str:

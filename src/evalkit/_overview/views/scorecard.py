@@ -1,22 +1,16 @@
 """Scorecards as tables, plots and exports."""
 
-import json
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evalkit._errors import BadInputError
 from evalkit._overview.scorecard import Card, Point, Scorecard
-from evalkit._spreadsheet import write_sheet
-from evalkit._suite.outcomes import Outcome
 from evalkit._suite.views.verdict import verdicts
 from evalkit._views import plots
 from evalkit._views.blocks import Block, Folded, Heading, Listing, Marked, Plot, Text, view
 from evalkit._views.numbers import interval
-from evalkit._workspace import Location
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,43 +103,6 @@ def _trend_plot(card: Card) -> Plot:
         axes.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), labelspacing=1.1)
 
     return Plot(f"The pass rate of {card.subject} on {card.suite} over time", draw, (9.0, 3.2))
-
-
-def write_export(result: Scorecard, file: Location) -> None:
-    path = Path(file)
-    if path.suffix.lower() not in (".csv", ".json") or not path.parent.is_dir():
-        raise BadInputError(
-            f"{file} cannot be the export. Name a .csv or .json file in a folder that exists."
-        )
-    if path.suffix.lower() == ".json":
-        path.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
-        return
-    names = (
-        "id",
-        "kind",
-        "suite_version",
-        "revision",
-        "baseline",
-        "regressed",
-        "verdict",
-        "effective_verdict",
-    )
-    header = ["suite", "subject_kind", "subject", "at", *names, *Outcome]
-    header += [f"{name}{end}" for name in ("pass_rate", "score") for end in ("", "_low", "_high")]
-    rows = [
-        [card.suite, card.subject_kind, card.subject, point.at.isoformat()]
-        + [getattr(point, name) for name in names]
-        + [point.counts[outcome] for outcome in Outcome]
-        + [
-            value
-            for estimate in (point.pass_rate, point.score)
-            for value in (estimate.value, estimate.low, estimate.high)
-        ]
-        + ([point.override.by, point.override.reason] if point.override else [None, None])
-        for card in result.scorecards
-        for point in card.trend
-    ]
-    write_sheet(path, [*header, "override_by", "override_reason"], rows)
 
 
 SECTIONS: dict[str, Callable[[Scorecard], list[Block]]] = {"latest": latest, "trends": trends}

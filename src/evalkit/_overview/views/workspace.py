@@ -12,19 +12,10 @@ from evalkit._overview.verify import Verification
 from evalkit._study.calibration.standing import Rank
 from evalkit._study.views import verdict as calibration
 from evalkit._suite.views import verdict as gate
-from evalkit._views.blocks import (
-    Banner,
-    Block,
-    Bullets,
-    Command,
-    Heading,
-    Listing,
-    Rows,
-    Text,
-    Tone,
-    view,
-)
+from evalkit._views.blocks import Banner, Block, Bullets, Command, Heading, Listing, Text, Tone, view
 from evalkit._views.numbers import interval, number
+from evalkit._views.records import short_id, where
+from evalkit._views.tables import listing
 from evalkit._wording import count, some
 
 
@@ -89,17 +80,17 @@ def _status(result: Status) -> list[Block]:
 
 @view.register
 def _findings(result: Findings) -> list[Block]:
-    calibrations: Rows = [
-        [
-            f"{found.at:%Y-%m-%d %H:%M}",
-            found.study,
-            name + " (post hoc)" * judge.post_hoc,
-            calibration.marked(judge.outcome),
-            ", ".join(judge.reasons),
-            interval(judge.alpha, threshold=found.alpha_threshold) if judge.alpha else "–",
-            found.gold.kind.replace("ai", "AI") if found.gold else "–",
-            found.id.rpartition("-")[2],
-        ]
+    calibrations = [
+        {
+            "at": found.at,
+            "study": found.study,
+            "judge": name + " (post hoc)" * judge.post_hoc,
+            "outcome": judge.outcome,
+            "reasons": ", ".join(judge.reasons),
+            "alpha": judge.alpha and interval(judge.alpha, threshold=found.alpha_threshold),
+            "gold": found.gold and found.gold.kind.replace("ai", "AI"),
+            "record": short_id(found.id),
+        }
         for found in result.findings
         if isinstance(found, CalibrationFinding)
         for name, judge in found.judges.items()
@@ -109,25 +100,21 @@ def _findings(result: Findings) -> list[Block]:
         for found in result.findings
         if isinstance(found, CalibrationFinding) and found.gold and found.outcome == "graduated"
     }
-    regressions: Rows = [
-        [
-            f"{found.at:%Y-%m-%d %H:%M}",
-            found.summary,
-            gate.verdicts(found.verdict, found.override),
-            found.id.rpartition("-")[2],
-        ]
-        for found in result.findings
-        if isinstance(found, RegressionFinding)
+    regressions = [
+        {
+            "at": f.at,
+            "finding": f.summary,
+            "verdict": gate.verdicts(f.verdict, f.override),
+            "record": short_id(f.id),
+        }
+        for f in result.findings
+        if isinstance(f, RegressionFinding)
     ]
     blocks: list[Block] = []
     if calibrations:
-        header = ["When (UTC)", "Study", "Judge", "Outcome", "Reasons", "α [95% interval]", "Gold", "Record"]
-        blocks += [Heading("Calibrations"), Listing(header, calibrations), *map(Text, claims)]
+        blocks += [Heading("Calibrations"), *listing(calibrations, most=None), *map(Text, claims)]
     if regressions:
-        blocks += [
-            Heading("Regressions (eval_regression)"),
-            Listing(["When (UTC)", "Finding", "Verdict", "Record"], regressions),
-        ]
+        blocks += [Heading("Regressions (eval_regression)"), *listing(regressions, most=None)]
     return blocks or [Text("No calibration or regression is recorded yet.")]
 
 
@@ -157,7 +144,7 @@ def _monitoring(result: Monitoring) -> list[Block]:
     return [
         Banner(f"Scored {result.pass_rate.n:,} of {count(result.offered, 'session')}.", detail=dropped),
         Listing(["Subject", "Pass rate", "Mean score", "Sessions"], rows),
-        *calibration.where(result),
+        *where(result),
     ]
 
 

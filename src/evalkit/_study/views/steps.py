@@ -6,8 +6,8 @@ from evalkit._study.annotate import Annotated
 from evalkit._study.import_labels import Imported
 from evalkit._study.items import Pack
 from evalkit._study.registration import Registration
-from evalkit._study.views.verdict import cost, where
 from evalkit._views.blocks import Banner, Block, Listing, Text, Tone, view
+from evalkit._views.records import cost, where
 from evalkit._wording import count, some
 
 

@@ -2,22 +2,18 @@
 
 from evalkit._study.calibration.result import Calibration, JudgeResult, PostHoc
 from evalkit._study.calibration.rules import Check, Outcome
-from evalkit._views.blocks import Banner, Block, Bullets, Heading, Listing, Marked, Rows, Text, Tone, view
+from evalkit._views.blocks import Banner, Block, Bullets, Heading, Listing, Rows, Text, Tone, view
 from evalkit._views.numbers import interval, number
-from evalkit._views.records import cost, where
+from evalkit._views.records import cost as cost
+from evalkit._views.records import where as where
+from evalkit._views.tables import NAMES, RATES, limit, marked
 from evalkit._wording import count, some
 
-SYMBOLS = {"agreement": "agreement", "kappa": "κ", "alpha": "α"}
-_TONES = {Outcome.GRADUATED: Tone.GOOD, Outcome.VOID: Tone.WARN}
 _POST_HOC = {
     PostHoc.IDENTITY_NOT_REGISTERED: "this identity was not registered",
     PostHoc.GOLD_CHANGED: "gold changed after the judges' results could be seen",
     PostHoc.ITEMS_USED_BEFORE: "another study was already calibrated on these items",
 }
-
-
-def marked(outcome: Outcome) -> Marked:
-    return Marked(outcome.replace("_", " "), _TONES.get(outcome, Tone.BAD))
 
 
 @view.register
@@ -85,15 +81,12 @@ def _headline(judge: JudgeResult) -> list[str]:
 
 def _shortfall(check: Check, result: Calibration) -> str:
     bound = result.thresholds.decide_on == "lower_bound"
-    name = f"the lower bound of {SYMBOLS[check.statistic]}" if bound else SYMBOLS[check.statistic]
-    value, percent = check.estimate.low if bound else check.estimate.value, check.statistic == "agreement"
+    name = "the lower bound of " * bound + NAMES.get(check.statistic, check.statistic)
+    value, percent = check.estimate.low if bound else check.estimate.value, check.statistic in RATES
     if value is None:
         return f"{name} is undefined"
-    return f"{name} is {number(value, percent=percent, threshold=check.threshold)}, under {limit(check)}"
-
-
-def limit(check: Check) -> str:
-    return f"{check.threshold * 100:.10g}%" if check.statistic == "agreement" else f"{check.threshold:.10g}"
+    shown = number(value, percent=percent, threshold=check.threshold)
+    return f"{name} is {shown}, under {limit(check.threshold, percent=percent)}"
 
 
 def _why(name: str, judge: JudgeResult, result: Calibration) -> str:

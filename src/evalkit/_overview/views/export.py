@@ -1,0 +1,39 @@
+"""A scorecard as a file."""
+
+import json
+from pathlib import Path
+
+from evalkit._errors import BadInputError
+from evalkit._overview.scorecard import Card, Point, Scorecard
+from evalkit._spreadsheet import write_sheet
+from evalkit._workspace import Location
+
+_FIELDS = ("id", "kind", "suite_version", "revision", "baseline", "regressed", "verdict", "effective_verdict")
+_COUNTS = ("pass", "fail", "error", "skipped")
+_ENDS = {"": "value", "_low": "low", "_high": "high"}
+_FIGURES = {name + suffix: (name, end) for name in ("pass_rate", "score") for suffix, end in _ENDS.items()}
+
+
+def write_export(result: Scorecard, file: Location) -> None:
+    path = Path(file)
+    if path.suffix.lower() not in (".csv", ".json") or not path.parent.is_dir():
+        raise BadInputError(
+            f"{file} cannot be the export. Name a .csv or .json file in a folder that exists."
+        )
+    if path.suffix.lower() == ".json":
+        path.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
+        return
+    header = ["suite", "subject_kind", "subject", "at", *_FIELDS, *_COUNTS, *_FIGURES]
+    rows = [_row(card, point) for card in result.scorecards for point in card.trend]
+    write_sheet(path, [*header, "override_by", "override_reason"], rows)
+
+
+def _row(card: Card, point: Point) -> list[object]:
+    found = point.model_dump(mode="json")
+    return [
+        *(card.suite, card.subject_kind, card.subject, point.at.isoformat()),
+        *(found[name] for name in _FIELDS),
+        *(found["counts"][name] for name in _COUNTS),
+        *(found[name][end] for name, end in _FIGURES.values()),
+        *((point.override.by, point.override.reason) if point.override else (None, None)),
+    ]
