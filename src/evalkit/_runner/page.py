@@ -8,7 +8,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from evalkit._views.html import STYLE, image
+from evalkit._views.html import STYLE, image, is_absent
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -48,7 +48,7 @@ def notebook_body(cells: Iterable[Mapping[str, Any]]) -> str:
 
 
 def _is_absent(output: Mapping[str, Any]) -> bool:
-    return bool(output.get("metadata", {}).get("absent"))
+    return is_absent(output.get("data", {}).get("text/html", ""))
 
 
 def _is_empty(part: list[Mapping[str, Any]]) -> bool:

@@ -133,6 +133,6 @@ def _executed(workspace: Workspace, source: str, record: str, name: str) -> "Not
     except (papermill.PapermillExecutionError, RuntimeError, TimeoutError) as error:
         raise BrokenRunError(
             f"{name} failed ({causes[-1] if causes else error}). The verdict is recorded without a report: "
-            f"see `evalkit show {record}`."
+            f"see `evalkit show {record}`, and add --render to try again."
         ) from None
     return notebook

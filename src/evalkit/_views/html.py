@@ -1,7 +1,9 @@
 """Blocks as HTML that needs no script and no network."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
@@ -12,9 +14,31 @@ STYLE = f"<style>{Path(__file__).with_name('page.css').read_text(encoding='utf-8
 _SHORT, _LONG = 26, 42
 
 
+@dataclass(frozen=True, repr=False)
+class Shown:
+    """Blocks that a notebook can display."""
+
+    blocks: list[b.Block]
+
+    def __repr__(self) -> str:
+        return "<part of a report>"
+
+    def _repr_html_(self) -> str:
+        return as_fragment(self.blocks)
+
+
 def as_fragment(blocks: Iterable[b.Block]) -> str:
+    return wrapped(_all(blocks))
+
+
+def wrapped(html: str) -> str:
     # The two last classes keep MathJax from reading "$5 and $10" as a formula.
-    return f'{STYLE}<div class="ek mathjax_ignore tex2jax_ignore">{_all(blocks)}</div>'
+    return f'{STYLE}<div class="ek mathjax_ignore tex2jax_ignore">{html}</div>'
+
+
+def is_absent(html: str) -> bool:
+    """Whether a fragment says only that there is nothing to show."""
+    return bool(re.fullmatch(r'<div class="ek [^>]*>(<p class="absent">[^<]*</p>\s*)*</div>', html.removeprefix(STYLE)))
 
 
 def _all(blocks: Iterable[b.Block]) -> str:
@@ -32,6 +56,8 @@ def _one(block: b.Block) -> str:
             return f'<div class="banner {tone}"><strong>{tone.mark}{_text(text)}</strong>{more}</div>'
         case b.Heading(text):
             return f"<h3>{_text(text)}</h3>"
+        case b.Absent(text):
+            return f'<p class="absent">{_text(text)}</p>'
         case b.Text(text):
             return f"<p>{_text(text)}</p>"
         case b.Command(text):

@@ -25,11 +25,13 @@ class Row:
     note: str = ""
     threshold: float | None = None
     hollow: bool = False
+    ranked_by: str | None = None
 
     @property
     def rank(self) -> tuple[bool, float]:
-        """Sorts the worst first: what is under its threshold, then by the lowest value."""
-        values = [e.value for e in self.estimates.values() if e and e.value is not None]
+        """Sorts the worst first: what is under its threshold, then by the lowest value or `ranked_by`'s."""
+        found = [self.estimates[self.ranked_by]] if self.ranked_by else self.estimates.values()
+        values = [e.value for e in found if e and e.value is not None]
         lowest = min(values, default=float("inf"))
         return self.threshold is None or reaches(lowest, self.threshold), lowest
 
@@ -42,6 +44,7 @@ def intervals(
     axis: str,
     percent: bool = False,
     plural: str = "families",
+    title: str | None = None,
 ) -> Plot:
     """`first` in its own order, then as many of `ranked` as fit, the worst first."""
     names = list(dict.fromkeys(name for row in (*first, *ranked) for name in row.estimates))
@@ -79,9 +82,15 @@ def intervals(
         axes.grid(axis="x")
         if axes.get_legend_handles_labels()[0]:
             plots.legend(axes, columns)
+        if title:
+            axes.set_title(*plots.labels([title], 50), pad=72 * above + 8, **plots.TITLE)
 
     above = 0.22 * -(-(len(list(filter(None, keys))) + 1) // columns)
-    return Plot(description, draw, (WIDTH, 0.6 + 0.17 * axis.count("\n") + above + len(rows) * height))
+    return Plot(
+        description,
+        draw,
+        (WIDTH, 0.6 + 0.25 * bool(title) + 0.17 * axis.count("\n") + above + len(rows) * height),
+    )
 
 
 def _name_rows(axes: "Axes", rows: Sequence[Row], height: float) -> None:

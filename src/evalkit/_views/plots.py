@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 THRESHOLD: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1.1, "zorder": 1}
+TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "fontweight": "bold"}
 
 
 def series(index: int) -> dict[str, Any]:

@@ -7,20 +7,31 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from evalkit._views.blocks import Absent, Block, Folded, Heading, Listing, Marked, Text, Tone
-from evalkit._views.numbers import interval
+from evalkit._views.numbers import interval, number
 from evalkit._wording import count
 from evalkit.stats import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Plain values, Estimates and times, under the names that the frame's columns get.
+# Plain values, Estimates and times, under the names that the frame's columns get. A column such as
+# `alpha.threshold` is not shown: it keeps α from being rounded across its threshold.
 Table = list[dict[str, Any]]
 
 MOST_ROWS = 200
-NAMES = {"kappa": "κ", "alpha": "α", "task_id": "item", "case_id": "case", "n": "n", "at": "when (UTC)"}
-RATES = {"agreement", "exact", "sensitivity", "specificity", "pass_rate", "raw", "labels_alone", "combined"}
-_JUDGEMENTS = {"outcome", "verdict", "result"}
+NAMES = {
+    "kappa": "κ",
+    "alpha": "α",
+    "task_id": "item",
+    "case_id": "case",
+    "at": "when (UTC)",
+    "more_labels": "more labels to settle (post hoc if added)",
+    "alt_test": "alt-test",
+}
+RATES = {"agreement", "exact", "sensitivity", "specificity", "position_consistency", "longer_wins"}
+RATES |= {"pass_rate", "raw", "labels_alone", "combined", "pass_all", "pass_any"}
+_JUDGEMENTS = {"outcome", "verdict", "result", "alt_test"}
+_LIMITS = ("threshold", "registered", "floor")
 _TONES = dict.fromkeys(("graduated", "pass"), Tone.GOOD)
 _TONES |= dict.fromkeys(("void", "undecided", "warn", "skipped"), Tone.WARN)
 _TONES |= dict.fromkeys(("not_graduated", "stop_the_line", "fail", "error"), Tone.BAD)
@@ -39,7 +50,7 @@ def listing(rows: Table, total: int | None = None, most: int | None = MOST_ROWS)
     shown, total = rows[:most], total or len(rows)
     if not shown:
         return [Absent("There are none.")]
-    names = list(dict.fromkeys(name for row in shown for name in row))
+    names = list(dict.fromkeys(name for row in shown for name in row if not name.endswith(".threshold")))
     names = [name for name in names if any(row.get(name) not in (None, "") for row in shown)]
     table = Listing([_title(name) for name in names], [[_cell(name, row) for name in names] for row in shown])
     return [table, Text(f"The first {len(shown):,} of {total:,}.")] if total > len(shown) else [table]
@@ -49,7 +60,7 @@ def grouped(rows: Table, by: Sequence[str] = (), show: int = 15, total: int | No
     """A table for each value of the columns `by`. Rows after the first `show` are folded away."""
     groups = defaultdict(list)
     for row in rows:
-        title = ", ".join(str(row[name]) for name in by if row[name] is not None)
+        title = ", ".join(str(row[name]) for name in by if row.get(name) is not None)
         groups[title].append({name: value for name, value in row.items() if name not in by})
     blocks: list[Block] = []
     for title, group in groups.items():
@@ -69,19 +80,21 @@ def _title(name: str) -> str:
 
 
 def _cell(name: str, row: Mapping[str, Any]) -> str | Marked:
-    value, threshold = row.get(name), row.get("threshold")
-    percent = (row.get("statistic") if name in ("estimate", "threshold", "registered") else name) in RATES
+    value, threshold = row.get(name), row.get("threshold" if name == "estimate" else f"{name}.threshold")
+    percent = (row.get("statistic") if name in ("estimate", *_LIMITS) else name) in RATES
     match value:
         case None:
             return ""
         case Estimate():
-            return interval(value, percent=percent, threshold=threshold if name == "estimate" else None)
+            return interval(value, percent=percent, threshold=threshold)
         case Marked():
             return value
         case bool():
             return "yes" if value else "no"
         case int() | float():
-            return limit(value, percent=True) if percent else f"{value:,.10g}".replace("-", "−")
+            if percent or name in _LIMITS:
+                return limit(value, percent=percent)
+            return f"{value:,.0f}" if value == round(value) else number(value)
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
         case str() if name in _JUDGEMENTS:
@@ -98,7 +111,7 @@ def as_frame(rows: Table) -> "pd.DataFrame":
 
 def _flat(name: str, value: object) -> Iterable[tuple[str, object]]:
     if isinstance(value, Estimate):
-        return [(f"{name}.{part}", number) for part, number in value.model_dump().items()]
+        return [(f"{name}.{part}", figure) for part, figure in value.model_dump().items()]
     return [
         (name, value.value if isinstance(value, Enum) else value.text if isinstance(value, Marked) else value)
     ]
@@ -115,7 +128,7 @@ def from_frame(frame: "pd.DataFrame") -> Table:
         row: dict[str, Any] = {}
         for column, value in cells.items():
             name = str(column).rpartition(".")[0]
-            if name not in whole:
+            if name not in whole or str(column).endswith(".threshold"):
                 row[str(column)] = value
             elif name not in row:
                 parts = {part: cells.get(f"{name}.{part}") for part in Estimate.model_fields}

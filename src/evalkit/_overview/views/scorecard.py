@@ -1,4 +1,4 @@
-"""Scorecards as tables, plots and exports."""
+"""Scorecards as tables and plots."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -9,13 +9,14 @@ import numpy as np
 from evalkit._overview.scorecard import Card, Point, Scorecard
 from evalkit._suite.views.verdict import verdicts
 from evalkit._views import plots
-from evalkit._views.blocks import Block, Folded, Heading, Listing, Marked, Plot, Text, view
-from evalkit._views.numbers import interval
+from evalkit._views.blocks import WIDTH, Block, Marked, Plot, Text, view
+from evalkit._views.records import short_id
+from evalkit._views.tables import Table, grouped, listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_POINTS = 200
+_MOST_POINTS, _MOST_TICKS = 200, 14
 _MARKS: dict[str, tuple[Callable[[Point], object], dict[str, Any]]] = {
     "baseline": (lambda p: p.baseline, {"marker": "s", "markersize": 13, "color": plots.COLOURS[2]}),
     "regression": (lambda p: p.regressed, {"marker": "x", "markersize": 11, "color": plots.COLOURS[1]}),
@@ -25,7 +26,13 @@ _MARKS: dict[str, tuple[Callable[[Point], object], dict[str, Any]]] = {
 
 @view.register
 def _(result: Scorecard) -> list[Block]:
-    return [*latest(result), *(_trend_plot(card) for card in result.scorecards)]
+    return [*_latest_section(result), *map(trend_plot, result.scorecards)]
+
+
+def _latest_section(result: Scorecard) -> list[Block]:
+    if not result.scorecards:
+        return [Text("Nothing is recorded yet. Runs, gates and monitored sessions will show here.")]
+    return listing(latest(result), most=None)
 
 
 def _verdict(point: Point) -> str | Marked:
@@ -36,73 +43,90 @@ def _verdict(point: Point) -> str | Marked:
     return Marked(f"{shown.text} (expired, so fail again)", shown.tone) if lapsed else shown
 
 
-def _figures(point: Point) -> list[str | Marked]:
-    return [f"{point.at:%Y-%m-%d %H:%M}", interval(point.pass_rate), interval(point.score), _verdict(point)]
+def _names(card: Card) -> dict[str, str]:
+    return {"suite": card.suite, "subject": f"{card.subject} ({card.subject_kind})"}
 
 
-def latest(result: Scorecard) -> list[Block]:
-    if not result.scorecards:
-        return [Text("Nothing is recorded yet. Runs, gates and monitored sessions will show here.")]
-    rows = [
-        [card.suite, card.subject, f"{len(card.trend):,}", *_figures(card.trend[-1])]
+def _figures(point: Point) -> dict[str, Any]:
+    return {
+        "at": point.at,
+        "revision": point.revision,
+        "pass_rate": point.pass_rate,
+        "mean_score": point.score,
+        "verdict": _verdict(point),
+        "marks": ", ".join(name for name, (applies, _) in _MARKS.items() if applies(point)),
+    }
+
+
+def latest(result: Scorecard) -> Table:
+    return [_names(card) | {"runs": len(card.trend)} | _figures(card.trend[-1]) for card in result.scorecards]
+
+
+def runs(result: Scorecard) -> Table:
+    return [
+        _names(card) | _figures(point) | {"record": short_id(point.id)}
         for card in result.scorecards
+        for point in reversed(card.trend)
     ]
-    return [Listing(["Suite", "Subject", "Runs", "Latest (UTC)", "Pass rate", "Mean score", "Verdict"], rows)]
 
 
-def trends(result: Scorecard) -> list[Block]:
-    blocks: list[Block] = []
-    for card in result.scorecards:
-        rows = [
-            [*_figures(point), point.revision or "", point.id]
-            for point in card.trend[: -_MOST_POINTS - 1 : -1]
-        ]
-        table = Listing(["When (UTC)", "Pass rate", "Mean score", "Verdict", "Revision", "Record"], rows)
-        blocks += [
-            Heading(f"{card.subject} on {card.suite}"),
-            _trend_plot(card),
-            Folded("Run by run", [table]),
-        ]
-    return blocks
-
-
-def _trend_plot(card: Card) -> Plot:
+def trend_plot(card: Card) -> Plot:
     points = card.trend[-_MOST_POINTS:]
+    (subject,), (suite,) = plots.labels([card.subject], 44), plots.labels([card.suite], 50)
+    title = f"{subject} ({card.subject_kind[:16]})\non {suite}"
 
     def draw(axes: "Axes") -> None:
         # None becomes NaN, which leaves a gap.
-        figures = [(p.pass_rate.value, p.pass_rate.low, p.pass_rate.high, p.score.value) for p in points]
-        places, (rates, lows, highs, scores) = range(len(points)), np.array(figures, dtype=float).T
+        figures = np.array(
+            [(p.pass_rate.value, p.pass_rate.low, p.pass_rate.high, p.score.value) for p in points],
+            dtype=float,
+        )
+        places, (rates, lows, highs, scores) = range(len(points)), figures.T
         axes.vlines(places, lows, highs, color=plots.COLOURS[0], alpha=0.45, linewidth=1.5)
-        axes.plot(places, rates, label="pass rate, 95% interval", **plots.series(0))
+        axes.plot(places, rates, label="pass rate, 95% interval", clip_on=False, **plots.series(0))
         if not np.array_equal(rates, scores, equal_nan=True):
-            axes.plot(places, scores, label="mean score", linestyle=":", markersize=4, **plots.series(4))
+            axes.plot(places, scores, label="mean score", ls=":", ms=4, clip_on=False, **plots.series(4))
         for label, (applies, style) in _MARKS.items():
             if marked := [x for x in places if applies(points[x])]:
                 heights = np.nan_to_num(rates[marked])
-                axes.plot(
-                    marked, heights, label=label, linestyle="", mfc="none", markeredgewidth=1.8, **style
-                )
-        for x, (before, after) in enumerate(pairwise(points), 1):
-            if before.suite_version != after.suite_version:
-                axes.axvline(x - 0.5, color="#333333", linestyle=":", linewidth=1)
-                axes.annotate(
-                    f" version {after.suite_version}", (x - 0.5, 0.02), xycoords=("data", "axes fraction")
-                )
-        ticks = places[:: -(-len(points) // 8)]
-        axes.set_xticks(ticks, [f"{points[x].at:%d %b\n%H:%M}" for x in ticks])
-        lowest = min(point.pass_rate.low or 0 for point in points)
-        axes.set(
-            xlim=(-0.6, len(points) - 0.4),
-            ylim=(max(lowest - 0.1, -0.03), 1.04),
-            xlabel="Runs in order (UTC)",
-        )
-        axes.set_title(f"{card.subject[:40]} on {card.suite}", loc="left")
+                axes.plot(marked, heights, label=label, ls="", mfc="none", mew=1.8, clip_on=False, **style)
+        _along_the_bottom(axes, points, len(card.trend))
+        axes.set(xlim=(-0.6, len(points) - 0.4), ylim=(max(np.nan_to_num(figures).min() - 0.1, 0), 1))
         axes.yaxis.set_major_formatter("{x:.0%}")
         axes.grid(axis="y")
-        axes.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), labelspacing=1.1)
+        keys = len(axes.get_legend_handles_labels()[0])
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1.04),
+            ncols=3,
+            borderaxespad=0,
+            columnspacing=1,
+            labelspacing=1,
+        )
+        axes.set_title(title, pad=34 + 20 * (keys > 3), **plots.TITLE)
 
-    return Plot(f"The pass rate of {card.subject} on {card.suite} over time", draw, (9.0, 3.2))
+    return Plot(f"The pass rate of {card.subject} on {card.suite} over time", draw, (WIDTH, 4.0))
 
 
-SECTIONS: dict[str, Callable[[Scorecard], list[Block]]] = {"latest": latest, "trends": trends}
+def _along_the_bottom(axes: "Axes", points: tuple[Point, ...], total: int) -> None:
+    """Each point's revision or else its time, and where the suite's version changed."""
+    for x, (before, after) in enumerate(pairwise(points), 1):
+        if before.suite_version != after.suite_version:
+            axes.axvline(x - 0.5, color="#333333", linestyle=":", linewidth=1)
+            axes.annotate(f" v{after.suite_version}", (x - 0.5, 0.02), xycoords=("data", "axes fraction"))
+    ticks = range(len(points))[:: -len(points) // _MOST_TICKS]
+    names = [points[x].revision or f"{points[x].at:%d %b %H:%M}" for x in ticks]
+    short = dict(zip(dict.fromkeys(names), plots.labels(list(dict.fromkeys(names)), 12), strict=True))
+    axes.set_xticks(ticks, [short[name] for name in names], rotation=40, ha="right", rotation_mode="anchor")
+    which = f"The latest {len(points)} of {total:,} runs" if total > len(points) else "Runs in order"
+    axes.set_xlabel(f"{which}, by revision or time (UTC)")
+
+
+TABLES: dict[str, Callable[[Scorecard], Table]] = {"latest": latest, "runs": runs}
+SECTIONS: dict[str, Callable[[Scorecard], list[Block]]] = {
+    "latest": _latest_section,
+    "trends": lambda result: [
+        *map(trend_plot, result.scorecards),
+        *grouped(runs(result), ["suite", "subject"], 0),
+    ],
+}
