@@ -2,7 +2,10 @@
 
 import math
 from functools import lru_cache
+from itertools import count
 from statistics import NormalDist
+
+import numpy as np
 
 HOPELESS = 0.05
 _FALSE_PASSES = 0.05
@@ -10,18 +13,19 @@ _NORMAL = NormalDist()
 
 
 @lru_cache
-def sure_enough(growth: float) -> float:
-    """The chance that a judge on its threshold reaches in 5% of studies, watched as they grow `growth` times.
+def sure_enough(first: int, last: int) -> float:
+    """The chance that a judge on its threshold reaches in 5% of studies, seen at every size from first to last.
 
-    A z-score that is watched without a break passes b with a chance of about 1 − Φ(b) + b φ(b) ln(growth) / 2
-    (Siegmund, Sequential Analysis, 1985, chapter 4). Fewer looks can only make that smaller.
+    A z-score passes b at the first look with chance 1 − Φ(b), and first does so at a later size n with
+    about b φ(b) exp(−0.583 b / √n) / 2n (Siegmund, Sequential Analysis, 1985, chapter 4).
     """
-    scores = (step / 100 for step in range(196, 1000))
-    return next(
-        _NORMAL.cdf(b)
-        for b in scores
-        if _NORMAL.cdf(-b) + b * _NORMAL.pdf(b) * math.log(growth) / 2 <= _FALSE_PASSES
-    )
+    log_sizes = np.linspace(math.log(first), math.log(last))
+
+    def false_passes(b: float) -> float:
+        later = float(np.exp(-0.583 * b / np.exp(log_sizes / 2)).mean()) * math.log(last / first)
+        return _NORMAL.cdf(-b) + b * _NORMAL.pdf(b) * later / 2
+
+    return next(_NORMAL.cdf(b / 100) for b in count(196) if false_passes(b / 100) <= _FALSE_PASSES)
 
 
 def growth_to_decide(chance: float, needed: float) -> float:

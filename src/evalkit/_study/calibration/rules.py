@@ -142,7 +142,7 @@ class _Bar:
 
     def passes(self, thresholds: Thresholds) -> bool:
         if thresholds.max_items and self.family is None:
-            return self.is_reached and self.chances[0] >= sure_enough(thresholds.max_items / FEWEST_ITEMS)
+            return self.is_reached and self.chances[0] >= sure_enough(FEWEST_ITEMS, thresholds.max_items)
         return self.is_cleared if thresholds.decide_on == "lower_bound" else self.is_reached
 
     @property
@@ -174,14 +174,18 @@ class Assessment:
     family_shares: Mapping[str, float] | None
 
     @cached_property
+    def graduates(self) -> bool:
+        if self._is_too_early or self._awaited or not all(bar.is_reached for bar in self._bars):
+            return False
+        return not self.overall.gold_has_one_class and all(bar.passes(self.thresholds) for bar in self._bars)
+
+    @cached_property
     def outcome(self) -> Outcome:
-        if self.overall.gold_has_one_class:
-            return Outcome.UNDECIDED if self._room else Outcome.VOID
-        if self._room and self.overall.n < FEWEST_ITEMS:
-            return Outcome.UNDECIDED
-        if not self._awaited and all(bar.passes(self.thresholds) for bar in self._bars):
+        if self.graduates:
             return Outcome.GRADUATED
-        return Outcome.UNDECIDED if self._room and not self._is_hopeless else Outcome.NOT_GRADUATED
+        if self._room and (self._is_too_early or not any(bar.is_hopeless for bar in self._bars)):
+            return Outcome.UNDECIDED
+        return Outcome.VOID if self.overall.gold_has_one_class else Outcome.NOT_GRADUATED
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
@@ -208,9 +212,9 @@ class Assessment:
     @property
     def more_items(self) -> int | None:
         """About how many items to add before an undecided judge is looked at again."""
-        if self.outcome is not Outcome.UNDECIDED:
+        if self.outcome is not Outcome.UNDECIDED or not self.thresholds.max_items:
             return None
-        n, needed = self.overall.n, sure_enough((self.thresholds.max_items or 0) / FEWEST_ITEMS)
+        n, needed = self.overall.n, sure_enough(FEWEST_ITEMS, self.thresholds.max_items)
         chance = min(bar.chances[0] for bar in self._bars if bar.family is None)
         # A forecast from a sample is rough, so the study at most doubles before the next look.
         more = max(n * (min(growth_to_decide(chance, needed), 2) - 1), FEWEST_ITEMS - n, 1)
@@ -240,8 +244,8 @@ class Assessment:
         return bars
 
     @property
-    def _is_hopeless(self) -> bool:
-        return any(bar.is_hopeless for bar in self._bars)
+    def _is_too_early(self) -> bool:
+        return bool(self._room) and (self.overall.n < FEWEST_ITEMS or self.overall.gold_has_one_class)
 
     @property
     def _results(self) -> list[tuple[_Bar, bool]]:
