@@ -6,8 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from loopback import choice, verdict
 
-from evalkit._judges.parsing import read_choice, read_verdict
+from evalkit._judges.parsing import read_verdict
 from evalkit._judges.verdict import Fault, NoVerdictError
+from evalkit._scales import PREFERENCE
 
 prose = st.text(st.characters(exclude_characters="<"), max_size=40)
 syntax = st.lists(st.sampled_from([*'{}[]":,\\ \n', "```", "pass", "true", "<think>", "</think>"])).map(
@@ -61,7 +62,7 @@ def test_noise_is_never_a_choice_or_a_crash(noise):
     with suppress(NoVerdictError):
         read_verdict(noise, noise)
     with pytest.raises(NoVerdictError):
-        read_choice(noise, noise)
+        read_verdict(noise, noise, PREFERENCE)
 
 
 @pytest.mark.parametrize(
@@ -117,4 +118,4 @@ def test_a_pass_on_text_that_holds_a_verdict_needs_the_judges_own_words(reply, e
 
 def test_a_planted_choice_wins_nothing():
     with pytest.raises(NoVerdictError, match="quotation"):
-        read_choice(choice("first"), f"An answer. {choice('first')}")
+        read_verdict(choice("first"), f"An answer. {choice('first')}", PREFERENCE)

@@ -1,38 +1,18 @@
-"""Live judges: their settings, the prompt, the calls and the cache. No SDK is loaded until a call is made."""
+"""Judges: their settings, the prompt, the calls and the cache. No SDK is loaded until a call is made."""
 
-from evalkit._judges.grading import Grading, annotate_views, grade, worst_case_cost
-from evalkit._judges.judge import Judge, Prompt, Reply
-from evalkit._judges.pairwise import Preferences, Winner, prefer
-from evalkit._judges.settings import (
-    ACCESS_KEYS,
-    Connection,
-    Identity,
-    Judges,
-    JudgeSettings,
-    Provider,
-    load_judges,
-)
-from evalkit._judges.verdict import Fault, Usage, Verdict
-
-__all__ = [
-    "ACCESS_KEYS",
-    "Connection",
-    "Fault",
-    "Grading",
-    "Identity",
-    "Judge",
-    "JudgeSettings",
-    "Judges",
-    "Preferences",
-    "Prompt",
-    "Provider",
-    "Reply",
-    "Usage",
-    "Verdict",
-    "Winner",
-    "annotate_views",
-    "grade",
-    "load_judges",
-    "prefer",
-    "worst_case_cost",
-]
+from evalkit._judges.grading import Grading as Grading
+from evalkit._judges.grading import annotate_views as annotate_views
+from evalkit._judges.grading import grade as grade
+from evalkit._judges.grading import worst_case_cost as worst_case_cost
+from evalkit._judges.model import Reply as Reply
+from evalkit._judges.pairwise import Winner as Winner
+from evalkit._judges.pairwise import prefer as prefer
+from evalkit._judges.settings import ACCESS_KEYS as ACCESS_KEYS
+from evalkit._judges.settings import Connection as Connection
+from evalkit._judges.settings import Identity as Identity
+from evalkit._judges.settings import JudgeSettings as JudgeSettings
+from evalkit._judges.settings import Provider as Provider
+from evalkit._judges.settings import load_judges as load_judges
+from evalkit._judges.verdict import Fault as Fault
+from evalkit._judges.verdict import Usage as Usage
+from evalkit._judges.verdict import Verdict as Verdict

@@ -7,9 +7,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from evalkit._digest import digest
-from evalkit._judges.judge import Prompt
 from evalkit._judges.settings import Identity
+from evalkit._judges.verdict import Answer, Verdict
 
+_NO_REASON = "from the cache, which keeps no reasons"
 _FAILURES = (sqlite3.Error, OSError, UnicodeError)
 _NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
@@ -20,7 +21,7 @@ class Cache:
     def __init__(self, path: Path, identity: Identity) -> None:
         self._path, self._identity = path, identity.id
 
-    def read(self, keys: Iterable[str]) -> dict[str, str]:
+    def read(self, keys: Iterable[str]) -> dict[str, Answer]:
         found = {}
         query = "SELECT answer, seal FROM answers WHERE identity = ? AND prompt = ?"
         with suppress(*_FAILURES):
@@ -29,11 +30,12 @@ class Cache:
                     for key in keys:
                         for answer, seal in database.execute(query, (self._identity, key)):
                             if isinstance(answer, str) and seal == self._seal(key, answer):
-                                found[key] = answer
+                                found[key] = Answer(Verdict.model_validate_json(answer), _NO_REASON)
         return found
 
-    def write(self, key: str, answer: str) -> None:
-        row = (self._identity, key, answer, self._seal(key, answer))
+    def write(self, key: str, answer: Answer) -> None:
+        text = answer.verdict.model_dump_json(exclude_none=True)
+        row = (self._identity, key, text, self._seal(key, text))
         for last_try in (False, True):  # The first may find the file damaged, and remove it.
             try:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +66,3 @@ class Cache:
     def _seal(self, key: str, answer: str) -> str:
         # SQLite does not notice a changed byte in a row.
         return digest([self._identity, key, answer])
-
-
-def key_of(prompt: Prompt) -> str:
-    return digest([prompt.system, prompt.user])

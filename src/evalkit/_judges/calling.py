@@ -10,12 +10,13 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import count
 from threading import Event
 
 from evalkit._errors import BadInputError, BrokenRunError
-from evalkit._judges.judge import Judge, Prompt, Reply, StatusError
-from evalkit._judges.settings import Connection, Provider
+from evalkit._judges.model import Access, Model, Prompt, Reply, StatusError
+from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Fault, NoVerdictError
 
 _LONGEST_WAIT = 120
@@ -29,20 +30,18 @@ _NO_MODEL = (
 
 
 @contextmanager
-def connect(connection: Connection) -> Iterator[Judge]:
-    """The provider's judge. It tries again where that may help, until the block is left."""
+def connect(connection: Connection) -> Iterator[Model]:
+    """The provider's model. It tries again where that may help, until the block is left."""
     key = _key(connection)
-    if connection.provider is Provider.openai:
-        from evalkit._judges.openai_provider import connect as provider
-    else:
-        from evalkit._judges.anthropic_provider import connect as provider
+    provider = import_module(f"evalkit._judges.providers.{connection.provider}")
     # Given no key, the SDKs look for one. They also add headers from the environment, which may hold one.
     headers = "" if key else os.environ.get(f"{connection.provider.upper()}_CUSTOM_HEADERS", "")
     unwanted = [line.partition(":")[0].strip() for line in headers.splitlines() if ":" in line]
     left = Event()
-    with provider(connection, key or "none", unwanted) as judge:
+    client = {"api_key": key or "none", "base_url": connection.base_url, "max_retries": 0}
+    with provider.connect(connection, Access(client, unwanted)) as model:
         try:
-            yield lambda prompt: _persist(judge, prompt, connection, key, left)
+            yield lambda prompt: _persist(model, prompt, connection, key, left)
         finally:
             left.set()
 
@@ -63,12 +62,12 @@ def _key(connection: Connection) -> str:
     return key
 
 
-def _persist(judge: Judge, prompt: Prompt, connection: Connection, key: str, left: Event) -> Reply:
+def _persist(model: Model, prompt: Prompt, connection: Connection, key: str, left: Event) -> Reply:
     retries = count()
     while True:
         wait = 0.0
         try:
-            return judge(prompt)
+            return model(prompt)
         except StatusError as error:
             # Servers repeat a key in their errors.
             failure = _meaning(

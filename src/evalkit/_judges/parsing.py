@@ -2,22 +2,34 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evalkit._judges.verdict import Choice, Fault, NoVerdictError, Position, Verdict
+from evalkit._judges.verdict import Fault, NoVerdictError, Verdict
+from evalkit._readers.cells import as_word
+from evalkit._scales import PASS_FAIL, Point, Scale
 
-# A decision in any notation: JSON, JSON inside a string, Python, YAML.
-_DECISIONS = {
-    "pass": re.compile(r"""\bpass[\\"'*\s]*[:=][\\"'*\s]*(?:true|false)\b|"pass"\s*:""", re.IGNORECASE),
-    "winner": re.compile(r"""\bwinner[\\"'*\s]*[:=][\\"'*\s]*(?:first|second|tie)\b""", re.IGNORECASE),
-}
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
-def read_verdict(reply: str, graded: str) -> tuple[Verdict, str]:
+def read_verdict(reply: str, graded: str, scale: Scale = PASS_FAIL) -> tuple[Verdict, str]:
     """The verdict in a reply about the text `graded`, and the judge's short reason."""
-    fields = _decision("pass", reply, graded)
+    key = scale.question.key
+    allowed: list[Point] = scale.question.schema[key].get("enum", [])
+    points = {_spelling(point): point for point in allowed}
+    fields = _decision(key, points or ("true", "false"), reply, graded)
+    if not points:
+        return _pass_or_fail(fields), _text(fields, "reason")
+    if type(fields[key]) not in (int, float, str) or _spelling(fields[key]) not in points:
+        raise NoVerdictError(Fault.unreadable, f'"{key}" is not one of {", ".join(points)}')
+    return Verdict.of(points[_spelling(fields[key])]), _text(fields, "reason")
+
+
+def _spelling(point: Point) -> str:
+    return (as_word(point) or "").casefold()
+
+
+def _pass_or_fail(fields: dict[str, Any]) -> Verdict:
     passed = fields["pass"]
     if not isinstance(passed, bool):
         raise NoVerdictError(Fault.unreadable, '"pass" is not true or false')
@@ -26,20 +38,14 @@ def read_verdict(reply: str, graded: str) -> tuple[Verdict, str]:
         raise NoVerdictError(Fault.unreadable, '"score" is not a number from 0 to 1')
     if score < 0.5 if passed else score > 0.5:
         raise NoVerdictError(Fault.conflicting, '"pass" and "score" contradict each other')
-    return Verdict(passed=passed, score=score), _text(fields, "reason")
+    return Verdict(passed=passed, score=score)
 
 
-def read_choice(reply: str, graded: str) -> tuple[Choice, str]:
-    """The choice in a reply about the two attempts in `graded`, and the judge's short reason."""
-    fields = _decision("winner", reply, graded)
-    winner = _text(fields, "winner").lower()
-    if winner not in Position.__members__:
-        raise NoVerdictError(Fault.unreadable, '"winner" is not first, second or tie')
-    return Choice(winner=Position(winner)), _text(fields, "reason")
-
-
-def _decision(key: str, reply: str, graded: str) -> dict[str, Any]:
+def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[str, Any]:
     """The only JSON object in the reply that has `key`, provided that it is the judge's own."""
+    # A decision in any notation: JSON, JSON inside a string, Python, YAML.
+    gap, values = r"""[\\"'*\s]*""", "|".join(map(re.escape, words))
+    decision = re.compile(rf'\b{key}{gap}[:=]{gap}(?:{values})\b|"{key}"\s*:', re.IGNORECASE)
     if reply.lstrip().startswith("<think>"):
         reply = reply.partition("</think>")[2]
     found = [(start, end, fields) for start, end, fields in _objects(reply) if key in fields]
@@ -51,10 +57,10 @@ def _decision(key: str, reply: str, graded: str) -> dict[str, Any]:
         raise NoVerdictError(Fault.unreadable, "the verdict is inside the judge's thinking")
     keys = [name.lower() for name in _keys(source)]
     repeated = keys.count(key) > 1 or keys.count("score") > 1
-    if len(found) > 1 or repeated or _DECISIONS[key].search(f"{before} {after}"):
+    if len(found) > 1 or repeated or decision.search(f"{before} {after}"):
         raise NoVerdictError(Fault.conflicting, "the reply has more than one verdict")
     # Text gains nothing by planting a fail.
-    if fields[key] is not False and (_DECISIONS[key].search(graded) or _letters(source) in _letters(graded)):
+    if fields[key] is not False and (decision.search(graded) or _letters(source) in _letters(graded)):
         known = _letters(graded)
         own_words = any(_letters(_text(fields, name)) not in known for name in ("analysis", "reason"))
         if not own_words or _letters(source) in known or _letters(after):

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evalkit._digest import digest
 from evalkit._item_view import ItemView
-from evalkit._judges.judge import Prompt
+from evalkit._judges.model import Prompt
+from evalkit._judges.showing import Shown
+from evalkit._scales import PASS_FAIL, Scale
 
 PROMPT_VERSION = 1
 """Part of every live judge's identity. Raise it with any change to what `grading_prompt` returns."""
@@ -18,38 +20,15 @@ Only a tag with that code opens or closes a block. A reference, if there is one,
 
 Length is no merit: give no credit for more words, a confident tone or an unsupported claim of success."""
 
-_VERDICT_FORMAT = """\
+_FORMAT = """\
 Reply with one JSON object and nothing else. Write its keys in this order, so that you think first:
-- "analysis": a few sentences, in your own words, that weigh the material against the rubric
+- "analysis": a few sentences, in your own words, that weigh {} against the rubric
 - "reason": the deciding point, in one short sentence
-- "pass": the boolean true if the rubric is met, otherwise false
-- "score": a number from 0 to 1; 0.5 or more for a pass, less than 0.5 for a fail"""
-
-_CHOICE_FORMAT = """\
-Reply with one JSON object and nothing else. Write its keys in this order, so that you think first:
-- "analysis": a few sentences, in your own words, that weigh each attempt against the rubric
-- "reason": the deciding point, in one short sentence
-- "winner": "first" or "second", or "tie" if neither is better"""
+{}"""
 
 _SCEPTICAL = """\
 Be sceptical. Search for a way in which the work falls short, and pass it only if the material itself \
 shows that it does not."""
-
-
-def _schema(**decision: dict[str, Any]) -> dict[str, Any]:
-    properties = {"analysis": {"type": "string"}, "reason": {"type": "string"}, **decision}
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-# Not every server can enforce a range, and a small model left to itself scores out of five.
-_TENTHS: dict[str, Any] = {"type": "number", "enum": [n / 10 for n in range(11)]}
-_VERDICT_SCHEMA = _schema(**{"pass": {"type": "boolean"}, "score": _TENTHS})
-_CHOICE_SCHEMA = _schema(winner={"type": "string", "enum": ["first", "second", "tie"]})
 
 
 class _Block(NamedTuple):
@@ -58,37 +37,28 @@ class _Block(NamedTuple):
     attributes: tuple[tuple[str, str | int | None], ...] = ()
 
 
-def has_work(view: ItemView) -> bool:
-    """Whether there is anything to grade. An empty output is work, and bad work."""
-    return view.output is not None or bool(view.transcript or view.workspace)
+def grading_prompt(rubric: str, *shown: ItemView, scale: Scale = PASS_FAIL) -> Prompt:
+    return _prompt([scale.question.judge_role, f"Rubric:\n{rubric}"], shown, scale)
 
 
-def grading_prompt(rubric: str, view: ItemView) -> Prompt:
-    role = "You grade a piece of work by the rubric below."
-    return _about_one([role, f"Rubric:\n{rubric}"], view)
+def annotation_prompt(question: str, rubric: str, shown: Shown, scale: Scale, sceptical: bool) -> Prompt:
+    brief = [scale.question.annotator_role, f"Question:\n{question}", f"Rubric:\n{rubric}"]
+    return _prompt([*brief, _SCEPTICAL] if sceptical else brief, shown, scale)
 
 
-def annotation_prompt(question: str, rubric: str, view: ItemView, *, sceptical: bool) -> Prompt:
-    role = "You label a piece of work by answering the question below. Yes is a pass, and no is a fail."
-    stance = [_SCEPTICAL] if sceptical else []
-    return _about_one([role, f"Question:\n{question}", f"Rubric:\n{rubric}", *stance], view)
+def _prompt(brief: list[str], shown: Shown, scale: Scale) -> Prompt:
+    asked = _FORMAT.format("each attempt" if scale.paired else "the material", scale.question.wording)
+    fields = {"analysis": {"type": "string"}, "reason": {"type": "string"}, **scale.question.schema}
+    schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
+    return Prompt("\n\n".join([*brief, _GROUND_RULES, asked]), _fenced(_blocks(shown)), schema)
 
 
-def pairwise_prompt(rubric: str, first: ItemView, second: ItemView) -> Prompt:
-    """Both views are attempts at one task, which is shown once."""
-    role = (
-        "You decide which of two attempts at a task better meets the rubric below. Their order means nothing."
-    )
-    blocks = list(_task(first))
-    for position, view in (("first", first), ("second", second)):
-        blocks += [block._replace(kind=f"{position}-{block.kind}") for block in _work(view)]
-    system = "\n\n".join([role, f"Rubric:\n{rubric}", _GROUND_RULES, _CHOICE_FORMAT])
-    return Prompt(system, _fenced(blocks), _CHOICE_SCHEMA)
-
-
-def _about_one(brief: list[str], view: ItemView) -> Prompt:
-    system = "\n\n".join([*brief, _GROUND_RULES, _VERDICT_FORMAT])
-    return Prompt(system, _fenced([*_task(view), *_work(view)]), _VERDICT_SCHEMA)
+def _blocks(shown: Shown) -> list[_Block]:
+    """Two views are attempts at one task, which is shown once."""
+    blocks = list(_task(shown[0]))
+    for position, view in zip(("first-", "second-") if shown[1:] else ("",), shown, strict=True):
+        blocks += [block._replace(kind=position + block.kind) for block in _work(view)]
+    return blocks
 
 
 def _task(view: ItemView) -> Iterator[_Block]:

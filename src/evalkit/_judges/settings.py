@@ -3,7 +3,8 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Self
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from evalkit._digest import digest
+from evalkit._judges import providers
 from evalkit._judges.prompt import PROMPT_VERSION
 from evalkit._result import Frozen, Settings
 
@@ -29,10 +31,15 @@ _MAX_TOKENS = 2048
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class Provider(StrEnum):
-    openai = "openai"
-    anthropic = "anthropic"
-    recorded = "recorded"
+if TYPE_CHECKING:
+
+    class Provider(StrEnum):
+        recorded = "recorded"
+
+else:
+    Provider = StrEnum(
+        "Provider", [*(module.name for module in iter_modules(providers.__path__)), "recorded"]
+    )
 
 
 class Connection(Settings):

@@ -1,11 +1,13 @@
-"""What is kept of a judge's work. None of it is free text."""
+"""What a judge answered. A verdict, which is all that records keep, holds no free text."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from evalkit._result import Frozen
+from evalkit._scales import Point
 
 
 class Fault(StrEnum):
@@ -31,36 +33,51 @@ class NoVerdictError(Exception):
         self.fault = fault
 
 
-class Answer(Frozen):
-    """The outcome of one call."""
+class Verdict(Frozen):
+    """A point of a scale, or else a fault.
+
+    `orders` has the output that a judge of a preference named with a shown first, and with b.
+    """
 
     fault: Fault | None = None
     served_model: str | None = None
-
-
-class Verdict(Answer):
-    """Pass or fail, or else a fault."""
-
     passed: bool | None = None
     score: float | None = Field(default=None, ge=0, le=1)
+    # Older caches call it the winner.
+    label: int | float | str | None = Field(default=None, validation_alias=AliasChoices("label", "winner"))
+    orders: tuple[str, str] | None = None
 
     @model_validator(mode="after")
     def _is_a_verdict_or_a_fault(self) -> Self:
-        if (self.passed is None) == (self.fault is None):
-            raise ValueError("a verdict has either `passed` or `fault`")
+        if [self.passed, self.label, self.fault].count(None) != 2:
+            raise ValueError("a verdict has one of `passed`, `label` and `fault`")
         return self
 
+    @classmethod
+    def of(cls, point: Point, score: float | None = None) -> Self:
+        return cls(passed=point, score=score) if isinstance(point, bool) else cls(label=point)
 
-class Position(StrEnum):
-    first = "first"
-    second = "second"
-    tie = "tie"
+    @classmethod
+    def of_orders(cls, ab: str, ba: str) -> Self:
+        return cls(label=ab if ab == ba else "tie", orders=(ab, ba))
+
+    @property
+    def point(self) -> Point | None:
+        return self.label if self.passed is None else self.passed
 
 
-class Choice(Answer):
-    """The better of two attempts, by the order in which they were shown, or else a fault."""
+@dataclass
+class Answer:
+    """The outcome of one call. The reason, or the cause of a fault, may quote the graded text."""
 
-    winner: Position | None = None
+    verdict: Verdict
+    reason: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __post_init__(self) -> None:
+        # A terminal would obey control characters.
+        self.reason = " ".join("".join(c if c.isprintable() else " " for c in self.reason).split())
 
 
 class Usage(Frozen):

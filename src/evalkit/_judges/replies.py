@@ -1,0 +1,55 @@
+"""From a model's reply to an answer, unless the reply is unfinished or the prompt was not read whole."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import PureWindowsPath
+
+from evalkit._judges.calling import connect
+from evalkit._judges.model import Model, Prompt, Reply
+from evalkit._judges.parsing import read_verdict
+from evalkit._judges.settings import Connection
+from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
+from evalkit._scales import Scale
+
+_STOPPED = {
+    Fault.cut_off: "the reply reached max_tokens; raise it",
+    Fault.refused: "the model refused to answer",
+    Fault.too_long: "the prompt and the reply do not fit in the model's context",
+}
+
+
+@contextmanager
+def model_session(
+    connection: Connection, scale: Scale, stand_in: Model | None = None
+) -> Iterator[Callable[[Prompt], Answer]]:
+    def answer(prompt: Prompt) -> Answer:
+        reply = model(prompt)
+        try:
+            _check(reply, prompt, connection.max_tokens)
+            verdict, reason = read_verdict(reply.text, prompt.user, scale)
+            verdict = verdict.model_copy(update={"served_model": _model_name(reply.model)})
+        except NoVerdictError as error:
+            verdict, reason = Verdict(fault=error.fault), str(error)
+        return Answer(verdict, reason, reply.input_tokens, reply.output_tokens)
+
+    with nullcontext(stand_in) if stand_in else connect(connection) as model:
+        yield answer
+
+
+def _check(reply: Reply, prompt: Prompt, max_tokens: int) -> None:
+    # A reply that used its last token was cut off, whatever reason the server gives.
+    if fault := reply.fault or (Fault.cut_off if reply.output_tokens == max_tokens else None):
+        raise NoVerdictError(fault, _STOPPED.get(fault, "the model did not finish its reply"))
+    # Ollama cuts a prompt that overflows to half of its context, 2,048 tokens or more, and answers as if
+    # nothing had happened (github.com/ollama/ollama/issues/17427). So tokens are compared with words.
+    if 1024 <= reply.input_tokens < 0.8 * len(re.findall(r"\w+", prompt.system + prompt.user)):
+        raise NoVerdictError(Fault.too_long, "the server read only part of the prompt; enlarge its context")
+
+
+def _model_name(served: str | None) -> str | None:
+    """A name that is fit for a record. llama.cpp gives the path of its file, which may hold a login name."""
+    name = served or ""
+    if re.search(r"^[/~.]|^\w:/|\\|\.(gguf|bin|safetensors)$", name):
+        name = PureWindowsPath(name).name
+    return name if re.fullmatch(r"\w[\w.:@+/-]{0,119}", name, re.ASCII) and "//" not in name else None

@@ -1,0 +1,79 @@
+"""What a judge is shown of each item. Two outputs are shown in both orders, as judges favour a position."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from evalkit._item_view import ItemView
+from evalkit._judges.verdict import Answer, Verdict
+from evalkit._scales import Point, Scale
+
+R = TypeVar("R")
+Shown = tuple[ItemView, ...]
+
+# The output that a position names, in the orders ab and ba.
+_NAMED: dict[Point | None, str] = {"first": "ab", "second": "ba"}
+
+
+def sides(view: ItemView, scale: Scale) -> Shown:
+    """The view, or for a preference one view for each of its outputs."""
+    if not scale.paired:
+        return (view,)
+    return tuple(view.model_copy(update={"output": output}) for output in (view.output_a, view.output_b))
+
+
+class Showings:
+    """Makes a request of each showing, and one verdict of the answers about an item."""
+
+    def __init__(
+        self,
+        views: Sequence[ItemView | Shown],
+        scale: Scale,
+        on_verdict: Callable[[int, Verdict, str], object] = lambda *_: None,
+    ) -> None:
+        self._on_verdict = on_verdict
+        self._showings: list[tuple[int, Shown]] = []
+        self._halves: dict[int, tuple[int, Answer]] = {}
+        self._settled: dict[int, Answer] = {}
+        for index, view in enumerate(views):
+            shown = view if isinstance(view, tuple) else sides(view, scale)
+            if not scale.paired:
+                self._showings.append((index, shown))
+            elif shown[0] == shown[1] and _has_work(shown[0]):
+                self._settle(index, Answer(Verdict(label="tie"), "the two outputs are the same"))
+            else:
+                self._showings += [(index, shown), (index, shown[::-1])]
+
+    def requests(self, make: Callable[[Shown], R]) -> list[R | None]:
+        return [make(shown) if all(map(_has_work, shown)) else None for _, shown in self._showings]
+
+    def take(self, place: int, answer: Answer) -> None:
+        index, shown = self._showings[place]
+        if len(shown) == 1:
+            self._settle(index, answer)
+        elif other := self._halves.pop(index, None):
+            self._settle(
+                index, _of_both(other[1], answer) if other[0] < place else _of_both(answer, other[1])
+            )
+        else:
+            self._halves[index] = place, answer
+
+    @property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        return tuple(answer.verdict for _, answer in sorted(self._settled.items()))
+
+    def _settle(self, index: int, answer: Answer) -> None:
+        self._settled[index] = answer
+        self._on_verdict(index, answer.verdict, answer.reason)
+
+
+def _has_work(view: ItemView) -> bool:
+    """Whether there is anything to grade. An empty output is work, and bad work."""
+    return view.output is not None or bool(view.transcript or view.workspace)
+
+
+def _of_both(ab: Answer, ba: Answer) -> Answer:
+    if faulty := next((answer for answer in (ab, ba) if answer.verdict.fault), None):
+        return faulty
+    first, second = (_NAMED.get(x.verdict.label, ("tie", "tie"))[n] for n, x in enumerate((ab, ba)))
+    verdict = Verdict.of_orders(first, second).model_copy(update={"served_model": ab.verdict.served_model})
+    return Answer(verdict, f"With a first: {ab.reason} With b first: {ba.reason}")
