@@ -65,6 +65,11 @@ def choice(winner):
     return json.dumps({"analysis": "Weighed by the script.", "reason": "Scripted.", "winner": winner})
 
 
+def rating(point, *, reason="Scripted."):
+    """A reply on an ordinal scale."""
+    return json.dumps({"analysis": "Weighed by the script.", "reason": reason, "rating": point})
+
+
 def shown(prompt, block="output"):
     """One block of a prompt: output, input, reference, first-output or second-output."""
     return re.search(rf"<({block}-[0-9a-f]{{16}})>\n(.*)\n</\1>", prompt, re.DOTALL)[2]
@@ -136,7 +141,9 @@ class _Handler(BaseHTTPRequestHandler):
         prompt = "\n\n".join(filter(None, texts))
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(Request(self.path, headers, body, prompt))
-        shape = {"/v1/chat/completions": _completion, "/v1/messages": _message}.get(self.path)
+        shape = {"/v1/chat/completions": _completion, "/v1/messages": _message}.get(
+            self.path.partition("?")[0]
+        )
         reply = self.server.script(prompt) if shape else Error(404, "no such path")
         if isinstance(reply, Error):
             error = {"type": "error", "error": {"type": "api_error", "message": reply.message}}

@@ -46,7 +46,7 @@ def test_every_key_but_the_access_keys_changes_the_identity():
         "input_price": 2,
         "output_price": 2,
     }
-    assert set(changes) == set(JudgeSettings.model_fields)
+    assert {*changes, "function", "examples"} == set(JudgeSettings.model_fields)  # These two name files.
     keys = STRICT | {"input_price": 1, "output_price": 1}
     before = JudgeSettings(**keys).identity().id
     assert {

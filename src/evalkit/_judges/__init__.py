@@ -2,6 +2,7 @@
 
 from evalkit._judges.grading import Grading as Grading
 from evalkit._judges.grading import annotate_views as annotate_views
+from evalkit._judges.grading import forget as forget
 from evalkit._judges.grading import grade as grade
 from evalkit._judges.grading import worst_case_cost as worst_case_cost
 from evalkit._judges.model import Reply as Reply

@@ -1,25 +1,32 @@
 """Answers that were already paid for, in a SQLite file that parallel runs share and anyone may delete."""
 
+import json
 import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit._digest import digest
 from evalkit._judges.settings import Identity
 from evalkit._judges.verdict import Answer, Verdict
 
-_NO_REASON = "from the cache, which keeps no reasons"
 _FAILURES = (sqlite3.Error, OSError, UnicodeError)
 _NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 
 class Cache:
-    """One identity's answers, as JSON, by the key of their prompt."""
+    """One identity's answers, as JSON, by the key of their request.
 
-    def __init__(self, path: Path, identity: Identity) -> None:
+    Answers from before `since` are not believed. `keep_reasons` is for study items only.
+    """
+
+    def __init__(
+        self, path: Path, identity: Identity, since: datetime | None = None, keep_reasons: bool = False
+    ) -> None:
         self._path, self._identity = path, identity.id
+        self._since, self._keep_reasons = since, keep_reasons
 
     def read(self, keys: Iterable[str]) -> dict[str, Answer]:
         found = {}
@@ -30,11 +37,14 @@ class Cache:
                     for key in keys:
                         for answer, seal in database.execute(query, (self._identity, key)):
                             if isinstance(answer, str) and seal == self._seal(key, answer):
-                                found[key] = Answer(Verdict.model_validate_json(answer), _NO_REASON)
-        return found
+                                row = json.loads(answer)
+                                found[key] = Answer(Verdict.model_validate(row), row.get("reason", ""))
+        since = self._since
+        return {key: x for key, x in found.items() if not since or (x.verdict.at and x.verdict.at >= since)}
 
     def write(self, key: str, answer: Answer) -> None:
-        text = answer.verdict.model_dump_json(exclude_none=True)
+        kept = answer.verdict.model_dump(exclude_none=True) | {"at": datetime.now(UTC).isoformat()}
+        text = json.dumps(kept | {"reason": answer.reason} if self._keep_reasons else kept)
         row = (self._identity, key, text, self._seal(key, text))
         for last_try in (False, True):  # The first may find the file damaged, and remove it.
             try:
@@ -47,6 +57,16 @@ class Cache:
                     warnings.warn(
                         f"Verdicts are not being cached in {self._path.name}: {error}", stacklevel=1
                     )
+
+    def forget(self, since: datetime) -> None:
+        """Drop what was answered from then on, or at a time that is not known."""
+        later = "coalesce(julianday(json_extract(answer, '$.at')) >= julianday(?), 1)"
+        try:
+            with self._open() as database:
+                query = f"DELETE FROM answers WHERE identity = ? AND {later}"
+                database.execute(query, (self._identity, since.isoformat()))
+        except _FAILURES:
+            self._path.unlink(missing_ok=True)
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

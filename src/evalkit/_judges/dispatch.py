@@ -17,6 +17,7 @@ from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
 
 T = TypeVar("T")
 
+GIVEN_UP = "given up, after many calls in a row failed"
 _PATIENCE_SECONDS = 5
 
 
@@ -60,7 +61,7 @@ class Dispatch(Generic[T]):
             self._release(islice(waiting, 1))
         self._stopped.set()
         for key in unanswered:
-            yield key, Answer(Verdict(fault=Fault.unavailable), "given up, after many calls in a row failed")
+            yield key, Answer(Verdict(fault=Fault.unavailable), GIVEN_UP)
 
     def _release(self, keys: Iterable[str]) -> None:
         for key in keys:

@@ -1,63 +1,99 @@
 """A verdict for each item, on any scale, from a judge or from a model annotator."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from evalkit._item_view import ItemView
 from evalkit._judges.asking import ask
 from evalkit._judges.cache import Cache
-from evalkit._judges.model import Model
-from evalkit._judges.prompt import annotation_prompt, grading_prompt
+from evalkit._judges.dispatch import GIVEN_UP
+from evalkit._judges.model import Model, Prompt
+from evalkit._judges.prompt import annotation_prompt, grading_prompt, worded_examples
+from evalkit._judges.python_judge import call_of, function_session
 from evalkit._judges.replies import model_session
 from evalkit._judges.settings import Connection, JudgeSettings
-from evalkit._judges.showing import Showings
-from evalkit._judges.verdict import Usage, Verdict
+from evalkit._judges.showing import Showings, Shown
+from evalkit._judges.verdict import Answer, Usage, Verdict
 from evalkit._result import Frozen
 from evalkit._scales import PASS_FAIL, Point, Scale
 
 # Room for what a server adds to a prompt: its chat template and the reply's schema.
 _ADDED_TOKENS = 512
+_LONGEST_REASON = 500
 
 
 class Grading(Frozen):
+    """Only if reasons are kept: each view's reason or error, and the commonest errors."""
+
     verdicts: tuple[Verdict, ...]
     usage: Usage
+    reasons: tuple[str | None, ...] = ()
+    messages: tuple[str, ...] = ()
 
 
 def grade(
     settings: JudgeSettings,
-    views: Sequence[ItemView | tuple[ItemView, ItemView]],
+    views: Sequence[ItemView | Shown],
     *,
-    cache: Path,
+    cache: Path | None,
     scale: Scale = PASS_FAIL,
     explain: Callable[[int, str], None] | None = None,
+    fresh: bool = False,
+    keep_reasons: bool = False,
+    since: datetime | None = None,
     judge: Model | None = None,
 ) -> Grading:
     """A verdict or a fault for each view, in order. A preference may also be asked of two whole views.
 
-    `cache` is the SQLite file. `explain` gets each index with the judge's reason or the error, which may
-    quote the output and must not be stored. `judge` stands in for the settings' provider.
+    `cache` is the SQLite file: `fresh` neither reads nor writes it, and `since` ignores its older rows.
+    A reason or an error may quote the output, so `keep_reasons` is never for a candidate's, and what
+    `explain` gets with each index must not be stored. `judge` stands in for the settings' provider.
     Raises BrokenRunError if no call can succeed, as with a rejected key.
     """
-    showings = Showings(views, scale, lambda index, _, reason: explain and explain(index, reason[:500]))
-    prompts = showings.requests(lambda shown: grading_prompt(settings.rubric or "", *shown, scale=scale))
-    session = model_session(settings, scale, judge)
-    usage = ask(settings, prompts, session, Cache(cache, settings.identity()), showings.take)
-    return Grading(verdicts=showings.verdicts, usage=usage)
+
+    def on_answer(index: int, answer: Answer) -> None:
+        if explain:
+            lacking = "from the cache, which keeps no reasons" if answer.verdict.at else ""
+            explain(index, answer.reason[:_LONGEST_REASON] or lacking)
+
+    showings = Showings(views, scale, on_answer)
+    store = Cache(cache, settings.identity(), since, keep_reasons) if cache and not fresh else None
+    if settings.function:
+        calls = showings.requests(lambda shown: call_of(shown, scale))
+        usage = ask(settings, calls, function_session(settings, scale), store, showings.take)
+    else:
+        prompts = _prompts(settings, showings, scale)
+        usage = ask(settings, prompts, model_session(settings, scale, judge), store, showings.take)
+    return _grading(showings.answers, usage, keep_reasons)
 
 
-def worst_case_cost(settings: JudgeSettings, views: Sequence[ItemView], *, cache: Path) -> float:
+def worst_case_cost(
+    settings: JudgeSettings,
+    views: Sequence[ItemView],
+    *,
+    cache: Path,
+    scale: Scale = PASS_FAIL,
+    fresh: bool = False,
+    since: datetime | None = None,
+) -> float:
     """The most that `grade` can cost, in USD: a token for each byte, and every reply at `max_tokens`.
 
-    Infinite if a call is needed and the judge has no prices.
+    Infinite if a call is needed and the judge has no prices. What a function spends cannot be seen.
     """
-    prompts = Showings(views, PASS_FAIL).requests(lambda shown: grading_prompt(settings.rubric or "", *shown))
+    prompts = [] if settings.function else _prompts(settings, Showings(views, scale), scale)
     sizes = {p.key: len((p.system + p.user).encode()) + _ADDED_TOKENS for p in prompts if p}
-    for key in Cache(cache, settings.identity()).read(sizes):
+    for key in () if fresh else Cache(cache, settings.identity(), since).read(sizes):
         del sizes[key]
     cost = settings.cost(sum(sizes.values()), len(sizes) * settings.max_tokens) if sizes else 0.0
     return math.inf if cost is None else cost
+
+
+def forget(settings: JudgeSettings, *, cache: Path, since: datetime) -> None:
+    """Drop from the cache the verdicts that this judge gave since it was last seen steady."""
+    Cache(cache, settings.identity()).forget(since)
 
 
 def annotate_views(
@@ -72,11 +108,29 @@ def annotate_views(
 ) -> Grading:
     """Have a model label each view. `on_label` gets each index, label and rationale on arrival."""
 
-    def on_verdict(index: int, verdict: Verdict, reason: str) -> None:
-        if verdict.point is not None:
-            on_label(index, verdict.point, reason)
+    def on_answer(index: int, answer: Answer) -> None:
+        if answer.verdict.point is not None:
+            on_label(index, answer.verdict.point, answer.reason)
 
-    showings = Showings(views, scale, on_verdict)
+    showings = Showings(views, scale, on_answer)
     prompts = showings.requests(lambda shown: annotation_prompt(question, rubric, shown, scale, sceptical))
     usage = ask(connection, prompts, model_session(connection, scale), None, showings.take)
-    return Grading(verdicts=showings.verdicts, usage=usage)
+    return _grading(showings.answers, usage, keep_reasons=True)
+
+
+def _prompts(settings: JudgeSettings, showings: Showings, scale: Scale) -> list[Prompt | None]:
+    examples = worded_examples(settings.example_set.on(scale), scale) if settings.example_set else ""
+    rubric = settings.rubric or ""
+    return showings.requests(lambda shown: grading_prompt(rubric, *shown, scale=scale, examples=examples))
+
+
+def _grading(answers: list[Answer], usage: Usage, keep_reasons: bool) -> Grading:
+    kept = answers if keep_reasons else []
+    errors = Counter(answer.reason[:_LONGEST_REASON] for answer in kept if answer.verdict.fault)
+    del errors[GIVEN_UP]
+    return Grading(
+        verdicts=tuple(answer.verdict for answer in answers),
+        usage=usage,
+        reasons=tuple(answer.reason[:_LONGEST_REASON] or None for answer in kept),
+        messages=tuple(message for message, _ in errors.most_common(3)),
+    )

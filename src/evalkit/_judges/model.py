@@ -1,6 +1,6 @@
 """What a provider supplies: a model is a function from a prompt to a reply."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -31,6 +31,8 @@ class Reply(Frozen):
     model: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
+    # Billed as output, but left out of that count.
+    thinking_tokens: int = 0
 
 
 Model = Callable[[Prompt], Reply]
@@ -50,7 +52,7 @@ class StatusError(Exception):
 
     status: int
     body: str
-    retry_after: str | None = None
+    headers: Mapping[str, str]
 
 
 @contextmanager
@@ -59,7 +61,8 @@ def errors_of(sdk: ModuleType) -> Iterator[None]:
     try:
         yield
     except sdk.APIStatusError as error:
-        raise StatusError(error.status_code, str(error), error.response.headers.get("retry-after")) from None
+        # The error's own text leaves out the code, and all of a body that is a list, as Gemini's is.
+        raise StatusError(error.status_code, error.response.text, error.response.headers) from None
     except sdk.APITimeoutError:
         raise NoVerdictError(Fault.timed_out, "the server did not answer in time") from None
     except sdk.APIConnectionError as error:

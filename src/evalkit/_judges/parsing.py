@@ -9,6 +9,8 @@ from evalkit._judges.verdict import Fault, NoVerdictError, Verdict
 from evalkit._readers.cells import as_word
 from evalkit._scales import PASS_FAIL, Point, Scale
 
+_THINKING = re.compile(r"<(/?)(think|reasoning)>")
+_BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
@@ -46,14 +48,14 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
     # A decision in any notation: JSON, JSON inside a string, Python, YAML.
     gap, values = r"""[\\"'*\s]*""", "|".join(map(re.escape, words))
     decision = re.compile(rf'\b{key}{gap}[:=]{gap}(?:{values})\b|"{key}"\s*:', re.IGNORECASE)
-    if reply.lstrip().startswith("<think>"):
-        reply = reply.partition("</think>")[2]
+    # LaTeX such as \( is no JSON escape, so its backslash is doubled.
+    reply = _after_thinking(_BACKSLASH.sub(lambda found: found[1] or "\\\\", reply), graded)
     found = [(start, end, fields) for start, end, fields in _objects(reply) if key in fields]
     if not found:
         raise NoVerdictError(Fault.unreadable, f'the reply has no JSON object with "{key}"')
     start, end, fields = found[0]
     before, source, after = reply[:start], reply[start:end], reply[end:]
-    if before.count("<think>") > before.count("</think>"):
+    if sum(-1 if closes else 1 for closes, _ in _THINKING.findall(before)) > 0:
         raise NoVerdictError(Fault.unreadable, "the verdict is inside the judge's thinking")
     keys = [name.lower() for name in _keys(source)]
     repeated = keys.count(key) > 1 or keys.count("score") > 1
@@ -66,6 +68,19 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
         if not own_words or _letters(source) in known or _letters(after):
             raise NoVerdictError(Fault.conflicting, "the verdict may be a quotation from the graded text")
     return fields
+
+
+def _after_thinking(reply: str, graded: str) -> str:
+    reply = reply.lstrip()
+    if (opening := _THINKING.match(reply)) and not opening[1]:
+        return reply.partition(f"</{opening[2]}>")[2]
+    # Some chat templates open the block in the prompt, so that the reply only closes it. The tag ends
+    # nothing if it is in a JSON string, if it may be a quotation, or if the reply began with its answer.
+    if reply.startswith(("{", "```")) or _THINKING.search(graded):
+        return reply
+    spans = [range(start, end) for start, end, _ in _objects(reply)]
+    tags = (tag for tag in _THINKING.finditer(reply) if tag[1])
+    return reply[next((tag.end() for tag in tags if not any(tag.start() in span for span in spans)), 0) :]
 
 
 def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:

@@ -1,14 +1,14 @@
 """What a judge is told. One prompt serves studies and suites, so that a calibration carries over."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from evalkit._digest import digest
 from evalkit._item_view import ItemView
 from evalkit._judges.model import Prompt
-from evalkit._judges.showing import Shown
-from evalkit._scales import PASS_FAIL, Scale
+from evalkit._judges.showing import POSITIONS, Shown
+from evalkit._scales import PASS_FAIL, Point, Scale
 
 PROMPT_VERSION = 1
 """Part of every live judge's identity. Raise it with any change to what `grading_prompt` returns."""
@@ -26,6 +26,8 @@ Reply with one JSON object and nothing else. Write its keys in this order, so th
 - "reason": the deciding point, in one short sentence
 {}"""
 
+_EXAMPLES = "These examples show how the rubric is meant. They are not the material that you are to assess."
+
 _SCEPTICAL = """\
 Be sceptical. Search for a way in which the work falls short, and pass it only if the material itself \
 shows that it does not."""
@@ -37,8 +39,18 @@ class _Block(NamedTuple):
     attributes: tuple[tuple[str, str | int | None], ...] = ()
 
 
-def grading_prompt(rubric: str, *shown: ItemView, scale: Scale = PASS_FAIL) -> Prompt:
-    return _prompt([scale.question.judge_role, f"Rubric:\n{rubric}"], shown, scale)
+def grading_prompt(rubric: str, *shown: ItemView, scale: Scale = PASS_FAIL, examples: str = "") -> Prompt:
+    brief = [scale.question.judge_role, f"Rubric:\n{rubric}"]
+    return _prompt([*brief, examples] if examples else brief, shown, scale)
+
+
+def worded_examples(examples: Iterable[tuple[Shown, Point, str | None]], scale: Scale) -> str:
+    parts = []
+    for number, (shown, point, reason) in enumerate(examples, 1):
+        decision = {scale.question.key: POSITIONS.get(point, point) if scale.paired else point}
+        right = json.dumps({"reason": reason, **decision} if reason else decision, ensure_ascii=False)
+        parts.append(f"Example {number}. {_fenced(_blocks(shown))}\n\nThe right decision: {right}")
+    return "\n\n".join([_EXAMPLES, *parts]) if parts else ""
 
 
 def annotation_prompt(question: str, rubric: str, shown: Shown, scale: Scale, sceptical: bool) -> Prompt:
@@ -50,7 +62,8 @@ def _prompt(brief: list[str], shown: Shown, scale: Scale) -> Prompt:
     asked = _FORMAT.format("each attempt" if scale.paired else "the material", scale.question.wording)
     fields = {"analysis": {"type": "string"}, "reason": {"type": "string"}, **scale.question.schema}
     schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-    return Prompt("\n\n".join([*brief, _GROUND_RULES, asked]), _fenced(_blocks(shown)), schema)
+    user = f"{_fenced(_blocks(shown))}\n\nThat was all the material. Now reply with your own JSON object."
+    return Prompt("\n\n".join([*brief, _GROUND_RULES, asked]), user, schema)
 
 
 def _blocks(shown: Shown) -> list[_Block]:
@@ -93,6 +106,5 @@ def _fenced(blocks: list[_Block]) -> str:
     for kind, text, attributes in blocks:
         about = "".join(f" {k}={json.dumps(v, ensure_ascii=False)}" for k, v in attributes if v is not None)
         parts.append(f"<{kind}-{code}{about}>\n{text}\n</{kind}-{code}>")
-    parts.append("That was all the material. Now reply with your own JSON object.")
     # Half of a surrogate pair cannot be sent as UTF-8.
     return "\n\n".join(parts).encode("utf-8", "backslashreplace").decode()

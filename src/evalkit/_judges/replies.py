@@ -13,7 +13,7 @@ from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
 from evalkit._scales import Scale
 
 _STOPPED = {
-    Fault.cut_off: "the reply reached max_tokens; raise it",
+    Fault.cut_off: "the reply reached max_tokens, thinking included; raise max_tokens",
     Fault.refused: "the model refused to answer",
     Fault.too_long: "the prompt and the reply do not fit in the model's context",
 }
@@ -31,7 +31,7 @@ def model_session(
             verdict = verdict.model_copy(update={"served_model": _model_name(reply.model)})
         except NoVerdictError as error:
             verdict, reason = Verdict(fault=error.fault), str(error)
-        return Answer(verdict, reason, reply.input_tokens, reply.output_tokens)
+        return Answer(verdict, reason, reply.input_tokens, reply.output_tokens + reply.thinking_tokens)
 
     with nullcontext(stand_in) if stand_in else connect(connection) as model:
         yield answer
@@ -39,7 +39,8 @@ def model_session(
 
 def _check(reply: Reply, prompt: Prompt, max_tokens: int) -> None:
     # A reply that used its last token was cut off, whatever reason the server gives.
-    if fault := reply.fault or (Fault.cut_off if reply.output_tokens == max_tokens else None):
+    at_limit = max_tokens in (reply.output_tokens, reply.output_tokens + reply.thinking_tokens)
+    if fault := reply.fault or (Fault.cut_off if at_limit else None):
         raise NoVerdictError(fault, _STOPPED.get(fault, "the model did not finish its reply"))
     # Ollama cuts a prompt that overflows to half of its context, 2,048 tokens or more, and answers as if
     # nothing had happened (github.com/ollama/ollama/issues/17427). So tokens are compared with words.

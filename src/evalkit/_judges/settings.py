@@ -1,10 +1,13 @@
 """What judges.toml holds, and which part of it is a judge's identity."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -17,9 +20,14 @@ from pydantic import (
     model_validator,
 )
 
+from evalkit import _plugins
 from evalkit._digest import digest
+from evalkit._errors import BadInputError
+from evalkit._item_view import ItemView
 from evalkit._judges import providers
 from evalkit._judges.prompt import PROMPT_VERSION
+from evalkit._judges.tables import Examples
+from evalkit._readers import read_toml
 from evalkit._result import Frozen, Settings
 
 ACCESS_KEYS = frozenset(
@@ -28,17 +36,19 @@ ACCESS_KEYS = frozenset(
 """How a judge is reached and paid for. Every other key is part of its identity."""
 
 _MAX_TOKENS = 2048
+_MODEL_KEYS = {"examples", "max_tokens", "temperature", "reasoning_effort", "structured_output", "base_url"}
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 if TYPE_CHECKING:
 
     class Provider(StrEnum):
+        python = "python"
         recorded = "recorded"
 
 else:
     Provider = StrEnum(
-        "Provider", [*(module.name for module in iter_modules(providers.__path__)), "recorded"]
+        "Provider", [*(module.name for module in iter_modules(providers.__path__)), "python", "recorded"]
     )
 
 
@@ -89,6 +99,16 @@ class Connection(Settings):
             raise ValueError("give both input_price and output_price, or neither")
         return self
 
+    @model_validator(mode="after")
+    def _has_a_function_if_python(self) -> Self:
+        if (self.provider is Provider.python) != bool(getattr(self, "function", None)):
+            raise ValueError('provider "python" is for judges, and goes with function = "module:name"')
+        return self
+
+    @property
+    def asks_a_model(self) -> bool:
+        return self.provider not in (Provider.recorded, Provider.python)
+
     @property
     def is_live(self) -> bool:
         return self.provider is not Provider.recorded
@@ -96,8 +116,8 @@ class Connection(Settings):
     @property
     def key_variable(self) -> str:
         """The environment variable that holds the key; empty if no key is needed."""
-        if not self.is_live:
-            return ""
+        if not self.asks_a_model:
+            return (self.is_live and self.api_key_env) or ""
         return f"{self.provider.upper()}_API_KEY" if self.api_key_env is None else self.api_key_env
 
     def has_credential(self) -> bool:
@@ -120,6 +140,9 @@ class Identity(Frozen):
     rubric: str | None = None
     decoding: dict[str, bool | int | float | str] = Field(default_factory=dict)
     prompt_version: int | None = None
+    function: str | None = None
+    source_sha256: str | None = None
+    examples_digest: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -128,26 +151,76 @@ class Identity(Frozen):
 
 
 class JudgeSettings(Connection):
-    """One table of judges.toml."""
+    """One table of judges.toml. The files that it names are read once, when they are first needed."""
 
     rubric: _Text | None = None
+    function: _Text | None = None
+    examples: _Text | None = None
+    _folder: Path = Path()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_function_need_not_be_thread_safe(cls, keys: Any) -> Any:
+        return {"concurrency": 1} | keys if isinstance(keys, dict) and keys.get("function") else keys
 
     @model_validator(mode="after")
-    def _has_a_rubric_if_live(self) -> Self:
-        if self.is_live and self.rubric is None:
-            raise ValueError('a judge needs a rubric, unless its provider is "recorded"')
+    def _suits_its_provider(self) -> Self:
+        if self.asks_a_model and self.rubric is None:
+            raise ValueError('a judge needs a rubric, unless its provider is "recorded" or "python"')
+        if self.function and ":" not in self.function:
+            raise ValueError('function must name a module and a function, as in "my_judges:grounded"')
+        if self.function and (idle := self.model_dump(include=_MODEL_KEYS, exclude_defaults=True)):
+            raise ValueError(f"a python judge has no use for {', '.join(idle)}. Remove it")
+        return self
+
+    def within(self, folder: Path) -> Self:
+        """Have `function` and `examples` looked for in this folder."""
+        self._folder = folder
         return self
 
     def identity(self) -> Identity:
-        named = {"provider", "model", "version", "rubric"}
-        decoding = self.model_dump(exclude={*named, *ACCESS_KEYS}, exclude_none=True)
-        if not self.is_live and self.max_tokens == _MAX_TOKENS:
-            del decoding["max_tokens"]  # Our default says nothing about a judge that ran elsewhere.
+        """Raises BadInputError if the function's module or the examples cannot be read."""
+        named = {"provider", "model", "version", "rubric", "function"}
+        decoding = self.model_dump(exclude={*named, "examples", *ACCESS_KEYS}, exclude_none=True)
+        if not self.asks_a_model and self.max_tokens == _MAX_TOKENS:
+            del decoding["max_tokens"]  # Our default says nothing about a judge that we do not prompt.
         return Identity(
             **self.model_dump(include=named),
             decoding=decoding,
-            prompt_version=PROMPT_VERSION if self.is_live else None,
+            prompt_version=PROMPT_VERSION if self.asks_a_model else None,
+            source_sha256=self.source_sha256,
+            examples_digest=self.example_set and self.example_set.digest(),
         )
+
+    @cached_property
+    def example_set(self) -> Examples | None:
+        return Examples.read(self._folder / self.examples) if self.examples else None
+
+    @property
+    def example_views(self) -> list[ItemView]:
+        return self.example_set.views if self.example_set else []
+
+    @cached_property
+    def source_sha256(self) -> str | None:
+        with self._naming_the_function():
+            return _plugins.source_sha256(self.function, self._folder) if self.function else None
+
+    @cached_property
+    def loaded(self) -> Callable[[ItemView], Any]:
+        """The function whose source the identity holds."""
+        named = self.source_sha256
+        with self._naming_the_function():
+            plugin = _plugins.load(self.function or "", self._folder)
+            if plugin.source_sha256 != named:
+                raise _plugins.PluginError("was edited while this ran. Run it again")
+        return plugin.function
+
+    @contextmanager
+    def _naming_the_function(self) -> Iterator[None]:
+        try:
+            yield
+        except _plugins.PluginError as error:
+            raise BadInputError(f'The judge\'s function "{self.function}" {error}.') from None
 
 
 class Judges(RootModel[dict[str, JudgeSettings]]):
@@ -157,6 +230,5 @@ class Judges(RootModel[dict[str, JudgeSettings]]):
 
 
 def load_judges(path: Path) -> dict[str, JudgeSettings]:
-    from evalkit._readers import read_toml
-
-    return read_toml(path, Judges).root if path.exists() else {}
+    judges = read_toml(path, Judges).root if path.exists() else {}
+    return {name: judge.within(path.absolute().parent.parent) for name, judge in judges.items()}

@@ -10,6 +10,7 @@ from evalkit._scales import Point, Scale
 R = TypeVar("R")
 Shown = tuple[ItemView, ...]
 
+POSITIONS: dict[Point, Point] = {"a": "first", "b": "second"}
 # The output that a position names, in the orders ab and ba.
 _NAMED: dict[Point | None, str] = {"first": "ab", "second": "ba"}
 
@@ -28,9 +29,9 @@ class Showings:
         self,
         views: Sequence[ItemView | Shown],
         scale: Scale,
-        on_verdict: Callable[[int, Verdict, str], object] = lambda *_: None,
+        on_answer: Callable[[int, Answer], None] = lambda *_: None,
     ) -> None:
-        self._on_verdict = on_verdict
+        self._on_answer = on_answer
         self._showings: list[tuple[int, Shown]] = []
         self._halves: dict[int, tuple[int, Answer]] = {}
         self._settled: dict[int, Answer] = {}
@@ -38,13 +39,13 @@ class Showings:
             shown = view if isinstance(view, tuple) else sides(view, scale)
             if not scale.paired:
                 self._showings.append((index, shown))
-            elif shown[0] == shown[1] and _has_work(shown[0]):
+            elif shown[0] == shown[1] and has_work(shown[0]):
                 self._settle(index, Answer(Verdict(label="tie"), "the two outputs are the same"))
             else:
                 self._showings += [(index, shown), (index, shown[::-1])]
 
     def requests(self, make: Callable[[Shown], R]) -> list[R | None]:
-        return [make(shown) if all(map(_has_work, shown)) else None for _, shown in self._showings]
+        return [make(shown) if all(map(has_work, shown)) else None for _, shown in self._showings]
 
     def take(self, place: int, answer: Answer) -> None:
         index, shown = self._showings[place]
@@ -58,15 +59,15 @@ class Showings:
             self._halves[index] = place, answer
 
     @property
-    def verdicts(self) -> tuple[Verdict, ...]:
-        return tuple(answer.verdict for _, answer in sorted(self._settled.items()))
+    def answers(self) -> list[Answer]:
+        return [self._settled[index] for index in range(len(self._settled))]
 
     def _settle(self, index: int, answer: Answer) -> None:
         self._settled[index] = answer
-        self._on_verdict(index, answer.verdict, answer.reason)
+        self._on_answer(index, answer)
 
 
-def _has_work(view: ItemView) -> bool:
+def has_work(view: ItemView) -> bool:
     """Whether there is anything to grade. An empty output is work, and bad work."""
     return view.output is not None or bool(view.transcript or view.workspace)
 
@@ -75,5 +76,7 @@ def _of_both(ab: Answer, ba: Answer) -> Answer:
     if faulty := next((answer for answer in (ab, ba) if answer.verdict.fault), None):
         return faulty
     first, second = (_NAMED.get(x.verdict.label, ("tie", "tie"))[n] for n, x in enumerate((ab, ba)))
-    verdict = Verdict.of_orders(first, second).model_copy(update={"served_model": ab.verdict.served_model})
-    return Answer(verdict, f"With a first: {ab.reason} With b first: {ba.reason}")
+    at = min(filter(None, (ab.verdict.at, ba.verdict.at)), default=None)
+    known = {"served_model": ab.verdict.served_model, "at": at}
+    verdict = Verdict.of_orders(first, second).model_copy(update=known)
+    return Answer(verdict, ab.reason and f"With a first: {ab.reason} With b first: {ba.reason}")

@@ -1,6 +1,7 @@
 """What a judge answered. A verdict, which is all that records keep, holds no free text."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
@@ -21,6 +22,7 @@ class Fault(StrEnum):
     too_long = "too_long"
     rejected = "rejected"
     unavailable = "unavailable"
+    raised = "raised"
     missing = "missing"
     ungradable = "ungradable"
 
@@ -36,7 +38,8 @@ class NoVerdictError(Exception):
 class Verdict(Frozen):
     """A point of a scale, or else a fault.
 
-    `orders` has the output that a judge of a preference named with a shown first, and with b.
+    `orders` has the output that a judge of a preference named with a shown first, and with b. `at` is when a
+    verdict from the cache was given; it has no part in equality.
     """
 
     fault: Fault | None = None
@@ -46,6 +49,13 @@ class Verdict(Frozen):
     # Older caches call it the winner.
     label: int | float | str | None = Field(default=None, validation_alias=AliasChoices("label", "winner"))
     orders: tuple[str, str] | None = None
+    at: datetime | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Verdict) and vars(self) | {"at": None} == vars(other) | {"at": None}
+
+    def __hash__(self) -> int:
+        return hash((self.fault, self.point))
 
     @model_validator(mode="after")
     def _is_a_verdict_or_a_fault(self) -> Self:

@@ -1,16 +1,24 @@
 """OpenAI's Chat Completions API, or a server that imitates it."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import openai
 from openai.types.chat import ChatCompletion
 
-from evalkit._judges.model import Access, Model, Prompt, Reply, errors_of
+from evalkit._judges.model import Access, Model, Prompt, Reply, StatusError, errors_of
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Fault
 
-_STOPS = {"stop": None, "length": Fault.cut_off, "content_filter": Fault.refused}
+_STOPS = {
+    "stop": None,
+    "eos": None,  # Together
+    "length": Fault.cut_off,
+    "model_length": Fault.too_long,  # Mistral
+    "content_filter": Fault.refused,
+}
 
 
 @contextmanager
@@ -39,24 +47,36 @@ def connect(connection: Connection, access: Access) -> Iterator[Model]:
                 **options,
             )
         except openai.BadRequestError as error:
-            if "max_tokens" not in options or "max_completion_tokens" not in str(error):
+            if "max_tokens" not in options or "max_completion_tokens" not in error.response.text:
                 raise
             limit_name = "max_completion_tokens"
             return model(prompt)
         return _reply(completion)
 
-    with openai.OpenAI(**access.client) as client:
+    # Azure's dated API looks for the key in a header of its own.
+    azure = {"api-key": access.client["api_key"]} if "api-version" in access.client["default_query"] else {}
+    with openai.OpenAI(**access.client, default_headers=azure) as client:
         create = client.chat.completions.create
         yield model
 
 
 def _reply(completion: ChatCompletion) -> Reply:
+    # Once a model has started, OpenRouter reports an error under HTTP 200 (openrouter.ai/docs/errors).
+    for part in (completion, *(completion.choices or ())):
+        error = getattr(part, "error", None)
+        if isinstance(error, dict) and isinstance(error.get("code"), int):
+            raise StatusError(error["code"], json.dumps(error), {})
     (choice,) = completion.choices
-    usage = completion.usage
+    content: Any = choice.message.content or ""
+    if isinstance(content, list):  # Mistral's reasoning models send chunks of thinking and of text.
+        content = "".join(chunk["text"] for chunk in content if chunk["type"] == "text")
+    counts = ("prompt_tokens", "completion_tokens", "total_tokens")
+    read, written, total = (getattr(completion.usage, name, None) or 0 for name in counts)
     return Reply(
-        text=choice.message.content or "",
+        text=content,
         fault=Fault.refused if choice.message.refusal else _STOPS.get(choice.finish_reason, Fault.unreadable),
         model=completion.model,
-        input_tokens=(usage and usage.prompt_tokens) or 0,
-        output_tokens=(usage and usage.completion_tokens) or 0,
+        input_tokens=read,
+        output_tokens=written,
+        thinking_tokens=max(total - read - written, 0),  # Gemini and xAI count them only in the total.
     )
