@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from evalkit._errors import BadInputError
 from evalkit._eval_result import EvalResult
-from evalkit._ledger import Ledger, Recorded
+from evalkit._ledger import Ledger, Recorded, rendering
 from evalkit._ledger.records import kind_of
 from evalkit._overview.monitor import Monitoring
+from evalkit._overview.rendering import renderer_for
 from evalkit._result import TableResult
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.items import Pack
@@ -67,13 +69,15 @@ def results(*, workspace: Location | None = None) -> Results:
     return Results(results=tuple(sorted(found, key=lambda result: result.record)))
 
 
-def show(record: str, *, workspace: Location | None = None) -> Recorded:
+def show(record: str, *, render: bool = False, workspace: Location | None = None) -> Recorded:
     """Read one record.
 
     Parameters
     ----------
     record : str
         A record's id, or the start of the hash that ends it.
+    render : bool
+        Make the record's report again, in place of a damaged or missing one.
     workspace : path, optional
         Default: the nearest folder with `protocols/`.
 
@@ -89,13 +93,20 @@ def show(record: str, *, workspace: Location | None = None) -> Recorded:
     'run'
     """
     ledger = Ledger(Workspace.find(workspace))
-    result = read_bare(ledger, record)
-    if isinstance(result, Publication | Run | Gate | Comparison | Monitoring):
-        result = result.with_cases(ledger)
+    result = read_record(ledger, record)
+    if render:
+        renderer = renderer_for(ledger, result)
+        if not renderer and not rendering.files_in(ledger.folder / result.id):
+            raise BadInputError(f"A {result.kind} has no report. Leave out --render.")
+        ledger.render_again(result.id, renderer)
+        result = read_record(ledger, result.id)
     return Overrides(ledger, result.suite).applied(result) if isinstance(result, Gate) else result
 
 
-def read_bare(ledger: Ledger, typed: str) -> Recorded:
-    """A record of any kind, without its cases. The ledger refuses a kind that it does not know."""
+def read_record(ledger: Ledger, typed: str) -> Recorded:
+    """A record of any kind. The ledger refuses a kind that it does not know."""
     record, kind = ledger.find(typed)
-    return ledger.read(KINDS.get(kind, Recorded), record)
+    result = ledger.read(KINDS.get(kind, Recorded), record)
+    if isinstance(result, Publication | Run | Gate | Comparison | Monitoring):
+        return result.with_cases(ledger)
+    return result

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import Ledger, Recorded, integrity, lines
-from evalkit._overview.show import read_bare
+from evalkit._overview.show import read_record
 from evalkit._result import Result
 from evalkit._study.items import Pack
 from evalkit._study.labels import label_files
@@ -85,7 +85,7 @@ def verify(*, since: str | None = None, workspace: Location | None = None) -> Ve
     folders, records = integrity.record_folders(root), []
     for folder in folders:
         try:
-            records += [read_bare(ledger, folder.name)] if folder.name in ledger else []
+            records += [read_record(ledger, folder.name)] if folder.name in ledger else []
         except DamagedEvidenceError as error:
             problems.append(str(error))
     labelled = [path for path in root.glob("labels/*") if path.is_dir() and is_name(path.name)]
