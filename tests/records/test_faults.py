@@ -95,6 +95,7 @@ def test_fault_at_every_step_leaves_all_or_nothing_and_a_rerun_works(original, t
         assert study.items in (42, 44)
         COMMANDS[name](root, key)
         assert evalkit.verify(workspace=root).problems == ()
+        assert [*root.glob(".evalkit/*.draft"), *root.glob(".evalkit/staged/*")] == []
         if name == "import":
             assert sorted(path.name for path in (root / "labels/s").iterdir()) == [
                 "a.jsonl",

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import evalkit
 from evalkit import BadInputError, DamagedEvidenceError
-from evalkit._ledger import lines
+from evalkit._ledger import lines, workspace_at
+from evalkit._workspace import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +94,20 @@ def test_since_works_for_a_workspace_below_the_top_of_its_repository(root):
     w.commit(root.parent)
     shutil.rmtree(w.records(root, "baseline")[0])
     assert "removed since HEAD" in problems(root, "HEAD")
+
+
+def test_workspace_is_read_as_a_commit_had_it_and_nothing_is_left(root):
+    shutil.rmtree(root / ".git")
+    (root / "checks.py").write_text("then")
+    (root / ".gitattributes").write_text("protocols export-ignore\n")
+    w.commit(root.parent)
+    (root / "checks.py").write_text("now")
+    w.suite(root, w.cases(5), pass_threshold=0.1)
+    files = set(root.rglob("*"))
+    with workspace_at(Workspace(root), "HEAD") as then:
+        assert (then.root / "checks.py").read_text() == "then"
+        assert evalkit.publish("q", w.cases(), workspace=then.root).unchanged
+    assert (then.root.exists(), set(root.rglob("*"))) == (False, files)
 
 
 @pytest.mark.parametrize("ref", ["no-such-branch", "--help", ""])
