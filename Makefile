@@ -4,7 +4,7 @@ BIN := .venv/bin
 GGUF := .evalkit/smollm2-135m-instruct.gguf
 BENCHMARKS := coverage gate_power stats_speed labelling judging scoring gate_report growth
 
-.PHONY: demo test lint test-install test-real-model benchmarks
+.PHONY: demo test lint reference test-install test-real-model benchmarks
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -19,13 +19,16 @@ demo: .venv/synced
 	$(BIN)/evalkit demo demo
 
 test: .venv/synced
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
 
 lint: .venv/synced
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+
+reference: .venv/synced
+	$(BIN)/python -m docs.reference
 
 # The wheel, and the last commit by its git URL, each in a clean environment. Needs chromium.
 test-install: .venv/synced
