@@ -42,3 +42,15 @@ def refusal(call, *args, **options):
     with pytest.raises(BadInputError) as caught:
         call(*args, **options)
     return str(caught.value)
+
+
+def verdicts(source, **options):
+    """Label and score by judge and id, with labels as written."""
+    table = read("verdicts", source, **options)
+    keys = zip(table.words("judge"), table.ids("task_id"), strict=True)
+    return dict(zip(keys, zip(table.words("label"), table.numbers("score"), strict=True), strict=True))
+
+
+def column(role, source, name, **options):
+    table = read(role, source, **options)
+    return dict(zip(table.ids(WANTED[role][0][0]), table.texts(name), strict=True))

@@ -141,3 +141,33 @@ def test_a_wrong_path_is_named(tmp_path):
 def test_a_published_file_is_read_whole(shared):
     table = read("items", shared / "xstest" / "items.csv")
     assert (len(set(table.ids("task_id"))), table.dropped) == (300, ("system",))
+
+
+@pytest.mark.parametrize("stray", [b"\xe9", b"\x81"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_one_stray_byte_in_utf8_is_refused_with_its_line(save, stray, end):
+    content = f"id,output{end}a,déjà{end}b,caf".encode() + stray
+    assert refusal(outputs, save(content)).startswith("table.csv, line 3: a byte here is not UTF-8")
+
+
+def test_a_tsv_file_with_no_quoting_keeps_its_quotes(save):
+    cells = {"a": '"Hey Jude" was first', "b": '"Help"', "c": '"open'}
+    assert outputs(save("id\toutput\n" + "".join(f"{k}\t{v}\n" for k, v in cells.items()))) == cells
+
+
+@pytest.mark.parametrize("quoted", ['"two\nlines"', '"say ""hi"""', '"a\ttab"'])
+def test_a_tsv_file_that_quotes_only_some_cells_is_refused(save, quoted):
+    path = save(f'id\toutput\na\t{quoted}\nb\t"Hey Jude" was first\n')
+    assert "row 3: a cell goes on after its closing double quote" in refusal(outputs, path)
+
+
+@pytest.mark.parametrize("last", ["Total,,3", "TOTAL:,2 items,", "Grand total,,", "Average,,50%\n,,"])
+@pytest.mark.parametrize("role", ["items", "cases", "ratings"])
+def test_a_row_of_totals_is_not_an_item(save, role, last):
+    path = save(f"id,input,points\na,x,1\nb,y,2\n{last}\n")
+    assert "row 4: this looks like a row of totals" in refusal(read, role, path)
+
+
+def test_an_item_may_be_called_total_or_begin_with_an_apostrophe(save):
+    path = save("id,input\n-1,a\n'-1,b\ntotal,What do I owe?\n")
+    assert read("items", path).ids("task_id", unique=True) == ["-1", "'-1", "total"]

@@ -8,7 +8,7 @@ from readers.reading import labels, outputs, read, refusal
 
 @pytest.fixture
 def workbook(tmp_path):
-    def write(*sheets, formats=()):
+    def write(*sheets, formats=(), merged=()):
         book = Workbook()
         for rows in sheets:
             sheet = book.create_sheet()
@@ -16,6 +16,8 @@ def workbook(tmp_path):
                 sheet.append(row)
         for cell, number_format in formats:
             sheet[cell].number_format = number_format
+        for cells in merged:
+            sheet.merge_cells(cells)
         book.save(tmp_path / "book.xlsx")
         return tmp_path / "book.xlsx"
 
@@ -71,3 +73,18 @@ def test_two_sheets_of_labels_are_not_taken_for_one(workbook):
 def test_a_damaged_workbook_is_refused(workbook, save):
     cut = workbook([["id", "output"], ["a", "x"]]).read_bytes()[:-100]
     assert "is damaged or is not an Excel workbook" in refusal(outputs, save(cut, "cut.xlsx"))
+
+
+def test_a_cell_merged_over_rows_belongs_to_each(workbook):
+    rows = [["Cases"], ["id", "input", "expected"], ["a", "1", "yes"], ["b", "2"], ["c", "3"], ["d", "4"], []]
+    table = read("cases", workbook(rows, merged=["A1:C1", "C3:C5", "A6:A7"]))
+    assert (table.ids("case_id"), table.texts("expected")) == ([*"abcd"], ["yes", "yes", "yes", ""])
+    assert table.corrected
+    assert not read("cases", workbook(rows, merged=["A1:C1"])).corrected
+    across = read("cases", workbook(rows, merged=["B4:C4"]))
+    assert "row 4: expected is merged with the cell to its left" in refusal(across.texts, "expected")
+
+
+def test_a_row_of_totals_is_refused(workbook):
+    rows = [["id", "input", "points"], ["a", "x", 1], ["b", "y", 2], ["Total", None, 3]]
+    assert "row 4: this looks like a row of totals" in refusal(read, "items", workbook(rows))

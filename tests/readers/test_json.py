@@ -3,7 +3,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import workspaces as w
 from readers.reading import labels, outputs, read, refusal
+
+import evalkit
 
 ROWS = [{"id": "007", "output": "é"}, {"id": "7", "output": ""}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
@@ -99,3 +102,18 @@ def test_rows_in_python_are_read_and_other_objects_refused():
     assert outputs([{"id": 7, "output": {"a": 1.5}}, {}, {"id": "b"}]) == {"7": '{"a": 1.5}', "b": None}
     assert "row 1: output is a bytes object" in refusal(outputs, [{"id": "a", "output": b"x"}])
     assert "Give a path, a DataFrame or a list" in refusal(read, "outputs", {"a": "x"})
+
+
+def test_whole_numbers_with_a_gap_in_a_frame_stay_whole(root):
+    frame = pd.DataFrame({"id": [*"abc"], "output": [4, 7, None]})
+    w.write_suite(root, scorer="exact")
+    evalkit.publish("q", pd.DataFrame({"id": [*"abc"], "expected": [4, 7, 9]}), workspace=root)
+    run = evalkit.run("q", frame, subject="sums", workspace=root)
+    assert json.loads(run.model_dump_json())["counts"] == {"pass": 2, "fail": 0, "error": 1, "skipped": 0}
+    assert read("outputs", frame).corrected
+
+
+@pytest.mark.parametrize("floats", [[4.0, 7.0, 9.0], [4.0, 7.5, None]])
+def test_other_floats_in_a_frame_stay_floats(floats):
+    table = read("outputs", pd.DataFrame({"id": [*"abc"], "output": floats}))
+    assert (table.texts("output")[0], table.corrected) == ("4.0", False)

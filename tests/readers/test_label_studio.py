@@ -4,6 +4,8 @@ import pytest
 import workspaces as w
 from readers.reading import labels, read, refusal
 
+from evalkit._readers import Role, read_table
+
 TOOL = {"tool": "label-studio"}
 
 
@@ -91,3 +93,52 @@ def test_one_export_gives_a_study_its_items_and_labels(export, root):
         assert w.cli(root, command, "s", path, "--from", "label-studio").code == 0
     stored = [json.loads((root / f"labels/s/{name}.jsonl").read_bytes()) for name in "34"]
     assert [(label["task_id"], label["label"]) for label in stored] == [("007", 0), ("007", 1)]
+
+
+def test_the_order_of_clicks_is_no_disagreement(export):
+    path = export(annotation(3, choice("rude", "wrong")), annotation(4, choice("wrong", "rude")))
+    table = read("ratings", path, **TOOL)
+    assert table.words("3") == table.words("4") == ["rude\nwrong"]
+
+
+def test_labels_never_land_by_label_studios_own_numbers(save, export):
+    # As its converter writes a task whose data is {"id": "2", "key": "a"}.
+    row = {"id": 1, "key": "a", "label": "pass", "annotator": 3, "annotation_id": 9, "lead_time": 2.5}
+    small = save(json.dumps([row]), "min.json")
+    assert "leave out" not in refusal(labels, small, **TOOL)
+    for path in [small, save(",".join(row) + "\n" + ",".join(map(str, row.values())))]:
+        assert "its own task number" in refusal(labels, path)
+        assert labels(path, columns={"task_id": "key"}) == [("a", "3", True, None)]
+    assert labels(save(json.dumps([row | {"task_id": "b"}]), "min.json"))[0][0] == "b"
+    assert "--from label-studio" in refusal(read, "items", export())
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "label"),
+    [
+        ("rating", {"rating": 4}, "4"),
+        ("pairwise", {"selected": "left"}, "left"),
+        ("taxonomy", {"taxonomy": [["b"], ["a", "c"]]}, '["a", "c"]\n["b"]'),
+        ("choices", {"start": 0, "choices": ["pass"]}, '{"start": 0, "choices": ["pass"]}'),
+    ],
+)
+def test_any_controls_answer_is_shown_as_it_is(export, kind, value, label):
+    path = export(annotation(3, {"from_name": "c", "type": kind, "value": value}, {"type": "relation"}))
+    assert read("labels", path, **TOOL).words("label") == [label]
+
+
+@pytest.mark.parametrize("action", ["rejected", "fixed_and_accepted", "prediction", "propagated_annotation"])
+def test_what_is_not_its_authors_answer_is_refused(export, action):
+    path = export(annotation(3, choice("Pass")) | {"last_action": action})
+    assert "task 51: an annotation was" in refusal(labels, path, **TOOL)
+
+
+def test_each_control_is_a_criterion_or_can_be_chosen_for_agreement(export):
+    path = export(annotation(3, choice("no", control="done"), choice("yes", control="safe")))
+    table = read_table(path, role=Role.LABELS, required=["task_id", "criterion", "label"], **TOOL)
+    assert (table.words("criterion"), table.labels("label")) == (["done", "safe"], [False, True])
+    wanted = {"required": ["task_id"], "optional": ["label"], "keep_all": True}
+    assert read_table(path, role=Role.RATINGS, columns={"label": "safe"}, **wanted, **TOOL).words("3") == [
+        "yes"
+    ]
+    assert "could be any of" in refusal(read, "ratings", path, columns={"label": "sfae"}, **TOOL)

@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 import tracemalloc
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from readers.reading import outputs, refusal
 
-from evalkit._readers import limits
+from evalkit._readers import json_rows, json_size, limits
 
 
 def peak_and_refusal(path):
@@ -87,3 +88,20 @@ def test_reading_a_csv_file_imports_nothing_heavy(save):
         "print({'pandas', 'numpy', 'openpyxl', 'inspect_ai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, save("id\na\n")], text=True) == "set()\n"
+
+
+def layouts(count):
+    rows = [{"id": str(n), "output": '\\"},{,\\', "steps": [{"a": n}, {"b": [1, 2]}]} for n in range(count)]
+    lines = "".join(json.dumps(row) + "\n" for row in rows)
+    by_column = {name: {n: row[name] for n, row in enumerate(rows)} for name in rows[0]}
+    return [lines, lines.encode("utf-16"), *map(json.dumps, [rows, {"n": 1, "rows": rows}, by_column])]
+
+
+@pytest.mark.parametrize("block", [7, limits.MIB])
+@pytest.mark.parametrize("layout", range(5))
+def test_json_over_the_row_limit_is_refused_unparsed(save, monkeypatch, layout, block):
+    monkeypatch.setattr(limits, "ROWS", 10)
+    monkeypatch.setattr(json_size, "_BLOCK", block)
+    assert len(outputs(save(layouts(10)[layout], "o.json"))) == 10
+    monkeypatch.delattr(json_rows, "parse_rows")
+    assert "over the limit of 10 rows" in refusal(outputs, save(layouts(11)[layout], "o.json"))

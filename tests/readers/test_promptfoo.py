@@ -1,14 +1,20 @@
 """The files in promptfoo/ were written by promptfoo itself; remake.sh there writes them again."""
 
+import json
 from pathlib import Path
 
+import pytest
 import workspaces as w
-from readers.reading import outputs, read, refusal
+from readers.reading import column, outputs, read, refusal, verdicts
 
+import evalkit
 from evalkit._readers import Role, read_table
 
 SINGLE = Path(__file__).parent / "promptfoo" / "single.json"
 MATRIX = SINGLE.with_name("matrix.jsonl")
+GRADED = SINGLE.with_name("graded.jsonl")
+STRIPPED = SINGLE.with_name("stripped.jsonl")
+TOOL = {"tool": "promptfoo"}
 # printf '[{"answer":"42"},"no id"]' | sha256sum
 UNNAMED = "96cdbfadaa3f"
 
@@ -81,3 +87,75 @@ def test_one_file_gives_a_suite_its_cases_outputs_and_verdicts(root):
         "error": 3,
         "skipped": 0,
     }
+
+
+def rows_of(path):
+    return {row["vars"].get("id"): row for row in map(json.loads, path.read_text("utf-8").splitlines())}
+
+
+def test_a_stripped_output_is_no_output_and_cannot_pass_a_gate(root):
+    assert column("items", STRIPPED, "input", **TOOL) == outputs(STRIPPED, **TOOL) == {"leak": None}
+    assert verdicts(STRIPPED, **TOOL)["promptfoo", "leak"] == ("false", 0)
+    w.write_suite(root, scorer="not_contains")
+    evalkit.publish("q", [{"id": "leak", "expected": "password"}], workspace=root)
+    gate = evalkit.gate("q", STRIPPED, from_tool="promptfoo", subject="echo", notebook=False, workspace=root)
+    assert gate.verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("judge", "test", "verdict"),
+    [
+        ("quality", "parts", ("true", 0.7)),
+        ("promptfoo", "parts", ("true", 0.7)),
+        ("either", "set", ("true", 0.5)),
+        ("has-a", "set", ("true", 1)),
+        ("tone", "weighted", ("false", 0.75)),
+        ("watched", "weightless", (None, 0)),
+        ("promptfoo", "weightless", (None, 0)),
+        ("stars", "parts", ("4", None)),
+        ("stars", "one-star", ("1", None)),
+    ],
+)
+def test_a_verdict_is_promptfoos_own_result(judge, test, verdict):
+    assert verdicts(GRADED, **TOOL)[judge, test] == verdict
+
+
+def test_a_score_can_be_the_label():
+    table = read("ratings", GRADED, columns={"label": "score"}, **TOOL)
+    assert [score for score in table.numbers("quality") if score] == [0.7, 0.1]
+
+
+def test_a_hidden_or_transformed_value_is_not_what_is_expected(save):
+    expected = column("cases", GRADED, "expected", **TOOL)
+    assert expected["hidden"] is expected["transformed"] is None
+    assert "took the id for a secret" in refusal(
+        outputs, save(json.dumps(rows_of(GRADED)["hidden"]), "r.jsonl"), columns={"id": "expected"}, **TOOL
+    )
+
+
+@pytest.mark.parametrize(("test", "own"), [("parts", True), ("one-star", False)])
+def test_a_rating_in_the_viewer_is_never_the_judges_verdict(save, test, own):
+    # As the viewer's thumbs and the server's route for ratings change a row.
+    row = rows_of(GRADED)[test]
+    manual = {
+        "pass": not own,
+        "score": int(not own),
+        "reason": "Manual result (overrides all other grading results)",
+    }
+    row["gradingResult"] |= manual
+    row["gradingResult"]["componentResults"].append(manual | {"assertion": {"type": "human"}})
+    path = save(json.dumps(row | {"success": not own, "score": int(not own)}), "rated.jsonl")
+    found = verdicts(path, **TOOL)
+    assert found["promptfoo", test] == (str(own).lower(), None)
+    assert {judge for judge, _ in found} == {"promptfoo", "quality", "stars"}
+    assert read("ratings", path, **TOOL).labels("human") == [not own]
+
+
+def test_repeats_are_trials_but_two_tests_with_one_id_are_not(save):
+    table = read("outputs", MATRIX, trials=True, **TOOL)
+    cases = read("cases", MATRIX, trials=True, **TOOL).ids("case_id", unique=True)
+    assert sorted(zip(table.ids("case_id"), table.words("trial"), strict=True)) == [
+        (case, trial) for case in sorted(cases) for trial in "12"
+    ]
+    shared_id = read("cases", GRADED, trials=True, columns={"id": "answer"}, **TOOL)
+    assert "is also at test 1" in refusal(shared_id.ids, "case_id", unique=True)

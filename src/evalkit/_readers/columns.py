@@ -14,6 +14,8 @@ ID_COLUMNS = ("task_id", "case_id")
 
 _LONGEST_NAME = 300
 _JOINERS = re.compile(r"(?<=\w)[\s_-]+(?=\w)|[\ufeff\u200b]")
+# Columns that mark its JSON-MIN and CSV exports, which write their own `id` over the user's, and its JSON.
+_LABEL_STUDIO = ({"annotationid", "leadtime"}, {"annotationid", "createdat"}, {"annotations", "data"})
 
 
 class Role(StrEnum):
@@ -119,11 +121,21 @@ class Request:
                     f'{self.name}: both "id" and "{rival}" could be the {ours}. '
                     f"Choose with --column {ours}=id or --column {ours}={rival}."
                 )
+            if matches and name == "id" and not mapped and self.role is not Role.RATINGS:
+                self._refuse_label_studios_id(ours, {*folded})
             if matches:
                 return matches[0]
             if mapped and not self.lenient:
                 raise self._lacks(name, header, f"Correct --column {ours}={name}.")
         return None
+
+    def _refuse_label_studios_id(self, ours: str, folded: set[str]) -> None:
+        if any(marks <= folded for marks in _LABEL_STUDIO):
+            raise BadInputError(
+                f'{self.name} looks like a Label Studio export, whose "id" is its own task number and not '
+                "yours. Export as JSON (not JSON-MIN or CSV) and read that with --from label-studio, or name "
+                f"the column that has your ids with --column {ours}=NAME."
+            )
 
     def _twice(self, name: str, first: int, second: int) -> BadInputError:
         columns = f"columns {first + 1} and {second + 1}"

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 from operator import itemgetter
@@ -15,6 +16,7 @@ from evalkit._readers.table import Table
 
 _DELIMITERS = "\t;,|"
 _LINE_FEED_ALONE = re.compile(r"\n(?<!\r\n)")
+_ESCAPED_QUOTE = re.compile(r'(?<![^\t\r\n])"[^"\t]*+(?:""[^"\t]*+)++"(?![^\t\r\n])')
 # Enough to hold a title and a header, however long the cells below them are.
 _SAMPLE = 100_000
 _CAUSES = {
@@ -33,15 +35,23 @@ def read_delimited(request: Request, text: str) -> Table:
     spaced = _spaced(top[header_row : header_row + 1]) == 1 and _spaced(top[header_row + 1 :]) > 0.5
     # Where every line ends alike, git or an editor may have made it so, inside the cells too.
     converted = "\r" in text and not _LINE_FEED_ALONE.search(text)
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=None if converted else "")
-    reader, row = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True), count(1)
-    try:
-        rows = map(itemgetter(0), zip(reader, row, strict=False))
-        table = read_grid(request, rows, header_row, cut=text[-1] not in "\r\n")
-    except csv.Error as error:
-        cause = next(cause for sign, cause in _CAUSES.items() if sign in str(error))
-        raise request.error(f"row {next(row)}", cause.format(limits.CELL_CHARACTERS)) from None
-    return replace(table, _point_is_decimal=delimiter != ";")
+
+    def read(quote: str | None) -> Table:
+        lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=None if converted else "")
+        reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=spaced, strict=True)
+        row = count(1)
+        try:
+            rows = map(itemgetter(0), zip(reader, row, strict=False))
+            return read_grid(request, rows, header_row, cut=text[-1] not in "\r\n")
+        except csv.Error as error:
+            sign = next(sign for sign in _CAUSES if sign in str(error))
+        # Text after a closing quote shows that a TSV file was written with no quoting at all.
+        if quote and not sign and delimiter == "\t" and not _ESCAPED_QUOTE.search(text):
+            with suppress(BadInputError):
+                return read(None)
+        raise request.error(f"row {next(row)}", _CAUSES[sign].format(limits.CELL_CHARACTERS))
+
+    return replace(read('"'), _point_is_decimal=delimiter != ";")
 
 
 def _trial(request: Request, text: str, delimiter: str) -> tuple[tuple[int, ...], str, list[list[str]], int]:

@@ -4,12 +4,15 @@ import datetime
 import io
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.xml.constants import MAX_ROW
 
 from evalkit._errors import BadInputError
@@ -19,6 +22,8 @@ from evalkit._readers.columns import Request
 from evalkit._readers.files import unpacking
 from evalkit._readers.grid import read_grid
 from evalkit._readers.table import Table
+
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([^"']+)""")
 
 
 def read_excel(request: Request, data: bytes) -> Table:
@@ -44,7 +49,32 @@ def _read(request: Request, data: bytes) -> Table:
         )
     sheet = fitting[0] if fitting else max(sheets, key=lambda sheet: len(request.found(sheets[sheet][1])))
     header_row, header = sheets[sheet]
-    return read_grid(request, _rows(data, sheet, len(header)), header_row)
+    merged = _merged(sheet, header_row + 2)
+    table = read_grid(request, _unmerged(_rows(data, sheet, len(header)), merged), header_row)
+    return replace(table, _mended=bool(merged))
+
+
+def _merged(sheet: Any, first_row: int) -> dict[int, list[CellRange]]:
+    """The merged ranges from a row down, by their top row. openpyxl skips them when it streams a sheet."""
+    found = defaultdict(list)
+    with sheet._get_source() as source:
+        for cells in map(CellRange, map(bytes.decode, _MERGED.findall(source.read()))):
+            if cells.min_row >= first_row:
+                found[cells.min_row].append(cells)
+    return found
+
+
+def _unmerged(rows: Iterator[list[Any]], merged: dict[int, list[CellRange]]) -> Iterator[list[Any]]:
+    """A merged cell belongs to each row that it spans, unless that row has nothing of its own."""
+    spanning: list[tuple[CellRange, object]] = []
+    for number, row in enumerate(rows, 1):
+        spanning = [(cells, value) for cells, value in spanning if cells.max_row >= number]
+        spanning += [(c, row[c.min_col - 1]) for c in merged.get(number, ()) if c.min_col <= len(row)]
+        for cells, value in spanning if any(cell != "" for cell in row) else ():
+            across = CellError("is merged with the cell to its left. Unmerge them.") if value != "" else ""
+            row[cells.min_col - 1] = value
+            row[cells.min_col : cells.max_col] = [across] * (min(cells.max_col, len(row)) - cells.min_col)
+        yield row
 
 
 def _open(data: bytes, *, results: bool) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -41,6 +42,14 @@ def decode(data: bytes, name: str) -> str:
     match = from_bytes(
         data, steps=1, chunk_size=0, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
     ).best()
+    if match is None or match.encoding == "cp1252":
+        text = data.decode(errors="surrogateescape")
+        if re.search("[^\0-\x7f\udc80-\udcff]", text) and (stray := re.search("[\udc80-\udcff]", text)):
+            line = max(text.count(end, 0, stray.start()) for end in "\r\n") + 1
+            raise BadInputError(
+                f"{name}, line {line}: a byte here is not UTF-8, though other text in the file is. "
+                "Type that character again, and save the file as UTF-8."
+            )
     if match is None:
         raise BadInputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)

@@ -1,16 +1,21 @@
 """From the rows of a CSV file or a worksheet to a table."""
 
+import re
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from evalkit._errors import BadInputError
-from evalkit._readers.columns import Request
+from evalkit._readers.columns import Request, Role
 from evalkit._readers.table import Table
 
 # Rows are turned into columns a few at a time, so that they die before the garbage collector scans them.
 _BATCH = 256
+# A row's cells, joined by NUL: a word such as "Total", and only figures after it.
+_SUMMARY = re.compile(r"[\0 ]*+((?i:(grand |sub)?totals?)|Sum|Average|Mean):? *(\0 *+([^\w\0]*+\d[^\0]*+)?)*")
+# Elsewhere, the id of such a row is refused as unknown.
+_NEW_IDS = (Role.ITEMS, Role.CASES, Role.RATINGS, Role.SIGNALS)
 
 
 def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, cut: bool = False) -> Table:
@@ -43,7 +48,7 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
             numbers.append(number)
             yield row[:width] + [""] * (width - len(row))
 
-    following = header_row + 2
+    following, last = header_row + 2, []
     while batch := list(islice(rows, _BATCH)):
         if cells := _regular_columns(batch, header):
             numbers.extend(range(following, following + len(batch)))
@@ -51,6 +56,7 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
         for name, position in kept.items() if cells else ():
             columns[name] += cells[position]
         following += len(batch)
+        last = [column[-1] for column in cells] or last
         request.check_rows(following - header_row - 2)
     long = [number for number, found in uneven.items() if found > width]
     # A spare delimiter ends every row, or else it may belong to the row's last cell.
@@ -58,6 +64,10 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
         raise _uneven(request, long[0], uneven[long[0]], width)
     if cut and len(numbers) > 1 and [*uneven] == [following - 1] and not long:
         raise _uneven(request, following - 1, uneven[following - 1], width)
+    if len(numbers) > 1 and request.role in _NEW_IDS and _SUMMARY.fullmatch("\0".join(map(str, last))):
+        raise request.error(
+            f"row {numbers[-1]}", "this looks like a row of totals. Remove it or, if it is data, move it up."
+        )
     return Table(request, header, kept, columns, len(numbers), lambda index: f"row {numbers[index]}")
 
 

@@ -23,6 +23,7 @@ def read_json(request: Request, text: str) -> Table:
     rows, starts, listed = parse_rows(request, text)
     if len(rows) == 1 and not listed and (inner := _unwrap(request, rows[0])) is not None:
         rows, listed = inner, True
+        request.check_rows(len(rows))
     if listed:
         return read_mappings(request, rows, lambda i: f"entry {i + 1}", _FROM)
     return read_mappings(request, rows, lambda i: f"line {_line(text, starts[i])}", _FROM)
@@ -90,6 +91,8 @@ def _unwrap(request: Request, whole: object) -> list[Any] | None:
     """The rows of a file that is one object, unless that object is itself the only row."""
     if not isinstance(whole, dict):
         return None
+    if {"eval", "plan", "samples"} <= whole.keys():
+        raise BadInputError(f"{request.name} looks like an Inspect log. Read it with --from inspect.")
     values = list(whole.values())
     if request.fits([*whole]):
         # By column, as pandas writes by default.

@@ -14,6 +14,7 @@ from evalkit._readers.columns import Request, Role
 from evalkit._readers.delimited import read_delimited
 from evalkit._readers.files import ZIP_MARK, decode, read_bytes
 from evalkit._readers.json_rows import read_json, read_mappings
+from evalkit._readers.json_size import rows_at_least
 from evalkit._readers.table import Table
 from evalkit._readers.tools import Tool, read_tool
 
@@ -92,6 +93,8 @@ def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None
         from evalkit._readers.excel import read_excel
 
         return read_excel(request, data)
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(data[:1000].decode("utf-8-sig", "ignore")):
+        request.check_rows(rows_at_least(data, request.name))
     text = decode(data, request.name)
     del data
     if not text or text.isspace():
@@ -112,16 +115,27 @@ def _read_objects(request: Request, source: Any) -> Table:
 
 
 def _read_frame(request: Request, frame: "pd.DataFrame") -> Table:
-    frame = frame.dropna(how="all") if frame.index.names == [None] else frame
-    index = frame.index
+    filled = frame.notna().any(axis=1).to_numpy() | (frame.index.names != [None])
+    index = frame.index[filled]
     levels = [name for name in index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
     header = [str(name) for name in frame.columns]
     kept = request.choose(header)
-    series = {name: frame.iloc[:, position].astype(object) for name, position in kept.items()}
+    series = {name: frame.iloc[:, position] for name, position in kept.items()}
+    whole = {name: cells.astype("Int64") for name, cells in series.items() if _were_whole(cells)}
+    series = {name: cells[filled].astype(object) for name, cells in (series | whole).items()}
     columns = {name: cells.where(cells.notna(), None).tolist() for name, cells in series.items()}
 
     def place(i: int) -> str:
         return f"index {index[i]}" if index.dtype.kind == "i" else f"position {i}"
 
-    return Table(request, header, kept, columns, len(frame), place)
+    # Ids and labels were read alike even as floats.
+    mended = not whole.keys().isdisjoint(["input", "output", "reference"])
+    return Table(request, header, kept, columns, len(index), place, _mended=mended)
+
+
+def _were_whole(cells: "pd.Series[Any]") -> bool:
+    """pandas turns a column of whole numbers into floats when one is missing."""
+    given = cells.dropna()
+    gapped = cells.dtype == "float64" and 0 < len(given) < len(cells)
+    return gapped and bool(((given % 1 == 0) & (given.abs() <= 2**53)).all())

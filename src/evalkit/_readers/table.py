@@ -11,7 +11,8 @@ from evalkit._item_view import Message
 from evalkit._readers import limits
 from evalkit._readers.cells import CellError, as_label, as_text, as_word, encodable, quoted, readings
 from evalkit._readers.columns import Request
-from evalkit._readers.transcripts import as_list, as_transcript, as_workspace
+from evalkit._readers.structured import as_list, as_workspace
+from evalkit._readers.transcripts import as_transcript
 
 T = TypeVar("T")
 
@@ -29,6 +30,8 @@ class Table:
     _point_is_decimal: bool = True
     # The program whose file this was read as.
     tool: str | None = None
+    # Whether cells were filled in or retyped, which the first release did not do.
+    _mended: bool = False
 
     @property
     def name(self) -> str:
@@ -43,6 +46,11 @@ class Table:
         """The names of the columns that were not read."""
         taken, names = set(self._kept.values()), map(str.strip, self._header)
         return tuple(encodable(name) for n, name in enumerate(names) if name and n not in taken)
+
+    @property
+    def corrected(self) -> bool:
+        """Whether the first release may have read the same source differently."""
+        return self.tool is not None or self._mended or self.has("transcript")
 
     def __len__(self) -> int:
         return self._length

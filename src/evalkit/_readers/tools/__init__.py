@@ -10,6 +10,7 @@ from evalkit._readers.json_rows import read_mappings
 from evalkit._readers.table import Table
 from evalkit._readers.tools import inspect_log, label_studio, promptfoo
 from evalkit._readers.tools.samples import IDS, rows_for
+from evalkit._readers.tools.scores import with_labels
 
 
 class Tool(StrEnum):
@@ -37,12 +38,14 @@ def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
             f"Give the {request.role} as a .csv, .tsv or .xlsx file."
         )
     try:
-        placed = [*rows_for(request, read(request, data))]
+        placed = [*rows_for(request, with_labels(read(request, data), request.role))]
     except BadInputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, CellError):
         raise BadInputError(f"{request.name} is not {kind}. Give one, or leave out --from {tool}.") from None
-    # The id has been found already, under whatever name.
-    mapping = {ours: theirs for ours, theirs in request.mapping.items() if ours not in IDS}
+    # The id has been found already, under whatever name, and so has a control or a score as the label.
+    chosen = tool is Tool.LABEL_STUDIO or (tool, request.mapping.get("label")) == (Tool.PROMPTFOO, "score")
+    found = (*IDS, "label") if chosen else IDS
+    mapping = {ours: theirs for ours, theirs in request.mapping.items() if ours not in found}
     rows = [row for _, row in placed]
     return replace(read_mappings(replace(request, mapping=mapping), rows, lambda i: placed[i][0]), tool=tool)

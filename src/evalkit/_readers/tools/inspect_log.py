@@ -1,21 +1,21 @@
 """Inspect AI's logs, through its own reader: current ones are zipped with zstd, which Python cannot open."""
 
 import io
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalkit._errors import BadInputError
-from evalkit._readers.cells import CellError, as_label, as_word, readings
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.files import ZIP_MARK, decode, unpacking
-from evalkit._readers.tools.samples import Rating, Sample, bounded, users_id
+from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample
+    from inspect_ai.scorer import Score, ScoreEdit
 
-# Correct, partial, incorrect and no answer.
-_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_FAULTS = ("grader_failed", "scoring_failed")
+# Earlier versions scored this as incorrect, and gave no reason.
+_NO_GRADE = "Grade not found in model output"
 
 
 def samples(request: Request, data: bytes) -> list[Sample]:
@@ -29,7 +29,8 @@ def samples(request: Request, data: bytes) -> list[Sample]:
             "Finish it with inspect eval-retry."
         )
     repeated = any(sample.epoch > 1 for sample in log.samples)
-    return [_sample(request, sample, repeated) for sample in log.samples]
+    scorers = {name for s in log.samples for name, score in (s.scores or {}).items() if _original(score)}
+    return [_sample(request, sample, repeated, scorers) for sample in log.samples]
 
 
 def _read(name: str, data: bytes) -> "EvalLog":
@@ -43,51 +44,64 @@ def _read(name: str, data: bytes) -> "EvalLog":
         return read_eval_log(log, resolve_attachments=True, format="eval" if zipped else "json")
 
 
-def _sample(request: Request, sample: "EvalSample", repeated: bool) -> Sample:
-    first = users_id(request, sample.metadata, "a sample", usual=False) or str(sample.id)
-    place = f"sample {first}" + f"#{sample.epoch}" * (sample.epoch > 1)
+def _sample(request: Request, sample: "EvalSample", repeated: bool, scorers: set[str]) -> Sample:
+    name = users_id(request, sample.metadata, "a sample", usual=False) or str(sample.id)
     question = sample.input
     if not isinstance(question, str):
         alone = len(question) == 1
         question = "\n\n".join(m.text if alone else f"{m.role}: {m.text}" for m in question)
-    output = sample.output
-    answered = not (sample.error or output.error) and (output.choices or output.completion)
-    columns: dict[str, object] = {
-        "input": question,
+    output, void = sample.output, sample.error or sample.invalidation
+    answered = not (void or output.error) and (output.choices or output.completion)
+    targets = [sample.target] if isinstance(sample.target, str) else sample.target
+    # Inspect letters the choices, then numbers them from the 27th, and the target names them so.
+    choices = [f"{chr(65 + n) if n < 26 else n - 25}) {text}" for n, text in enumerate(sample.choices or ())]
+    columns: Row = {
+        "input": "\n".join([question, "", *choices]) if choices else question,
         "output": output.completion if answered else None,
-        "reference": (sample.target if isinstance(sample.target, str) else "\n".join(sample.target)) or None,
+        "reference": "\n".join(targets) or None,
     }
-    # Two messages only repeat the input and the output.
-    if len(sample.messages) > 2 or any(getattr(m, "tool_calls", None) for m in sample.messages):
+    if _says_more(sample, question):
         columns["transcript"] = sample.messages
     # With choices, several targets are all to be picked.
-    if (
-        request.role is Role.CASES
-        and isinstance(sample.target, list)
-        and sample.target[1:]
-        and not sample.choices
-    ):
-        columns["expected_any"] = sample.target
+    if request.role is Role.CASES and targets[1:] and not choices:
+        columns["expected_any"] = targets
     if repeated and not request.trials:
-        columns["cluster"] = sample.metadata.get("cluster", first)
-    return Sample(first, place, columns, sample.metadata, [*_ratings(sample)], sample.epoch)
+        columns["cluster"] = sample.metadata.get("cluster", name)
+    # These are named as dropped, unless --column takes them.
+    limit = sample.limit.type if sample.limit else None
+    notes = {"description": sample.description, "files": sample.files, "limit": limit}
+    extras = {key: note for key, note in notes.items() if note} | sample.metadata
+    ratings = [] if void else [*_ratings(sample, request.role, scorers)]
+    place = f"sample {name}" + f"#{sample.epoch}" * (sample.epoch > 1)
+    return Sample(name, place, columns, extras, ratings, sample.epoch)
 
 
-def _ratings(sample: "EvalSample") -> Iterator[Rating]:
-    for scorer, score in (sample.scores or {}).items() if sample.error is None else ():
-        if isinstance(score.value, dict):
-            yield from (_rating(f"{scorer}/{key}", value) for key, value in score.value.items())
-        else:
-            yield _rating(scorer, score.value)
+def _says_more(sample: "EvalSample", question: str) -> bool:
+    """Whether the messages do more than repeat the input and the output."""
+    return len(sample.messages) > 2 or any(
+        message.text not in (question, sample.output.completion)
+        or getattr(message, "tool_calls", None)
+        or any(block.type not in ("text", "reasoning") for block in message.content_list)
+        for message in sample.messages
+    )
 
 
-def _rating(judge: str, value: object) -> Rating:
-    """A grade or a plain yes or no is a label. A fraction is only a score, and NaN means unscored."""
-    word = as_word(value) or ""
-    if word in _GRADES:
-        return Rating(judge, word == "C", {"score": _GRADES[word]})
-    try:
-        label = as_label(word)
-    except CellError:
-        return Rating(judge, None, {"score": bounded(readings(word).get(".", math.nan))})
-    return Rating(judge, label, {"score": float(label)})
+def _ratings(sample: "EvalSample", role: Role, scorers: set[str]) -> Iterator[Rating]:
+    for scorer, latest in (sample.scores or {}).items():
+        # Scores that people added under a name of their own are one more rater's, but no judge's.
+        score = latest if role is Role.RATINGS and scorer not in scorers else _original(latest)
+        if score is None or score.reason in _FAULTS or (score.explanation or "").startswith(_NO_GRADE):
+            yield Rating(scorer)
+            continue
+        for key, value in score.value.items() if isinstance(score.value, dict) else [(None, score.value)]:
+            details = {"reason": score.explanation, "scorer": scorer, "key": key}
+            yield Rating(scorer if key is None else f"{scorer}/{key}", details=details, value=value)
+
+
+def _original(score: "Score") -> "Score | ScoreEdit | None":
+    """What the scorer itself gave. The first edit saves it whole; a score that a person added has none."""
+    if not score.history:
+        return score
+    first, *edits = score.history
+    whole = "UNCHANGED" not in (first.value, first.answer, first.explanation, first.metadata)
+    return first if edits and whole and first.provenance is None else None

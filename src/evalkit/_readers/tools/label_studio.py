@@ -1,7 +1,5 @@
 """Label Studio's JSON export. Only submitted annotations count: no draft, prediction or skipped task."""
 
-from typing import Any
-
 from evalkit._errors import BadInputError
 from evalkit._readers.cells import as_word, quoted
 from evalkit._readers.columns import Request, Role, fold
@@ -10,18 +8,31 @@ from evalkit._readers.json_rows import parse_rows
 from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
 
 _CONTROLS = ("choices", "rating", "number")
+# Where a control's answer is, if not under its type.
+_ANSWER = {"textarea": "text", "pairwise": "selected"}
+# An answer with one of these is about a span or a shape, and not about the task.
+_REGION = {"start", "x", "points", "rle", "ranges"}
+# By `last_action`, annotations that are not the standing answer of the person whom they name.
+_NOT_OWN = {
+    "rejected": "was rejected by a reviewer",
+    "fixed_and_accepted": "was changed by a reviewer",
+    "prediction": "was copied from a model's prediction",
+    "propagated_annotation": "was copied from another task",
+}
 
 
 def samples(request: Request, data: bytes) -> list[Sample]:
     tasks = parse_rows(request, decode(data, request.name))[0]
+    if any("data" not in task and "annotator" in task for task in tasks):
+        raise BadInputError(
+            f"{request.name} is a JSON-MIN export, which has Label Studio's own numbers in place of your "
+            "ids. Export it again as JSON (not JSON-MIN)."
+        )
     labelling = request.role in (Role.LABELS, Role.RATINGS)
-    submitted = [
-        [entry for entry in task.get("annotations", ()) if labelling and not entry.get("was_cancelled")]
-        for task in tasks
-    ]
-    control = _control(
-        request, [part for entries in submitted for entry in entries for part in entry["result"]]
-    )
+    submitted = [_submitted(task) if labelling else [] for task in tasks]
+    criteria = request.role is Role.LABELS and "criterion" in request.required
+    parts = [part for entries in submitted for entry in entries for part in _parts(entry)]
+    controls = _controls(request, parts, criteria)
     found = []
     for task, entries in zip(tasks, submitted, strict=True):
         place = f"task {task['id']}"
@@ -29,43 +40,58 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         # Label Studio's own number pairs with nothing outside it, so it serves only for agreement.
         if task_id is None and request.role is not Role.RATINGS:
             raise request.error(place, "its data has no id. Name the field with --column id=NAME.")
-        ratings = [_rating(entry, control) for entry in entries]
+        if causes := [_NOT_OWN[e["last_action"]] for e in entries if e.get("last_action") in _NOT_OWN]:
+            raise request.error(place, f"an annotation {causes[0]}. Have its author submit it, or delete it.")
+        ratings = [_rating(entry, control, criteria) for entry in entries for control in controls]
         found.append(Sample(task_id or str(task["id"]), place, {}, task["data"], ratings))
     return found
 
 
-def _control(request: Request, parts: list[Row]) -> str | None:
-    """The name of the control that holds the label."""
-    names = [*dict.fromkeys(part["from_name"] for part in parts if part["type"] in _CONTROLS)]
-    wanted = request.mapping.get("label", "label")
-    if wanted in names:
-        return wanted
-    if len(names) > 1:
+def _submitted(task: Row) -> list[Row]:
+    return [e for e in task.get("annotations", ()) if not (e.get("was_cancelled") or e.get("skipped"))]
+
+
+def _parts(annotation: Row) -> list[Row]:
+    """A relation between two regions is the one result that no control gives."""
+    return [part for part in annotation["result"] if part["type"] != "relation"]
+
+
+def _controls(request: Request, parts: list[Row], criteria: bool) -> list[str]:
+    """The control that holds the label or, in a study with several criteria, one for each."""
+    kinds = {part["from_name"]: part["type"] for part in parts}
+    usual = [name for name, kind in kinds.items() if kind in _CONTROLS]
+    names = usual or [name for name, kind in kinds.items() if kind != "textarea"]
+    wanted = request.mapping.get("label")
+    chosen = [name for name in (kinds if wanted else names) if fold(name) == fold(wanted or "label")]
+    if len(chosen) != 1 and ((wanted and kinds) or (names[1:] and not criteria)):
         raise BadInputError(
-            f"{request.name}: the label could be any of {', '.join(map(quoted, names))}. "
+            f"{request.name}: the label could be any of {', '.join(map(quoted, names or kinds))}. "
             "Choose with --column label=NAME."
         )
-    return names[0] if names else None
+    return chosen or names or [""]
 
 
-def _rating(annotation: Row, control: str | None) -> Rating:
+def _rating(annotation: Row, control: str, criteria: bool) -> Rating:
     answers: dict[str, list[str]] = {}
     notes = []
-    for part in annotation["result"]:
-        if part["type"] in (*_CONTROLS, "textarea"):
-            value = part["value"]["text" if part["type"] == "textarea" else part["type"]]
-            words = [as_word(entry) or "" for entry in (value if isinstance(value, list) else [value])]
-            # Two choices stay two, and so are refused as a label.
-            answers.setdefault(part["from_name"], []).extend(words)
-            notes += words if part["type"] == "textarea" else []
-    details: dict[str, Any] = {name: "\n".join(words) for name, words in answers.items()}
-    user = annotation["completed_by"]
+    for part in _parts(annotation):
+        kind, value = part["type"], part["value"]
+        if kind == "textarea" or not _REGION & value.keys():
+            value = value.get(_ANSWER.get(kind, kind), value)
+        words = [as_word(entry) or "" for entry in (value if isinstance(value, list) else [value])]
+        own = answers.setdefault(part["from_name"], [])
+        own += words
+        if kind == "textarea":
+            notes += words
+        else:
+            # Choices are listed in the order of the clicks. Two stay two, and so are refused as a label.
+            own.sort()
+    details: Row = {name: "\n".join(words) for name, words in answers.items()}
+    user, label = annotation["completed_by"], details.get(control)
     user = user if isinstance(user, dict) else {"id": user}
-    details |= {
-        "user_id": user["id"],
-        "first_name": user.get("first_name"),
-        "last_name": user.get("last_name"),
-    }
+    details |= {"user_id": user["id"]} | {name: user.get(name) for name in ("first_name", "last_name")}
+    if criteria:
+        details["criterion"] = control
     if "rationale" not in map(fold, details):
         details["rationale"] = "\n".join(notes)
-    return Rating(str(user.get("email") or user["id"]), details.get(control or ""), details)
+    return Rating(str(user.get("email") or user["id"]), label, details)

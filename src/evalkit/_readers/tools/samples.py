@@ -11,11 +11,12 @@ IDS = (*ID_COLUMNS, "id")
 
 
 class Rating(NamedTuple):
-    """What one judge or annotator said of a sample."""
+    """What one judge or annotator said of a sample: a `label`, or a `value` that may amount to one."""
 
     by: str
     label: object = None
     details: Mapping[str, Any] = {}
+    value: object = None
 
 
 class Sample(NamedTuple):
@@ -39,11 +40,6 @@ def users_id(request: Request, extras: Mapping[str, Any], place: str, *, usual: 
         if name in mapped and not request.lenient:
             raise request.error(place, f"there is no {quoted(name)}. Correct --column.")
     return None
-
-
-def bounded(score: float | None) -> float | None:
-    """Tools allow any score, but a verdict's is within 0..1."""
-    return score if score is not None and 0 <= score <= 1 else None
 
 
 def rows_for(request: Request, samples: Sequence[Sample]) -> Iterator[tuple[str, Row]]:

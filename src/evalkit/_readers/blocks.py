@@ -1,0 +1,115 @@
+"""The blocks of a chat message, as each provider spells them: text, tool calls and their results."""
+
+import re
+from typing import Any
+
+from evalkit._item_view import Message, ToolCall
+from evalkit._readers.cells import CellError, as_text
+from evalkit._readers.structured import text_of
+
+Block = dict[str, Any]
+
+_TEXT = ("text", "input_text", "output_text", "refusal")
+_CALL = re.compile(r"(.*_)?tool_use|.*[_-]call|mcp_approval_request|executable_code")
+_RESULT = re.compile(r"(.*_)?(tool|execution)[_-]result|.*_call_(output|response)|function_response")
+# Gemini's and Bedrock's parts have no type, but one of these keys.
+_PART = re.compile(rf"{_CALL.pattern}|{_RESULT.pattern}|(inline|file)_data")
+_MEDIA = re.compile(r"((input|output)_)?(image(_url)?|audio|video)|input_file|computer_screenshot|base64")
+_OPAQUE = ("cache_control", "encrypted_content", "internal")
+_IDS = ("tool_use_id", "call_id", "tool_call_id", "id")
+_ENVELOPE = (*_IDS, "type", "name", "status", "caller", "container_id", "is_error", "error")
+_ARGUMENTS = ("arguments", "input", "args", "action")
+_RESULTS = ("output", "outputs", "result", "results", "response")
+
+
+def snake(block: Block) -> Block:
+    """The fields that are set. Gemini's REST API writes functionCall where its SDK writes function_call."""
+    return {re.sub("(?<=[a-z])(?=[A-Z])", "_", k).lower(): v for k, v in block.items() if v is not None}
+
+
+def typed(block: Any) -> Any:
+    """A part that has no type, in the shape of one that has."""
+    if not isinstance(block, dict) or block.get("type") is not None:
+        return block
+    part = snake(block)
+    for kind, fields in part.items():
+        if isinstance(fields, dict) and _PART.fullmatch(kind):
+            return fields | {"type": kind}
+    if "text" in part and part.keys() <= {"text", "thought", "thought_signature"}:
+        return {"type": "thinking" if part.get("thought") else "text", "text": part["text"]}
+    return block
+
+
+def is_call(block: Any) -> bool:
+    return bool(_CALL.fullmatch(_kind(block)))
+
+
+def is_result(block: Any) -> bool:
+    own = is_call(block) and any(map(block.get, [*_RESULTS, "error"]))
+    return own or bool(_RESULT.fullmatch(_kind(block)))
+
+
+def call_of(block: Block) -> ToolCall:
+    call = snake(block)
+    function = call.get("function", call.get("custom"))
+    details = function if isinstance(function, dict) else call
+    # A provider's own tool is named by the type alone, as in web_search_call.
+    built_in = None if re.match("$|function|custom|tool", _kind(call)) else _kind(call).removesuffix("_call")
+    name = as_text(details.get("name", details.get("tool_name", function or built_in)))
+    if name is None:
+        raise CellError("has a tool call with no name. Add the tool's name.")
+    given = [details[key] for key in _ARGUMENTS if key in details]
+    arguments = given[0] if given else _rest(details, *_RESULTS) if built_in else details.get("parameters")
+    return ToolCall(name=name, arguments=text_of(arguments), id=_id(call))
+
+
+def result_of(block: Block) -> Message:
+    result = snake(block)
+    given = [result[key] for key in ("content", *_RESULTS) if key in result]
+    if _kind(result) == "image_generation_call":
+        given = [{"type": "image"}]
+    elif not given and not is_call(result):
+        given = [_rest(result)]
+    parts = [part for value in given for part in (value if isinstance(value, list) else [value])]
+    states = {text_of(result.get(key)) for key in ("status", "outcome")}
+    failed = result.get("is_error") or result.get("error") or states & {"error", "failed", "OUTCOME_FAILED"}
+    text = "[error] " * bool(failed) + shown([result.get("error"), *parts], in_full=True)
+    name = None if _id(result) else as_text(result.get("name"))
+    return Message(role="tool", content=text, tool_call_id=_id(result), name=name)
+
+
+def shown(blocks: list[Any], *, in_full: bool) -> str:
+    """Text as it is, and a mark for any other block, unless it is a tool's result and so shown `in_full`."""
+
+    def text(block: Any) -> str:
+        kind = _kind(block)
+        if kind in _TEXT and (keys := [key for key in ("text", "refusal", "content") if key in block]):
+            return text_of(block[keys[0]])
+        if kind and not in_full:
+            return f"[{text_of(kind)} not shown]"
+        return text_of(_readable(block) if kind else block)
+
+    return "\n".join(filter(None, map(text, blocks)))
+
+
+def _readable(value: Any) -> Any:
+    """With a mark in place of each picture, sound or encoded file."""
+    if isinstance(value, list):
+        return [*map(_readable, value)]
+    if _MEDIA.fullmatch(kind := _kind(value)) or (kind == "document" and "document" in value):
+        return f"[{kind} not shown]"
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items() if key not in _OPAQUE}
+    return value
+
+
+def _kind(block: Any) -> str:
+    return block["type"] if isinstance(block, dict) and isinstance(block.get("type"), str) else ""
+
+
+def _id(block: Block) -> str | None:
+    return next((as_text(block[key]) for key in _IDS if key in block), None)
+
+
+def _rest(block: Block, *aside: str) -> Block | None:
+    return {key: value for key, value in block.items() if key not in (*_ENVELOPE, *aside)} or None
