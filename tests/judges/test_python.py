@@ -104,7 +104,7 @@ def test_a_function_sees_a_pair_in_both_orders(judge, cache, body, point):
 
 def test_a_function_is_live_with_no_key_price_or_threads(judge, cache):
     settings = judge("return True")
-    assert (settings.is_live, settings.has_credential(), settings.concurrency) == (True, True, 1)
+    assert (settings.is_live, settings.has_credential(), settings.workers) == (True, True, 1)
     assert worst_case_cost(settings, [VIEW], cache=cache) == 0
 
 

@@ -47,7 +47,7 @@ def ask(
         for index in places[key]:
             on_answer(index, answer)
     if pending:
-        with session as call, Dispatch(call, pending, connection.concurrency) as dispatch:
+        with session as call, Dispatch(call, pending, connection.workers) as dispatch:
             for key, answer in with_progress(dispatch, len(pending), connection.model):
                 input_tokens += answer.input_tokens
                 output_tokens += answer.output_tokens

@@ -1,8 +1,9 @@
 """What judges.toml holds, and which part of it is a judge's identity."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -110,6 +111,12 @@ class Connection(Settings):
         return self.provider not in (Provider.recorded, Provider.python)
 
     @property
+    def workers(self) -> int:
+        """A user's function need not be safe to call from several threads."""
+        unasked = self.provider is Provider.python and "concurrency" not in self.model_fields_set
+        return 1 if unasked else self.concurrency
+
+    @property
     def is_live(self) -> bool:
         return self.provider is not Provider.recorded
 
@@ -158,11 +165,6 @@ class JudgeSettings(Connection):
     examples: _Text | None = None
     _folder: Path = Path()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _a_function_need_not_be_thread_safe(cls, keys: Any) -> Any:
-        return {"concurrency": 1} | keys if isinstance(keys, dict) and keys.get("function") else keys
-
     @model_validator(mode="after")
     def _suits_its_provider(self) -> Self:
         if self.asks_a_model and self.rubric is None:
@@ -192,6 +194,12 @@ class JudgeSettings(Connection):
             examples_digest=self.example_set and self.example_set.digest(),
         )
 
+    def ready(self) -> None:
+        """Read the examples and import the function now, and not after other calls have been paid for."""
+        self.identity()
+        if self.function:
+            self.loaded  # noqa: B018
+
     @cached_property
     def example_set(self) -> Examples | None:
         return Examples.read(self._folder / self.examples) if self.examples else None
@@ -210,7 +218,8 @@ class JudgeSettings(Connection):
         """The function whose source the identity holds."""
         named = self.source_sha256
         with self._naming_the_function():
-            plugin = _plugins.load(self.function or "", self._folder)
+            with redirect_stdout(sys.stderr):  # What it prints must not spoil --json.
+                plugin = _plugins.load(self.function or "", self._folder)
             if plugin.source_sha256 != named:
                 raise _plugins.PluginError("was edited while this ran. Run it again")
         return plugin.function

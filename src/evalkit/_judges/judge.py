@@ -1,0 +1,199 @@
+"""A judge as a Python object."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import ValidationError
+
+from evalkit._errors import BadInputError
+from evalkit._judges.grading import grade
+from evalkit._judges.settings import JudgeSettings, load_judges
+from evalkit._judges.showing import has_work, sides
+from evalkit._judges.tables import ITEM_COLUMNS, views_of
+from evalkit._ledger.files import drafted, move
+from evalkit._ledger.lines import contents
+from evalkit._readers import Columns, Role, Source, read_table
+from evalkit._readers.files import decode
+from evalkit._scales import Point, scale_of
+from evalkit._wording import some
+from evalkit._workspace import Location, Workspace, checked_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Judge:
+    """A model with a rubric, or a function, that grades items.
+
+    It keeps the function and the examples as they were when it was made, so an earlier version can be
+    compared with a later one.
+
+    Parameters
+    ----------
+    workspace : path, optional
+        The folder that holds the cache, the function's module and the examples. Default: the nearest
+        workspace, or else the current folder.
+    **keys
+        The keys of a table of `judges.toml`. Here `function` may also be the function itself, which is
+        then neither cached nor saved, as evalkit cannot see what it depends on.
+
+    Examples
+    --------
+    >>> from evalkit.judges import Judge
+    >>> judge = Judge(provider="python", model="polite-1", function=lambda item: "please" in item.output)
+    >>> judge.grade([{"output": "Hold on, please."}, {"output": "Wait."}])["label"].tolist()
+    [True, False]
+    """
+
+    def __init__(self, *, workspace: Location | None = None, **keys: Any) -> None:
+        self._workspace = Workspace(Path(workspace or ".").resolve())
+        if not workspace:
+            with suppress(BadInputError):
+                self._workspace = Workspace.find()
+        self._is_object = callable(function := keys.get("function"))
+        if self._is_object:
+            keys["function"] = f"<object>:{getattr(function, '__name__', 'function')}"
+        try:
+            self._settings = JudgeSettings(**keys).within(self._workspace.root)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
+            raise BadInputError(f"The judge cannot be made: {cause}.") from None
+        if self._is_object:
+            vars(self._settings).update(loaded=function, source_sha256=None)
+        self._settings.ready()
+
+    @classmethod
+    def load(cls, name: str, *, workspace: Location | None = None) -> Self:
+        """A judge of `protocols/judges.toml`.
+
+        Parameters
+        ----------
+        name : str
+            Its name there.
+        workspace : path, optional
+            Default: the nearest folder with protocols/.
+        """
+        found = Workspace.find(workspace)
+        if name not in (known := load_judges(found.judges)):
+            raise BadInputError(
+                f'protocols/judges.toml has no judge "{name}". Choose from: {some(known, 20)}.'
+            )
+        return cls(workspace=found.root, **known[name].model_dump(exclude_unset=True))
+
+    def grade(
+        self,
+        items: Source,
+        *,
+        scale: str | Sequence[Point] = "pass_fail",
+        keep_reasons: bool = False,
+        columns: Columns = None,
+    ) -> "pd.DataFrame":
+        """Grade each row. What was graded before comes from the cache.
+
+        Parameters
+        ----------
+        items : DataFrame, list of dicts or path
+            With any of `input`, `output`, `reference`, `transcript` and `workspace`; for a preference,
+            `output_a` and `output_b`. No other column is shown to the judge.
+        scale : str or list
+            "pass_fail", "preference", or the points of a rating from worst to best.
+        keep_reasons : bool
+            Cache the reasons too. They may quote the outputs.
+        columns : dict, optional
+            From these names to the table's.
+
+        Returns
+        -------
+        DataFrame
+            `label`, `score`, `reason` and `fault`, with the index of `items`. Where there is a fault the
+            label is missing, and the reason is its cause. `attrs["usage"]` has the calls, tokens and cost.
+        """
+        import pandas as pd
+
+        try:
+            used = scale_of(scale)
+        except ValueError as error:
+            raise BadInputError(f"scale: {error}") from None
+        if not isinstance(items, str | os.PathLike):
+            items = pd.DataFrame(items).assign(_row=1)  # The reader would leave out a row that is all empty.
+        table = read_table(items, role=Role.ITEMS, required=[], optional=ITEM_COLUMNS, columns=columns)
+        views, reasons = views_of(table), [""] * len(table)
+        if not any(has_work(sides(view, used)[0]) for view in views):
+            wanted = "output_a" if used.paired else "output"
+            raise BadInputError(
+                f'{table.name} has nothing to grade. Name a column: columns={{"{wanted}": NAME}}.'
+            )
+        grading = grade(
+            self._settings,
+            views,
+            cache=self._cache,
+            scale=used,
+            explain=reasons.__setitem__,
+            keep_reasons=keep_reasons,
+        )
+        verdicts = grading.verdicts
+        frame = pd.DataFrame(
+            {
+                "label": pd.array([verdict.point for verdict in verdicts]),
+                "score": pd.array([verdict.score for verdict in verdicts], dtype="Float64"),
+                "reason": pd.array([reason or None for reason in reasons], dtype="string"),
+                "fault": pd.array(
+                    [verdict.fault and verdict.fault.value for verdict in verdicts], dtype="string"
+                ),
+            },
+            index=items.index if isinstance(items, pd.DataFrame) else None,
+        )
+        frame.attrs["usage"] = grading.usage.model_dump()
+        return frame
+
+    def save(self, name: str) -> None:
+        """Add the judge to `protocols/judges.toml`. A different judge of that name is never replaced.
+
+        Parameters
+        ----------
+        name : str
+            The name by which studies and suites will find it.
+        """
+        workspace, keys = Workspace.find(self._workspace.root), self._keys
+        if self._is_object:
+            raise BadInputError(
+                'Put the function in a module, and give it as function="module:name", to save it.'
+            )
+        if JudgeSettings(**keys).within(workspace.root).identity() != self._settings.identity():
+            raise BadInputError(
+                "The judge's module or examples have changed since it was made. Put them back."
+            )
+        with workspace.lock("judges"):
+            if other := load_judges(workspace.judges).get(checked_name("a judge", name)):
+                if other.model_dump() != self._settings.model_dump():
+                    raise BadInputError(
+                        f'protocols/judges.toml has another judge "{name}". Choose a new name.'
+                    )
+                return
+            lines = [f"[{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
+            before = decode(contents(workspace.judges), workspace.judges.name).rstrip()
+            with drafted("\n".join([before, "", *lines, ""]).lstrip().encode(), workspace.scratch()) as draft:
+                move(draft, workspace.judges)
+
+    def __repr__(self) -> str:
+        return f"Judge({', '.join(f'{key}={value!r}' for key, value in self._keys.items())})"
+
+    @property
+    def _keys(self) -> dict[str, Any]:
+        return self._settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+    @property
+    def _cache(self) -> Path | None:
+        return None if self._is_object else self._workspace.cache
+
+
+def _toml(value: object) -> str:
+    """JSON spells a number, a switch and a line of text as TOML does."""
+    if isinstance(value, str) and "\n" in value:
+        return '"""\n' + "\n".join(_toml(line)[1:-1] for line in value.split("\n")) + '"""'
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
