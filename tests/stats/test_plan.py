@@ -1,19 +1,32 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 from scipy import stats
 
 from evalkit._errors import BadInputError
-from evalkit._study.calibration.rules import Confusion, Measures, Outcome, decide, judge_checks
-from evalkit._study.plan import conclude, plan
+from evalkit._study.calibration.rules import Confusion, Measures, Outcome
+from evalkit._study.plan import plan
+from evalkit._study.plan_simulation import _assess, table_of
 from evalkit._study.thresholds import Thresholds
 from evalkit._views.blocks import Plot, Tone, describe
 from evalkit._views.plots import picture
-from evalkit.stats import cohen_kappa, krippendorff_alpha, proportion
-from evalkit.stats._power import labels_to_settle, of_table
+from evalkit.stats import _measure, cohen_kappa, krippendorff_alpha, proportion, true_rate
+from tests import workspaces
 
 CELLS = ("tp", "fn", "fp", "tn")
+
+
+def of_table(statistic, *cells):
+    return table_of(*cells).measure(statistic).estimate
+
+
+def labels_to_settle(statistic, *, threshold, design_effect=1, **counts):
+    measure = table_of(*(counts[cell] / design_effect for cell in CELLS)).measure(statistic)
+    return _measure.labels_to_settle(measure, threshold, sum(counts.values()))
+
+
+def conclude(whole, families, thresholds):
+    found = _assess(np.array(families or [whole]), len(families), thresholds)
+    return found.outcome, found.settled
 
 
 def measured(cells):
@@ -66,25 +79,51 @@ def test_labels_to_settle_at_its_edges():
 
 
 @pytest.mark.parametrize(
-    ("thresholds", "sizes"),
+    ("settings", "families", "expected"),
     [
-        (Thresholds(), (16, 16, 5)),
-        (Thresholds(alpha=False, family_alpha=False, agreement=0.95), (16, 16)),
-        (Thresholds(decide_on="lower_bound"), (150,)),
+        ("", [(13, 1, 0, 2), (12, 0, 0, 4), (3, 0, 1, 1)], "graduated"),
+        ("", [(12, 2, 0, 2), (20, 0, 0, 12)], "not_graduated"),
+        ("agreement = 0.95\nfamily_alpha = false", [(12, 2, 0, 2), (20, 0, 0, 12)], "graduated"),
+        ('decide_on = "lower_bound"', [(25, 2, 0, 13)], "not_graduated"),
     ],
 )
-def test_a_simulated_study_graduates_exactly_when_a_calibration_would(thresholds, sizes):
-    rng, outcomes = np.random.default_rng(0), Counter()
-    for _ in range(40):
-        families = [tuple(rng.multinomial(n, [0.85, 0.02, 0.01, 0.12]).tolist()) for n in sizes]
-        whole = tuple(np.sum(families, axis=0).tolist())
-        checks = judge_checks(
-            measured(whole), {str(i): measured(f) for i, f in enumerate(families)}, thresholds
-        )
-        expected = decide(checks)[0] if whole[2] + whole[3] else Outcome.VOID
-        assert conclude(whole, families, thresholds)[0] == expected
-        outcomes[expected] += 1
-    assert min(outcomes[Outcome.GRADUATED], outcomes[Outcome.NOT_GRADUATED]) >= 5
+def test_a_simulated_study_ends_as_a_calibration_of_the_same_items_does(
+    tmp_path, settings, families, expected
+):
+    cell = np.concatenate([np.repeat(range(4), cells) for cells in families])
+    family = np.repeat(range(len(families)), np.sum(families, axis=1))
+    rows = [row | {"family": f"f{f}"} for row, f in zip(workspaces.items(len(cell)), family, strict=True)]
+    ids = np.array([row["task_id"] for row in rows])
+    gold = dict(zip(ids.tolist(), (cell < 2).tolist(), strict=True))
+    workspaces.study(tmp_path, rows=rows, gold=gold, tables=f"[thresholds]\n{settings}")
+    real = workspaces.calibrate(tmp_path, workspaces.verdicts(gold, wrong={*ids[(cell == 1) | (cell == 2)]}))
+    assert real.outcome == expected
+    assert conclude(None, families, real.thresholds) == (expected, real.judges["judge"].settled)
+
+
+def test_a_perfect_judge_needs_few_labels_of_a_sequential_study_and_a_useless_one_fewer():
+    perfect = plan(pass_rate=0.5, sensitivity=1, specificity=1, decide_on="sequential", sizes=[50, 400])
+    assert [(size.n, size.graduates.value) for size in perfect.sizes] == [
+        (50, pytest.approx(1, abs=0.02)),
+        (300, 1),
+    ]
+    # No error in n items has a z-score of √(n × 0.15 / 0.85), which passes 2.58 at 38.
+    assert 38 <= perfect.expected_labels <= 50
+    assert f"takes {perfect.expected_labels} labelled items on average" in describe(perfect)[0].text
+    useless = plan(pass_rate=0.5, sensitivity=0.2, specificity=0.2, decide_on="sequential", max_items=40)
+    assert (useless.expected_labels, useless.sizes[-1].graduates.k) == (30, 0)
+
+
+def test_the_labels_planned_for_a_width_give_that_width():
+    result = plan(pass_rate=0.5, sensitivity=0.9, specificity=0.9, sizes=[2], width=0.1)
+    # Each verdict is right 90% of the time, so the variance is 0.09 where that of labels alone is 0.25.
+    assert result.true_rate.labels == pytest.approx(1.96**2 * 0.09 / 0.05**2, rel=0.08)
+    assert result.true_rate.labels_alone == pytest.approx(1.96**2 * 0.25 / 0.05**2, rel=0.02)
+    half = result.true_rate.labels // 2
+    right = [i >= round(half / 10) for i in range(half)]
+    found = true_rate([True] * half + [False] * half, right + [not r for r in right])
+    assert found.high - found.low == pytest.approx(0.1, abs=0.01)
+    assert "post hoc" in str(describe(result))
 
 
 def test_a_failure_is_settled_by_one_check_and_a_pass_only_by_all():
@@ -127,6 +166,8 @@ def test_family_checks_start_at_their_size_and_the_plan_shows_the_fall():
         {"sizes": [1.5]},
         {"kappa": 0.5},
         {"decide_on": "hope"},
+        {"max_items": 300},
+        {"width": 5},
     ],
 )
 def test_a_bad_argument_is_named(wrong):

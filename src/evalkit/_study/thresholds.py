@@ -1,12 +1,13 @@
 """What a judge must reach. The defaults are floors: each can only be made stricter."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from evalkit._errors import BadInputError
 from evalkit._result import Settings
 
+Statistic = Literal["agreement", "kappa", "alpha", "sensitivity", "specificity"]
 DecideOn = Literal["estimate", "lower_bound", "sequential"]
 
 FEWEST_ITEMS = 16  # no interval was simulated on fewer, so no sequential study decides on fewer
@@ -74,6 +75,11 @@ class Thresholds(Settings):
                 "or neither."
             )
         return self
+
+    @property
+    def overall(self) -> dict[Statistic, float]:
+        """What each gated statistic of all the items must reach."""
+        return {name: floor for name in get_args(Statistic) if (floor := getattr(self, name))}
 
     def raised(self, **floors: float | None) -> Self:
         """These thresholds with some raised for one run."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +16,6 @@ from evalkit.stats._estimate import Estimate
 from evalkit.stats._measure import Coefficient, Measure, Rate, Undefined
 from evalkit.stats._rates import bounded_mean
 
-Statistic = Literal["agreement", "kappa", "alpha", "sensitivity", "specificity"]
 Cells = NDArray[np.bool_]
 
 
@@ -47,7 +46,7 @@ class Crosstab:
             self.weights = np.asarray(weights, dtype=float) / np.asarray(weights).mean()
         self.counts = self._tally(None).astype(np.intp)
         self.weighted = self._tally(self.weights)
-        self._measures: dict[Statistic, Measure] = {}
+        self._measures: dict[str, Measure] = {}
 
     @classmethod
     def of_counts(cls, *, tp: float, fn: float, fp: float, tn: float) -> Self:
@@ -113,7 +112,8 @@ class Crosstab:
         clusters = None if self.clusters is None else self.clusters.tolist()
         return correlation(gold[self.gold], given[self.given], clusters=clusters, weights=self.weights)
 
-    def measure(self, statistic: Statistic) -> Measure:
+    def measure(self, statistic: str) -> Measure:
+        """Of agreement, sensitivity, specificity, kappa or alpha."""
         if statistic not in self._measures:
             match statistic:
                 case "agreement":
@@ -170,7 +170,7 @@ class Crosstab:
         unit = (pulls * squares).sum() / (pulls * weight).sum() if share < 1 else 1.0
         return Rate(value, n, None, size / float(unit))
 
-    def _coefficient(self, statistic: Statistic) -> Measure:
+    def _coefficient(self, statistic: str) -> Measure:
         if self.gold_has_one_class:
             return Undefined("gold has one class", self.n)
         table, is_alpha = self.weighted, statistic == "alpha"

@@ -1,6 +1,7 @@
 """The true pass rate of a pool, from a judge's verdicts on all of it and labels on some."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -133,6 +134,18 @@ def wilson_size(share: float, width: float) -> float:
     variance = share * (1 - share)
     root = math.sqrt(4 * variance**2 + width**2 * (1 - 4 * variance))
     return Z**2 * ((2 * variance + root) / width**2 - 1)
+
+
+def labels_for_width(verdicts: Sequence[tuple[float, float]], width: float, most: int) -> int | None:
+    """The labels that a drawn pack typically needs, given each verdict's share of the pool and pass rate."""
+    roots = sum(math.sqrt(share) for share, _ in verdicts)
+
+    def is_enough(n: int) -> bool:
+        _, low, high = combined([(share, rate, n * math.sqrt(share) / roots) for share, rate in verdicts])
+        return high - low <= width
+
+    needed = bisect_left(range(most + 1), True, len(verdicts), key=is_enough)
+    return needed if needed <= most else None
 
 
 def _by(field: str, groups: Sequence[Group]) -> dict[Any, list[Group]]:

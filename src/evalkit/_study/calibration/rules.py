@@ -10,8 +10,8 @@ from typing import Self
 from pydantic import computed_field
 
 from evalkit._result import Frozen
-from evalkit._study.thresholds import FEWEST_ITEMS, Thresholds
-from evalkit.stats._crosstab import Crosstab, Statistic
+from evalkit._study.thresholds import FEWEST_ITEMS, Statistic, Thresholds
+from evalkit.stats._crosstab import Crosstab
 from evalkit.stats._estimate import Estimate, reaches
 from evalkit.stats._measure import Measure, labels_to_settle
 from evalkit.stats._rates import wilson
@@ -177,6 +177,9 @@ class Assessment:
     def graduates(self) -> bool:
         if self._is_too_early or self._awaited or not all(bar.is_reached for bar in self._bars):
             return False
+        # Where gold has one class so far, a judge that guesses agrees often too. Only a sure result will do.
+        if self._room and not all(bar.is_cleared for bar in self._bars if bar.table.gold_has_one_class):
+            return False
         return not self.overall.gold_has_one_class and all(bar.passes(self.thresholds) for bar in self._bars)
 
     @cached_property
@@ -230,10 +233,7 @@ class Assessment:
     @cached_property
     def _bars(self) -> list[_Bar]:
         t = self.thresholds
-        overall: list[Statistic] = ["agreement", "kappa", "alpha", "sensitivity", "specificity"]
-        bars = [
-            _Bar(Reason(name), self.overall, name, floor) for name in overall if (floor := getattr(t, name))
-        ]
+        bars = [_Bar(Reason(name), self.overall, name, floor) for name, floor in t.overall.items()]
         for name, family in self.families.items():
             if t.family_alpha is False or family.n < t.family_min_n:
                 continue
@@ -264,7 +264,7 @@ class Assessment:
         n, sizes = self.overall.n, {name: family.n for name, family in self.families.items()}
         # A family that is scarce so far may only have been unlucky, so its share is taken at its highest.
         shares = self.family_shares or {}
-        shares = {name: wilson(size / n, n)[1] for name, size in sizes.items()} | dict(shares)
+        shares = {name: wilson(size / n, n)[1] for name, size in sizes.items() if size} | dict(shares)
         needs = (
             (self.thresholds.family_min_n - sizes.get(name, 0)) / share
             for name, share in shares.items()

@@ -2,19 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from evalkit._study.plan import STUDIES, Plan
-from evalkit._views.blocks import Banner, Block, Bullets, Listing, Marked, Plot, Tone, view
+from evalkit._study.plan import ForWidth, Plan
+from evalkit._study.plan_simulation import FIRST_LOOK, STUDIES
+from evalkit._views.blocks import Banner, Block, Bullets, Listing, Marked, Plot, Text, Tone, view
 from evalkit._views.numbers import number
-from evalkit._views.plots import THRESHOLD, series
+from evalkit._views.plots import THRESHOLD, legend, series
+from evalkit._views.tables import NAMES
 from evalkit._wording import count
 from evalkit.stats._estimate import Estimate, reaches
-from evalkit.stats._power import OUT_OF_REACH
+from evalkit.stats._measure import OUT_OF_REACH
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LIKELY = 0.8
-_NAMES = {"agreement": "Agreement", "kappa": "κ", "alpha": "α"}
 
 
 @view.register
@@ -22,21 +23,22 @@ def _plan(result: Plan) -> list[Block]:
     chances = [[f"{s.n:,}", *map(_chance, (s.graduates, s.settled, s.void))] for s in result.sizes]
     checks: list[list[str | Marked]] = [
         [
-            _NAMES[e.statistic],
+            NAMES.get(e.statistic, e.statistic.title()),
             Marked(
                 number(e.value, threshold=e.threshold),
                 Tone.GOOD if reaches(e.value, e.threshold) else Tone.BAD,
             ),
             f"{e.threshold:g}",
-            f"over {OUT_OF_REACH:,}" if e.labels is None else f"about {e.labels:,}",
+            _about(e.labels),
         ]
         for e in result.expected
     ]
     return [
         _banner(result),
-        Listing(["Labelled items", "Graduates", "Result is settled", "Void: gold has one class"], chances),
+        *([_for_width(result.true_rate)] if result.true_rate else []),
+        Listing(["Labelled items", "Graduates", _settled(result), "Void: gold has one class"], chances),
         Plot("The chances of graduating and of a settled result, by size", lambda axes: _draw(axes, result)),
-        Listing(["Check", "In the long run", "Threshold", "Items to settle it, typically"], checks),
+        Listing(["Check", "In the long run", "Threshold", "Fixed size that typically settles it"], checks),
         Bullets(_notes(result)),
     ]
 
@@ -46,10 +48,19 @@ def _banner(result: Plan) -> Banner:
         f"Gold passes {result.pass_rate * 100:g}% of items. The judge has a sensitivity of "
         f"{result.sensitivity * 100:g}% and a specificity of {result.specificity * 100:g}%."
     )
-    if short := [_NAMES[e.statistic] for e in result.expected if not reaches(e.value, e.threshold)]:
+    if short := [
+        NAMES.get(e.statistic, e.statistic) for e in result.expected if not reaches(e.value, e.threshold)
+    ]:
         return Banner(
             f"This judge falls short on {', '.join(short)}: it can graduate only by luck.", Tone.BAD, detail
         )
+    if result.expected_labels:
+        last = result.sizes[-1]
+        text = (
+            f"A sequential study takes {result.expected_labels:,} labelled items on average, "
+            f"of at most {last.n:,}, and the judge graduates in {last.graduates.value:.0%} of studies."
+        )
+        return Banner(text, Tone.GOOD if reaches(last.graduates.value, _LIKELY) else Tone.WARN, detail)
     # Family checks start at a size, so the chance can fall again. Name a size from which it stays high.
     too_few = max((s.n for s in result.sizes if not reaches(s.graduates.value, _LIKELY)), default=0)
     if enough := next((s for s in result.sizes if s.n > too_few), None):
@@ -74,12 +85,39 @@ def _notes(result: Plan) -> list[str]:
         families = "No family is checked."
     else:
         families = "If your items have families, each is one more check: add --families N."
-    return [
+    rule = [
         "A result is settled when every check's interval clears its threshold, or one lies wholly below it.",
+        "Choose the size now: adding items after a calibration makes the result post hoc. "
+        "To add them until the answer is clear, plan with --decide-on sequential.",
+    ]
+    if result.expected_labels:
+        rule = [
+            f"Each study is calibrated at {min(FIRST_LOOK, result.sizes[-1].n)} items, and grows as its "
+            f"report advises until it is decided, at {result.expected_labels:,} on average. The chances are "
+            "those of having ended so by each size. Stopping early takes surer evidence than a fixed size."
+        ]
+    return [
+        *rule,
         families,
         f"Each chance comes from {STUDIES:,} simulated studies; its 95% interval is in brackets. "
         "Items are taken to be independent. Clustered items need more labels.",
     ]
+
+
+def _settled(result: Plan) -> str:
+    return "Decided" if result.expected_labels else "Result is settled"
+
+
+def _for_width(needed: ForWidth) -> Text:
+    return Text(
+        f"An interval {needed.width * 100:g} points wide for the true pass rate takes "
+        f"{_about(needed.labels)} labels drawn with pack --sample, "
+        f"and {_about(needed.labels_alone)} with no judge."
+    )
+
+
+def _about(labels: int | None) -> str:
+    return f"over {OUT_OF_REACH:,}" if labels is None else f"about {labels:,}"
 
 
 def _chance(share: Estimate) -> str:
@@ -90,7 +128,7 @@ def _draw(axes: "Axes", result: Plan) -> None:
     sizes = [s.n for s in result.sizes]
     lines = {
         "Graduates": [s.graduates for s in result.sizes],
-        "Result is settled": [s.settled for s in result.sizes],
+        _settled(result): [s.settled for s in result.sizes],
     }
     for index, (name, shares) in enumerate(lines.items()):
         low, value, high = ([100 * getattr(s, end) for s in shares] for end in ("low", "value", "high"))
@@ -101,4 +139,4 @@ def _draw(axes: "Axes", result: Plan) -> None:
     axes.set_xticks(sizes, [f"{n:,}" for n in sizes])
     axes.minorticks_off()
     axes.grid(axis="y")
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1.02), ncols=3)
+    legend(axes)
