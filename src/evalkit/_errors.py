@@ -6,6 +6,10 @@ class EvalkitError(Exception):
 
     exit_code = 3
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class BadInputError(EvalkitError, ValueError):
     """A file or an argument cannot be used. Nothing was recorded."""

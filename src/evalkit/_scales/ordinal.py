@@ -14,6 +14,7 @@ _KEYS = "1234567890-"
 class Ordinal(Scale):
     name = "ordinal"
     ordered = True
+    statistics = ("exact", "bias", "spearman")
 
     def __post_init__(self) -> None:
         points, size = self.points, len(self.points)

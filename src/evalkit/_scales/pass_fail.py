@@ -1,9 +1,14 @@
 """Yes or no."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from evalkit._readers.cells import as_label
 from evalkit._scales.scale import Button, Point, Question, Scale
+
+if TYPE_CHECKING:
+    from evalkit.stats import Estimate
+    from evalkit.stats._crosstab import Crosstab
 
 # These words are part of every live judge's prompt, so a change needs a new prompt version.
 _QUESTION = Question(
@@ -22,11 +27,15 @@ _QUESTION = Question(
 @dataclass(frozen=True)
 class PassFail(Scale):
     name = "pass_fail"
+    statistics = ("sensitivity", "specificity")
 
     points: tuple[Point, ...] = (False, True)
 
     def parse(self, word: str) -> Point:
         return as_label(word)
+
+    def measure(self, table: "Crosstab") -> dict[str, "Estimate"]:
+        return {"sensitivity": table.recall(1), "specificity": table.recall(0)}
 
     def word(self, point: Point) -> str:
         return "pass" if point else "fail"

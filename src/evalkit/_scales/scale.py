@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from evalkit.stats import Estimate
+    from evalkit.stats._crosstab import Crosstab
 
 Point = bool | int | float | str
 GoldRule = Literal["unanimous", "majority", "median"]
@@ -35,6 +39,9 @@ class Scale(ABC):
     # Whether an item has two outputs, which can be shown in either order.
     paired: ClassVar[bool] = False
 
+    # What a calibration reports beside agreement, κ and α.
+    statistics: ClassVar[tuple[str, ...]] = ()
+
     points: tuple[Point, ...]
     tolerance: int = 0
 
@@ -50,6 +57,11 @@ class Scale(ABC):
     @abstractmethod
     def question(self) -> Question: ...
 
+    @property
+    def written(self) -> str | tuple[Point, ...]:
+        """As a protocol has it."""
+        return self.points if self.ordered else self.name
+
     def word(self, point: Point) -> str:
         return str(point)
 
@@ -63,6 +75,33 @@ class Scale(ABC):
 
     def agrees(self, first: Point, second: Point) -> bool:
         return abs(self.code(first) - self.code(second)) <= self.tolerance
+
+    def crosstab(
+        self,
+        gold: Sequence[Point],
+        given: Sequence[Point | None],
+        *,
+        clusters: Sequence[Hashable] | None = None,
+        weights: Sequence[float] | None = None,
+    ) -> "Crosstab":
+        """A judge against gold. None is a fault, which counts as wrong."""
+        from evalkit.stats._crosstab import Crosstab
+
+        codes = {point: code for code, point in enumerate(self.points)}
+        answers = (self.wrong_answer(a) if b is None else b for a, b in zip(gold, given, strict=True))
+        return Crosstab(
+            [codes[point] for point in gold],
+            [codes[point] for point in answers],
+            points=len(self.points),
+            ordered=self.ordered,
+            tolerance=self.tolerance,
+            clusters=clusters,
+            weights=weights,
+        )
+
+    def measure(self, table: "Crosstab") -> dict[str, "Estimate"]:
+        """The scale's own `statistics`."""
+        return {name: getattr(table, name) for name in self.statistics}
 
     def wrong_answer(self, gold: Point) -> Point:
         """What a tolerated fault counts as: the answer that is furthest from gold."""

@@ -1,8 +1,10 @@
-"""Having a model annotator label the pack."""
+"""`annotate`: having a model annotator label the pack."""
 
 from evalkit._errors import BadInputError
-from evalkit._judges import Fault, Usage, annotate_views
+from evalkit._judges import Fault, Grading, Usage, annotate_views
 from evalkit._result import Result
+from evalkit._scales import Point
+from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.labels import Origin, append_labels
 from evalkit._study.protocol import ModelAnnotator
@@ -11,13 +13,14 @@ from evalkit._workspace import Location, Workspace
 
 
 class Annotated(Result):
-    """What a model annotator did. Items under `failed` have no label yet; run it again to retry them."""
+    """What a model annotator did. Items under `failed` lack a label; run it again to retry them."""
 
     study: str
     annotator: str
     labelled: int
     already_labelled: int
     failed: dict[str, Fault]
+    causes: tuple[str, ...] = ()
     usage: Usage
 
     @property
@@ -25,47 +28,84 @@ class Annotated(Result):
         return 3 if self.failed else 0
 
 
-def _annotate(study: Study, name: str) -> Annotated:
+def annotate(study: str, *, annotator: str, workspace: Location | None = None) -> Annotated:
+    """Have a model annotator label, on every criterion, the items that it has not labelled yet.
+
+    Parameters
+    ----------
+    study
+        The study: protocols/STUDY.toml.
+    annotator
+        A model annotator in the protocol, with a provider.
+    workspace
+        As for `pack`.
+
+    Returns
+    -------
+    Annotated
+        How many items were labelled, which failed, and the cost.
+
+    Examples
+    --------
+    >>> evalkit.annotate("support-answers", annotator="you")
+    Traceback (most recent call last):
+    evalkit._errors.BadInputError: "you" is not a model annotator with a provider, ...
+    """
+    found = Study(Workspace.find(workspace), study)
     # Held throughout, so that a second run finds the labels of the first and does not pay again.
-    with study.workspace.lock(study.name, "annotate"):
-        study.require_labelling()
-        study.protocol.annotator(name)
-        annotator = study.written_protocol.annotator(name)
-        if not isinstance(annotator, ModelAnnotator) or not annotator.is_live:
+    with found.workspace.lock(study, "annotate"):
+        found.require_labelling()
+        found.protocol.annotator(annotator)
+        model = found.written_protocol.annotator(annotator)
+        if not isinstance(model, ModelAnnotator) or not model.is_live:
             raise BadInputError(
-                f'"{name}" is not a model annotator with a provider, so evalkit cannot call it. '
+                f'"{annotator}" is not a model annotator with a provider, so evalkit cannot call it. '
                 "A person uses `evalkit label`; labels made elsewhere come in by `evalkit import`."
             )
-        wanted = [key for key, gold in study.gold.items() if gold.state is not State.EXCLUDED]
-        pending = [key for key in wanted if all(x.annotator != name for x in study.labels.live(key))]
-        if pending and not annotator.has_credential():
-            raise BadInputError(f'Annotator "{name}" has no credential: set {annotator.key_variable}.')
-
-        def store(index: int, passed: bool, rationale: str) -> None:
-            with study.writing():
-                append_labels(
-                    study.folder, study.answer(pending[index], name, passed, rationale, Origin.MODEL)
-                )
-
-        grading = annotate_views(
-            annotator,
-            [study.items[key].view() for key in pending],
-            question=study.protocol.question,
-            rubric=study.protocol.rubric,
-            sceptical=annotator.stance == "sceptical",
-            on_label=store,
-        )
-    failed = {key: v.fault for key, v in zip(pending, grading.verdicts, strict=True) if v.fault}
+        wanted: set[str] = set()
+        asked: set[str] = set()
+        failed: dict[str, Fault] = {}
+        gradings = []
+        for name, criterion in found.protocol.by_criterion.items():
+            keys = [key for key, gold in found.gold_of(name).items() if gold.state is not State.EXCLUDED]
+            pending = [
+                key for key in keys if all(x.annotator != annotator for x in found.labels.live(key, name))
+            ]
+            grading = _label(found, annotator, model, criterion, pending)
+            failed |= {key: v.fault for key, v in zip(pending, grading.verdicts, strict=True) if v.fault}
+            wanted, asked = wanted.union(keys), asked.union(pending)
+            gradings.append(grading)
     return Annotated(
-        study=study.name,
-        annotator=name,
-        labelled=len(pending) - len(failed),
-        already_labelled=len(wanted) - len(pending),
+        study=study,
+        annotator=annotator,
+        labelled=len(asked) - len(failed),
+        already_labelled=len(wanted - asked),
         failed=failed,
-        usage=grading.usage,
+        causes=tuple(dict.fromkeys(cause for grading in gradings for cause in grading.messages)),
+        usage=_total([grading.usage for grading in gradings]),
     )
 
 
-def annotate(study: str, *, annotator: str, workspace: Location | None = None) -> Annotated:
-    """Have a model annotator label the items that it has not labelled yet."""
-    return _annotate(Study(Workspace.find(workspace), study), annotator)
+def _total(usages: list[Usage]) -> Usage:
+    counts = {name: [getattr(usage, name) for usage in usages] for name in Usage.model_fields}
+    return Usage(**{name: sum(each) for name, each in counts.items() if None not in each})
+
+
+def _label(study: Study, name: str, model: ModelAnnotator, criterion: Criterion, ids: list[str]) -> Grading:
+    if ids and not model.has_credential():
+        raise BadInputError(f'Annotator "{name}" has no credential: set {model.key_variable}.')
+
+    def store(index: int, point: Point, rationale: str) -> None:
+        with study.writing():
+            lines = study.answer(ids[index], name, point, rationale, Origin.MODEL, criterion=criterion.name)
+            append_labels(study.folder, lines)
+
+    return annotate_views(
+        model,
+        [study.items[key].view() for key in ids],
+        question=criterion.question,
+        rubric=criterion.rubric,
+        sceptical=model.stance == "sceptical",
+        on_label=store,
+        scale=criterion.scale,
+    )

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from evalkit._errors import BadInputError
 from evalkit._readers import Columns, Role, Source, Table, read_table
-from evalkit._readers.cells import CellError, as_label, quoted
+from evalkit._readers.cells import CellError, quoted
+from evalkit._readers.columns import fold
 from evalkit._result import Result
+from evalkit._scales import Point
 from evalkit._study.labels import Label, Origin, import_lines
 from evalkit._study.study import Study
 from evalkit._wording import some
@@ -28,125 +30,13 @@ class Imported(Result):
     outdated: int
 
 
-class _Row(NamedTuple):
-    index_: int
+class _Answer(NamedTuple):
+    row: int
     task_id: str
+    criterion: str | None
     annotator: str
-    label: bool | None
+    label: Point | None
     rationale: str
-
-
-def _import_labels(
-    study: Study, table: Table, *, annotator: str | None, resolutions: bool, revise: bool
-) -> Imported:
-    with study.writing():
-        study.require_labelling()
-        try:
-            rows = _distinct(table, _rows(study, table, annotator, resolutions))
-            answers = [_lines(study, table, row, resolutions, revise) for row in rows]
-        except BadInputError as error:
-            raise BadInputError(f"{error} Nothing was imported.") from None
-        import_lines(study.folder, [line for lines in answers for line in lines], study.workspace.scratch())
-    stored = [lines[0] for lines in answers if lines]
-    unchanged = [row for row, lines in zip(rows, answers, strict=True) if not lines]
-    revised = sum(line.supersedes is not None for line in stored)
-    return Imported(
-        study=study.name,
-        resolutions=resolutions,
-        added=len(stored) - revised,
-        revised=revised,
-        unchanged=len(unchanged),
-        outdated=sum(not _stands(study, row, resolutions) for row in unchanged),
-    )
-
-
-def _rows(study: Study, table: Table, default_annotator: str | None, resolutions: bool) -> Iterator[_Row]:
-    protocol = study.protocol
-    words = table.words("label")
-    columns = zip(table.ids("task_id"), table.words("annotator"), table.words("rationale"), strict=True)
-    for index, (task_id, named, rationale) in enumerate(columns):
-        # `template` puts an apostrophe before text that a spreadsheet would take for a formula.
-        task_id = task_id if task_id in study.items else task_id.removeprefix("'")
-        annotator, word = named or default_annotator, words[index]
-        if task_id not in study.items:
-            cause = (
-                f'"{task_id[:80]}" is not in the pack. Ids are text as typed, so 007 is not 7; fix the id.'
-            )
-        elif annotator is None:
-            cause = "no annotator is named. Fill in the annotator column, or give --annotator."
-        elif default_annotator not in (None, annotator):
-            cause = f'this row is by "{annotator}", but --annotator says "{default_annotator}". Drop one.'
-        elif annotator not in protocol.annotators:
-            cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
-        elif word is None:
-            cause = f'"{task_id}" has no label. Give it pass or fail, or delete the row.'
-        elif resolutions and not rationale:
-            cause = "a resolution needs a rationale. Write down why."
-        else:
-            try:
-                label = None if resolutions and word.casefold() == "exclude" else as_label(word)
-            except CellError as error:
-                raise table.error(index, f"label {quoted(word)} {error}") from None
-            yield _Row(index, task_id, annotator, label, rationale or "")
-            continue
-        raise table.error(index, cause)
-
-
-def _distinct(table: Table, rows: Iterator[_Row]) -> list[_Row]:
-    first: dict[tuple[str, str], _Row] = {}
-    for row in rows:
-        earlier = first.setdefault((row.task_id, row.annotator), row)
-        if earlier.label != row.label:
-            raise table.error(
-                row.index_,
-                f'"{row.annotator}" gives "{row.task_id}" another label than in '
-                f"{table.where(earlier.index_)}. Keep one of the two.",
-            )
-        if row.rationale not in earlier.rationale:
-            both = f"{earlier.rationale}\n{row.rationale}".strip()
-            first[row.task_id, row.annotator] = earlier._replace(rationale=both)
-    return list(first.values())
-
-
-def _own(study: Study, row: _Row, resolution: bool) -> list[Label]:
-    return [x for x in study.labels.live(row.task_id, resolutions=resolution) if x.annotator == row.annotator]
-
-
-def _says_the_same(line: Label, row: _Row, resolution: bool) -> bool:
-    same_author = (line.annotator, line.is_resolution) == (row.annotator, resolution)
-    return same_author and line.label == row.label and row.rationale in ("", line.rationale)
-
-
-def _stands(study: Study, row: _Row, resolution: bool) -> bool:
-    """Whether a row is its author's answer as it counts today."""
-    own, labels = _own(study, row, resolution), {x.id for x in study.labels.live(row.task_id)}
-    return bool(own) and all(
-        _says_the_same(line, row, resolution) and (not resolution or labels <= set(line.saw or ()))
-        for line in own
-    )
-
-
-def _lines(study: Study, table: Table, row: _Row, resolution: bool, revise: bool) -> list[Label]:
-    """What a row adds to the evidence: nothing, if it is there already."""
-    own = _own(study, row, resolution)
-    if revise:
-        if _stands(study, row, resolution):
-            return []
-    elif any(_says_the_same(line, row, resolution) for line in study.labels.history(row.task_id)):
-        # This covers a line that was revised since: an old sheet must not undo the revision.
-        return []
-    elif any(line.label != row.label for line in own):
-        raise table.error(
-            row.index_,
-            f'"{row.annotator}" already gave "{row.task_id}" a different label. '
-            "If this one is meant to replace it, import with --revise.",
-        )
-    if resolution and (cause := study.why_not_resolve(row.task_id, row.annotator, row.label)):
-        raise table.error(row.index_, cause)
-    saw = study.labels.live(row.task_id) if resolution else None
-    return study.answer(
-        row.task_id, row.annotator, row.label, row.rationale, Origin.IMPORT, supersedes=own, saw=saw
-    )
 
 
 def import_labels(
@@ -162,16 +52,177 @@ def import_labels(
 ) -> Imported:
     """Bring in labels, or resolutions, all or none. Importing the same rows again changes nothing.
 
-    `annotator` names the author of rows that name none. `revise` lets a row replace its author's
-    earlier, different answer.
+    Parameters
+    ----------
+    study
+        The study: protocols/STUDY.toml.
+    file
+        A table of task_id, annotator, label and rationale, or of task_id and a column for each
+        annotator. With several criteria, it has a criterion column too.
+    resolutions
+        The rows are resolutions.
+    annotator
+        The author of rows that name none.
+    revise
+        Let a row replace its author's earlier, different answer.
+    columns, from_tool, workspace
+        As for `pack`.
+
+    Returns
+    -------
+    Imported
+        How many rows were added, revised or stored already.
+
+    Examples
+    --------
+    >>> row = {"task_id": evalkit.study("support-answers").items.task_id[0], "label": "pass"}
+    >>> evalkit.import_labels("support-answers", [row], annotator="you").added
+    1
     """
     found = Study(Workspace.find(workspace), study)
     table = read_table(
         file,
         role=Role.LABELS,
-        required=["task_id", "label"],
-        optional=["annotator", "rationale"],
+        required=["task_id"],
+        optional=["label", "annotator", "rationale", "criterion", "sides"],
         columns=columns,
         tool=from_tool,
+        keep_all=True,
     )
-    return _import_labels(found, table, annotator=annotator, resolutions=resolutions, revise=revise)
+    with found.writing():
+        found.require_labelling()
+        try:
+            answers = _distinct(table, _answers(found, table, annotator, resolutions))
+            added = [_lines(found, table, answer, resolutions, revise) for answer in answers]
+        except BadInputError as error:
+            raise BadInputError(f"{error} Nothing was imported.") from None
+        import_lines(found.folder, [line for lines in added for line in lines], found.workspace.scratch())
+    stored = [lines[0] for lines in added if lines]
+    unchanged = [answer for answer, lines in zip(answers, added, strict=True) if not lines]
+    revised = sum(line.supersedes is not None for line in stored)
+    return Imported(
+        study=study,
+        resolutions=resolutions,
+        added=len(stored) - revised,
+        revised=revised,
+        unchanged=len(unchanged),
+        outdated=sum(not _stands(found, answer, resolutions) for answer in unchanged),
+    )
+
+
+def _cells(study: Study, table: Table) -> Iterator[tuple[int, str | None, str | None]]:
+    """The row, annotator and word of each label. In a wide table, an empty cell is no label."""
+    if table.has("label"):
+        yield from zip(range(len(table)), table.words("annotator"), table.words("label"), strict=True)
+        return
+    registered = {fold(name): name for name in study.protocol.annotators}
+    wide = {column: registered[fold(column)] for column in table.names if fold(column) in registered}
+    if not wide:
+        raise BadInputError(
+            f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). Name it in '
+            "the header, give its name with --column label=NAME, or name a column after each annotator."
+        )
+    labels = {word for column in wide for word in table.words(column)} - {None}
+    for column in {*table.names} - {*wide, "task_id", "criterion"}:
+        # A misspelt annotator's labels must not be lost.
+        if (words := {*table.words(column)} - {None}) and words <= labels:
+            raise BadInputError(
+                f"{table.name}: column {quoted(column)} holds labels, but is no registered annotator. "
+                f"Rename it to one of {some(registered.values(), 20)}, or remove it."
+            )
+    for column, name in wide.items():
+        yield from ((row, name, word) for row, word in enumerate(table.words(column)) if word)
+
+
+def _answers(study: Study, table: Table, default: str | None, resolutions: bool) -> Iterator[_Answer]:
+    protocol = study.protocol
+    ids, criteria, rationales = table.ids("task_id"), table.words("criterion"), table.words("rationale")
+    for row, named, word in _cells(study, table):
+        # `template` puts an apostrophe before text that a spreadsheet would take for a formula.
+        task_id = ids[row] if ids[row] in study.items else ids[row].removeprefix("'")
+        annotator = named or default
+        try:
+            criterion = protocol.criterion(criteria[row] if protocol.criteria else None)
+        except BadInputError as error:
+            raise table.error(row, str(error)) from None
+        if task_id not in study.items:
+            cause = (
+                f'"{task_id[:80]}" is not in the pack. Ids are text as typed, so 007 is not 7; fix the id.'
+            )
+        elif annotator is None:
+            cause = "no annotator is named. Fill in the annotator column, or give --annotator."
+        elif default not in (None, annotator):
+            cause = f'this row is by "{annotator}", but --annotator says "{default}". Drop one.'
+        elif annotator not in protocol.annotators:
+            cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
+        elif word is None:
+            cause = f'"{task_id}" has no label. Give it {criterion.scale.choices}, or delete the row.'
+        elif resolutions and not rationales[row]:
+            cause = "a resolution needs a rationale. Write down why."
+        else:
+            try:
+                label = None if resolutions and word.casefold() == "exclude" else criterion.scale.parse(word)
+            except CellError as error:
+                raise table.error(row, f"label {quoted(word)} {error}") from None
+            yield _Answer(row, task_id, criterion.name, annotator, label, rationales[row] or "")
+            continue
+        raise table.error(row, cause)
+
+
+def _distinct(table: Table, answers: Iterator[_Answer]) -> list[_Answer]:
+    first: dict[tuple[str, str | None, str], _Answer] = {}
+    for answer in answers:
+        earlier = first.setdefault(key := (answer.task_id, answer.criterion, answer.annotator), answer)
+        if earlier.label != answer.label:
+            raise table.error(
+                answer.row,
+                f'"{answer.annotator}" gives "{answer.task_id}" another label than in '
+                f"{table.where(earlier.row)}. Keep one of the two.",
+            )
+        if answer.rationale not in earlier.rationale:
+            first[key] = earlier._replace(rationale=f"{earlier.rationale}\n{answer.rationale}".strip())
+    return list(first.values())
+
+
+def _own(study: Study, answer: _Answer, resolution: bool) -> list[Label]:
+    live = study.labels.live(answer.task_id, answer.criterion, resolutions=resolution)
+    return [line for line in live if line.annotator == answer.annotator]
+
+
+def _says_the_same(line: Label, answer: _Answer, resolution: bool) -> bool:
+    same_author = (line.annotator, line.is_resolution) == (answer.annotator, resolution)
+    return same_author and line.label == answer.label and answer.rationale in ("", line.rationale)
+
+
+def _stands(study: Study, answer: _Answer, resolution: bool) -> bool:
+    """Whether a row is its author's answer as it counts today."""
+    own = _own(study, answer, resolution)
+    labels = {line.id for line in study.labels.live(answer.task_id, answer.criterion)}
+    return bool(own) and all(
+        _says_the_same(line, answer, resolution) and (not resolution or labels <= set(line.saw or ()))
+        for line in own
+    )
+
+
+def _lines(study: Study, table: Table, answer: _Answer, resolution: bool, revise: bool) -> list[Label]:
+    """What a row adds to the evidence: nothing, if it is there already."""
+    row, task_id, criterion, annotator, label, rationale = answer
+    own = _own(study, answer, resolution)
+    if revise:
+        if _stands(study, answer, resolution):
+            return []
+    elif any(_says_the_same(line, answer, resolution) for line in study.labels.history(task_id, criterion)):
+        # This covers a line that was revised since: an old sheet must not undo the revision.
+        return []
+    elif any(line.label != label for line in own):
+        raise table.error(
+            row,
+            f'"{annotator}" already gave "{task_id}" a different label. '
+            "If this one is meant to replace it, import with --revise.",
+        )
+    if resolution and (cause := study.why_not_resolve(task_id, annotator, label, criterion)):
+        raise table.error(row, cause)
+    saw = study.labels.live(task_id, criterion) if resolution else None
+    return study.answer(
+        task_id, annotator, label, rationale, Origin.IMPORT, supersedes=own, saw=saw, criterion=criterion
+    )

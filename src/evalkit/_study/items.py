@@ -9,11 +9,18 @@ from pydantic import ConfigDict, ValidationError
 from evalkit._digest import digest
 from evalkit._errors import DamagedEvidenceError
 from evalkit._item_view import ItemView
+from evalkit._judges import Usage
 from evalkit._ledger import Recorded, lines
+from evalkit._result import Frozen
+from evalkit._scales import Point
 
 PACK = "pack.jsonl"
 # The digests of a record's items, by id.
 DIGESTS = "digests.json"
+# In a draw's record, each drawn item's place among the groups, by id.
+DRAWN = "drawn.json"
+# Stored with packs and calibrations. It rises when a release corrects how files are read.
+READERS = 2
 
 
 class Item(ItemView):
@@ -50,10 +57,49 @@ class Item(ItemView):
         return next(said, None)
 
 
-class Pack(Recorded):
-    """Items added to a study's pack, and what was left out of them."""
+class Group(Frozen):
+    """The `size` items of a pool that share a family and a verdict. A fault is a null verdict."""
 
-    _not_stored = frozenset({"dropped_columns"})
+    family: str | None
+    verdict: Point | None
+    size: int
+
+
+class Draw(Frozen):
+    """How a pack was drawn from a pool of `n` items, which a judge had graded on one criterion."""
+
+    judge: str
+    identity: str
+    criterion: str | None
+    seed: str
+    n: int
+    pool_sha256: str
+    groups: tuple[Group, ...]
+
+
+class Pack(Recorded):
+    """Items added to a study's pack, and what was left out of them.
+
+    Attributes
+    ----------
+    items, added
+        How many the pack holds, and how many of those are new.
+    masked, cut
+        How many secrets were masked, and over-long texts cut.
+    blank
+        New items with nothing to show, which suit only recorded verdicts and imported labels.
+    read_differently
+        Items that an earlier release packed from other readings of the file. They stand as they are.
+    draw
+        The pool and its groups, if the pack is a sample.
+
+    Examples
+    --------
+    >>> evalkit.pack("support-answers", "labels/support-answers/pack.jsonl").items
+    120
+    """
+
+    _not_stored = frozenset({"dropped_columns", "read_differently"})
 
     kind: Literal["pack"] = "pack"
     study: str
@@ -62,6 +108,11 @@ class Pack(Recorded):
     masked: int
     cut: int
     labelling_began: bool
+    blank: int = 0
+    draw: Draw | None = None
+    usage: Usage = Usage()
+    readers: int = 1
+    read_differently: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
 
     @property
@@ -83,6 +134,7 @@ def read_items(folder: Path) -> dict[str, Item]:
         if items.setdefault(item.task_id, item) != item:
             raise DamagedEvidenceError(
                 f'{name}, line {number}: a second, different item has the id "{item.task_id}". '
-                "Keep the line that was labelled, and pack the other under a new id."
+                "Keep the line of the branch that you merge into, delete the other, and pack that item "
+                "under a new id. Labels that were given to it are kept, and count for neither."
             )
     return items

@@ -1,20 +1,20 @@
 """Labels and resolutions, as stored in `labels/<study>/`. Each line is named by its own hash."""
 
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from evalkit._digest import digest
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import lines
 from evalkit._result import Frozen
+from evalkit._scales import Point
 from evalkit._study.items import PACK
 
 FORMAT = 1
@@ -32,12 +32,14 @@ class Origin(StrEnum):
 class Label(Frozen):
     """A label; or, if it names the labels that it `saw`, a resolution.
 
-    Only a resolution that excludes its item has a null `label`. `item` is the fingerprint of the
-    item as it was labelled.
+    Only a resolution that excludes its item has a null `label`; a pass is 1 and a fail 0. `item` is
+    the fingerprint of the item as it was labelled.
     """
 
+    model_config = ConfigDict(extra="forbid")
+
     task_id: str
-    label: Literal[0, 1] | None
+    label: Point | None
     annotator: str
     rationale: str
     id: str
@@ -47,6 +49,7 @@ class Label(Frozen):
     origin: Origin
     supersedes: str | None = None
     saw: tuple[str, ...] | None = None
+    criterion: str | None = None
     format: int = FORMAT
 
     @classmethod
@@ -60,7 +63,7 @@ class Label(Frozen):
         return self.saw is not None
 
     def line(self) -> dict[str, Any]:
-        absent = {name for name in ("supersedes", "saw") if getattr(self, name) is None}
+        absent = {name for name in ("supersedes", "saw", "criterion") if getattr(self, name) is None}
         return self.model_dump(mode="json", exclude=absent)
 
 
@@ -68,27 +71,36 @@ def _id_of(line: dict[str, Any]) -> str:
     return digest({key: value for key, value in line.items() if key != "id"})
 
 
-@dataclass(frozen=True)
 class Labels:
-    """A study's labels and resolutions by id, and the places of lines that no longer match theirs."""
+    """A study's labels and resolutions by id, and the places of lines that no longer match theirs.
 
-    by_id: dict[str, Label]
-    edited: tuple[str, ...] = ()
+    `rivals` are the id and fingerprint of items that lost their id to another in a merge. Their
+    labels are kept, and say nothing about the item that has the id now.
+    """
 
-    def history(self, task_id: str) -> list[Label]:
-        """Every line about an item, oldest first."""
-        return self._by_item.get(task_id, [])
+    def __init__(self, rivals: Collection[tuple[str, str]] = ()) -> None:
+        self.by_id: dict[str, Label] = {}
+        self.edited: list[str] = []
+        self._rivals = rivals
+        self._histories: dict[tuple[str, str | None], list[Label]] = {}
 
-    def live(self, task_id: str, *, resolutions: bool = False) -> list[Label]:
+    def add(self, label: Label) -> bool:
+        """Whether the line is new."""
+        if label.id in self.by_id:
+            return False
+        self.by_id[label.id] = label
+        if (label.task_id, label.item) not in self._rivals:
+            history = self._histories.setdefault((label.task_id, label.criterion), [])
+            insort(history, label, key=lambda line: (line.at, line.id))
+        return True
+
+    def history(self, task_id: str, criterion: str | None = None) -> list[Label]:
+        """Every line about an item on a criterion, oldest first."""
+        return self._histories.get((task_id, criterion), [])
+
+    def live(self, task_id: str, criterion: str | None = None, *, resolutions: bool = False) -> list[Label]:
         """An item's labels, or resolutions, that no revision supersedes."""
-        return live(self.history(task_id), resolutions=resolutions)
-
-    @cached_property
-    def _by_item(self) -> dict[str, list[Label]]:
-        by_item = defaultdict(list)
-        for label in sorted(self.by_id.values(), key=lambda label: (label.at, label.id)):
-            by_item[label.task_id].append(label)
-        return by_item
+        return live(self.history(task_id, criterion), resolutions=resolutions)
 
 
 def live(history: Sequence[Label], *, resolutions: bool = False) -> list[Label]:
@@ -111,9 +123,7 @@ def parse_labels(data: bytes, name: str) -> Iterator[Label | str]:
     for number, line in lines.decode(data, name):
         place = f"{name}, line {number}"
         if isinstance(version := line.get("format"), int) and version > FORMAT:
-            raise DamagedEvidenceError(
-                f"{place} has format {version}: a newer version wrote it. Upgrade evalkit."
-            )
+            raise _newer(place)
         if "id" not in line or "registration" not in line:
             raise DamagedEvidenceError(
                 f"{place}: evalkit did not write this line. Move it out of labels/, and bring it in "
@@ -121,19 +131,25 @@ def parse_labels(data: bytes, name: str) -> Iterator[Label | str]:
             )
         try:
             yield Label.model_validate(line) if line["id"] == _id_of(line) else place
-        except (ValidationError, ValueError):
+        except ValidationError:
+            raise _newer(place) from None
+        except ValueError:
             yield place
 
 
-def read_labels(folder: Path) -> Labels:
-    by_id, edited = {}, []
+def _newer(place: str) -> DamagedEvidenceError:
+    return DamagedEvidenceError(f"{place}: a newer version wrote this line. Upgrade evalkit.")
+
+
+def read_labels(folder: Path, rivals: Collection[tuple[str, str]] = ()) -> Labels:
+    labels = Labels(rivals)
     for path in label_files(folder):
         for label in parse_labels(lines.contents(path), path.relative_to(folder.parents[1]).as_posix()):
             if isinstance(label, str):
-                edited.append(label)
+                labels.edited.append(label)
             else:
-                by_id[label.id] = label
-    return Labels(by_id, tuple(edited))
+                labels.add(label)
+    return labels
 
 
 def append_labels(folder: Path, labels: Sequence[Label]) -> None:

@@ -1,6 +1,11 @@
 """Making text fit to show to annotators and to commit."""
 
 import re
+from typing import Any, TypeVar
+
+from evalkit._item_view import ItemView, Message
+
+V = TypeVar("V", bound=ItemView)
 
 MASK = "[secret masked]"
 CUT = "characters cut by evalkit]"
@@ -42,6 +47,20 @@ class Masker:
         # Both ends are kept: the task stands at the start, and the conclusion at the end.
         end = MAX_CHARACTERS // 2 - 50
         return f"{text[:end]}\n[{len(text) - 2 * end:,} {CUT}\n{text[-end:]}"
+
+    def view(self, view: V) -> V:
+        """With every text that it shows masked."""
+        texts = {name: text for name in ItemView.model_fields if isinstance(text := getattr(view, name), str)}
+        masked: dict[str, Any] = {name: self(text) for name, text in texts.items()}
+        masked["transcript"] = tuple(map(self._message, view.transcript))
+        masked["workspace"] = {path: self(text) for path, text in view.workspace.items()}
+        return view.model_copy(update=masked)
+
+    def _message(self, message: Message) -> Message:
+        calls = tuple(
+            call.model_copy(update={"arguments": self(call.arguments)}) for call in message.tool_calls
+        )
+        return message.model_copy(update={"content": self(message.content), "tool_calls": calls})
 
 
 def was_altered(text: str) -> bool:

@@ -1,19 +1,21 @@
 """A study's protocol, as written in `protocols/<study>.toml`."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evalkit._errors import BadInputError
 from evalkit._judges import ACCESS_KEYS, Connection, JudgeSettings, Provider
+from evalkit._result import Count as Count
 from evalkit._result import Settings
+from evalkit._result import Words as Words
+from evalkit._scales import GoldRule, scale_of
+from evalkit._study.criterion import Criterion, CriterionKeys
 from evalkit._study.thresholds import Thresholds
 from evalkit._wording import some
 from evalkit._workspace import checked_name
-
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Count = Annotated[int, Field(strict=True, ge=1)]
 
 
 class Person(Settings):
@@ -31,17 +33,29 @@ class ModelAnnotator(Connection):
 Annotator = Annotated[Person | ModelAnnotator, Field(discriminator="kind")]
 
 
-class Protocol(Settings):
-    question: Words
-    rubric: Words
+class Protocol(CriterionKeys):
     subject_models: tuple[Words, ...]
-    judges: Annotated[tuple[Words, ...], Field(min_length=1)]
     verifier: Words | None = None
     labels_per_item: Count | None = None
     limitations: tuple[Words, ...] = ()
     annotators: Annotated[dict[str, Annotator], Field(min_length=1)]
     strata: dict[str, Count] = {}
     thresholds: Thresholds = Thresholds()
+    dev_share: float | None = Field(default=None, ge=0, lt=1)
+    max_fault_rate: float | None = Field(default=None, ge=0, le=0.05)
+    criteria: dict[str, CriterionKeys] | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _thresholds_are_defaults(cls, data: Any) -> Any:
+        """Key by key, before a criterion's missing thresholds become the floors."""
+        if not isinstance(data, dict) or not isinstance(criteria := data.get("criteria"), dict):
+            return data
+        top, merged = data.get("thresholds"), dict(criteria)
+        for name, keys in criteria.items():
+            if isinstance(top, dict) and isinstance(keys, dict) and isinstance(keys.get("thresholds"), dict):
+                merged[name] = keys | {"thresholds": top | keys["thresholds"]}
+        return data | {"criteria": merged}
 
     @field_validator("annotators")
     @classmethod
@@ -60,7 +74,9 @@ class Protocol(Settings):
                 f"labels_per_item is {self.labels_per_item}, but the annotators number "
                 f"{len(self.annotators)}. Add annotators or lower it."
             )
-        if self.verifier in self.judges:
+        if len({criterion.scale.paired for criterion in self.by_criterion.values()}) > 1:
+            raise ValueError("a preference needs items with two outputs, so give it a study of its own.")
+        if self.verifier in self.judge_names:
             raise ValueError(f'"{self.verifier}" is the verifier, so it cannot be a judge too.')
         for model in self.subject_models:
             if name := self.annotator_using(model):
@@ -69,6 +85,54 @@ class Protocol(Settings):
                     "independent. Choose another annotator."
                 )
         return self
+
+    @cached_property
+    def by_criterion(self) -> dict[str | None, Criterion]:
+        if not self.criteria:
+            return {None: self._criterion(None, self)}
+        return {name: self._criterion(name, keys) for name, keys in self.criteria.items()}
+
+    def _criterion(self, name: str | None, own: CriterionKeys) -> Criterion:
+        prefix = "" if name is None else f"criteria.{checked_name('a criterion', name)}."
+        keys = dict(self) | {key: value for key, value in own if value is not None}
+        for key in ("question", "rubric", "judges"):
+            if keys[key] is None:
+                raise ValueError(f'the key "{prefix}{key}" is missing. Add it.')
+        try:
+            scale = scale_of(keys["scale"], keys["tolerance"])
+        except ValueError as error:
+            raise ValueError(f"{prefix}scale: {error}") from None
+        thresholds: Thresholds = keys["thresholds"]
+        gold: GoldRule = keys["gold"] or "unanimous"
+        if not scale.ordered and (own.gold == "median" or own.tolerance):
+            raise ValueError(f'{prefix}tolerance and gold = "median" need a scale of ordered points.')
+        for rate in {"sensitivity", "specificity"} - {*scale.statistics}:
+            if getattr(thresholds, rate, None) is not None:
+                raise ValueError(f"{prefix}thresholds.{rate} needs the pass/fail scale. Remove it.")
+        if self.max_fault_rate and any(scale.agrees(x, scale.wrong_answer(x)) for x in scale.points):
+            raise ValueError(f"{prefix}tolerance is so wide that a fault could not count as wrong. Lower it.")
+        gold = "majority" if gold == "median" and not scale.ordered else gold
+        return Criterion(name, keys["question"], keys["rubric"], scale, gold, keys["judges"], thresholds)
+
+    def criterion(self, name: str | None) -> Criterion:
+        """The criterion that a person named. A study's only one need not be named."""
+        if name is None and len(self.by_criterion) == 1:
+            (name,) = self.by_criterion
+        if name not in self.by_criterion:
+            cause = "No criterion is named" if name is None else f'The study has no criterion "{name[:80]}"'
+            way_out = f"Choose from: {some(self.criteria, 20)}" if self.criteria else "Leave it out"
+            raise BadInputError(f"{cause}. {way_out}.")
+        return self.by_criterion[name]
+
+    @property
+    def judge_names(self) -> list[str]:
+        """The judges of all criteria."""
+        return [*dict.fromkeys(name for one in self.by_criterion.values() for name in one.judges)]
+
+    @property
+    def paired(self) -> bool:
+        """Whether an item has two outputs."""
+        return any(criterion.scale.paired for criterion in self.by_criterion.values())
 
     def is_person(self, annotator: str) -> bool:
         return isinstance(self.annotators.get(annotator), Person)
@@ -118,7 +182,7 @@ class Protocol(Settings):
         """The protocol in one spelling, for comparing and hashing."""
         access = {"annotators": {"__all__": set(ACCESS_KEYS)}}
         terms = self.model_dump(mode="json", exclude=access, exclude_none=True)
-        return terms | {key: sorted(set(terms[key])) for key in ("judges", "subject_models")}
+        return terms | {key: sorted(set(terms[key])) for key in ("judges", "subject_models") if key in terms}
 
     def changes_from(self, earlier: "Protocol", *, added_people_aside: bool = False) -> list[str]:
         """The keys that differ."""
@@ -128,6 +192,18 @@ class Protocol(Settings):
                 if self.is_person(name):
                     del now["annotators"][name]
         return [key for key in now | then if now.get(key) != then.get(key)]
+
+
+def require_one_criterion_each(judges: Mapping[str | None, Mapping[str, JudgeSettings]]) -> None:
+    """Given each criterion's judges."""
+    served: dict[str, str | None] = {}
+    for criterion, named in judges.items():
+        for name, judge in named.items():
+            if judge.is_live and (other := served.setdefault(judge.identity().id, criterion)) != criterion:
+                raise BadInputError(
+                    f'Judge "{name}" has one rubric, so it cannot serve both {other} and {criterion}. '
+                    "Give each criterion its own `judges`."
+                )
 
 
 def _same_model(a: str, b: str) -> bool:

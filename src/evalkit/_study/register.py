@@ -5,40 +5,72 @@ from evalkit._digest import canonical, sha256
 from evalkit._errors import BadInputError
 from evalkit._judges import load_judges
 from evalkit._runner.report import notebook_source
+from evalkit._study.protocol import require_one_criterion_each
 from evalkit._study.registration import NOTEBOOK, Registration
 from evalkit._study.study import Study
 from evalkit._workspace import Location, Workspace
 
 
-def _register(study: Study, notebook: str, amend: str | None) -> Registration:
+def register(study: str, *, amend: str | None = None, workspace: Location | None = None) -> Registration:
+    """Freeze a study's protocol, its judges' identities and the calibration notebook.
+
+    Parameters
+    ----------
+    study
+        The study: protocols/STUDY.toml.
+    amend
+        Why the registration changes. After the first label, a change may only add a person.
+    workspace
+        As for `pack`.
+
+    Returns
+    -------
+    Registration
+
+    Examples
+    --------
+    >>> evalkit.register("support-answers").unchanged
+    True
+    """
     if amend is not None and not amend.strip():
         raise BadInputError("--amend needs a reason, which every report will print.")
-    with study.writing():
-        earlier = study.registrations[-1] if study.registrations else None
-        if study.labelling_began:
-            registration, notebook = _with_added_people(study)
+    found = Study(Workspace.find(workspace), study)
+    notebook = notebook_source(notebook_path(found.workspace, "calibrate"))
+    with found.writing():
+        if found.labelling_began:
+            registration, notebook = _with_added_people(found)
         else:
-            protocol, judges = study.written_protocol.frozen(), load_judges(study.workspace.judges)
+            protocol, known = found.written_protocol.frozen(), load_judges(found.workspace.judges)
+            judges = {name: protocol.admit(name, known) for name in protocol.judge_names}
+            require_one_criterion_each(
+                {
+                    key: {name: judges[name] for name in one.judges}
+                    for key, one in protocol.by_criterion.items()
+                }
+            )
             registration = Registration(
-                study=study.name,
+                study=study,
                 protocol=protocol,
                 protocol_sha256=sha256(canonical(protocol.terms())),
                 notebook_sha256=sha256(notebook),
-                judges={name: protocol.admit(name, judges).identity() for name in protocol.judges},
+                judges={name: judge.identity() for name, judge in judges.items()},
             )
-        if earlier is None:
-            if amend:
-                raise BadInputError(f'"{study.name}" is not registered yet. Leave out --amend.')
-            return study.ledger.add(registration, {NOTEBOOK: notebook.encode()})
-        if not (changes := _changes(registration, earlier)):
-            return earlier.model_copy(update={"unchanged": True})
-        if amend is None:
-            raise BadInputError(
-                f'"{study.name}" is already registered, and this would change: {", ".join(changes)}. '
-                'Give a reason with --amend "…", or undo the change.'
+        if heads := found.ledger.heads(found.registrations):
+            changes = tuple(
+                dict.fromkeys(change for head in heads for change in _changes(registration, head))
             )
-        amended = {"amendment": amend.strip(), "changes": changes, "parents": (earlier.id,)}
-        return study.ledger.add(registration.model_copy(update=amended), {NOTEBOOK: notebook.encode()})
+            if not changes and (len(heads) == 1 or amend is None):
+                return heads[-1].model_copy(update={"unchanged": True})
+            if amend is None:
+                raise BadInputError(
+                    f'"{study}" is already registered, and this would change: {", ".join(changes)}. '
+                    'Give a reason with --amend "…", or undo the change.'
+                )
+            amended = {"amendment": amend.strip(), "changes": changes, "parents": tuple(h.id for h in heads)}
+            registration = registration.model_copy(update=amended)
+        elif amend:
+            raise BadInputError(f'"{study}" is not registered yet. Leave out --amend.')
+        return found.ledger.add(registration, {NOTEBOOK: notebook.encode()})
 
 
 def _with_added_people(study: Study) -> tuple[Registration, str]:
@@ -48,7 +80,7 @@ def _with_added_people(study: Study) -> tuple[Registration, str]:
             f'"{study.name}" has labels but no registration. Restore its record to reports/ from git, '
             "or start a study under a new name."
         )
-    earlier = study.registration
+    earlier, heads = study.registration, study.ledger.heads(study.registrations)
     protocol = study.written_protocol.frozen(earlier.protocol.labels_per_item)
     if changes := protocol.changes_from(earlier.protocol, added_people_aside=True):
         raise BadInputError(
@@ -61,7 +93,9 @@ def _with_added_people(study: Study) -> tuple[Registration, str]:
         protocol=protocol,
         protocol_sha256=sha256(canonical(protocol.terms())),
         notebook_sha256=earlier.notebook_sha256,
-        judges=earlier.judges,
+        judges={
+            name: one for name, one in earlier.judges.items() if all(h.judges.get(name) == one for h in heads)
+        },
     )
     return registration, study.registered_notebook()
 
@@ -72,12 +106,3 @@ def _changes(now: Registration, then: Registration) -> tuple[str, ...]:
         f"judge {name}" for name, judge in now.judges.items() if then.judges.get(name, judge) != judge
     ]
     return (*changes, "notebook") if now.notebook_sha256 != then.notebook_sha256 else tuple(changes)
-
-
-def register(study: str, *, amend: str | None = None, workspace: Location | None = None) -> Registration:
-    """Freeze a study's protocol, its judges' identities and the calibration notebook.
-
-    `amend` is the reason for a change. After the first label, a change may only add a person.
-    """
-    found = Workspace.find(workspace)
-    return _register(Study(found, study), notebook_source(notebook_path(found, "calibrate")), amend)

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from evalkit._judges import Provider
+from evalkit._study.calibration import pool
 from evalkit._study.calibration.result import Gold, JudgeResult
-from evalkit._study.gold import State, spot_check_agrees
+from evalkit._study.criterion import Criterion
+from evalkit._study.gold import ItemGold, State, spot_check_agrees
 from evalkit._study.labels import Origin
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
@@ -16,10 +18,14 @@ from evalkit.stats import proportion
 _FEW = 30
 
 
-def describe_gold(study: Study) -> Gold:
-    settled = {key: gold for key, gold in study.gold.items() if gold.state is State.SETTLED}
-    n, audited = len(settled), sum(bool(gold.people) for gold in settled.values())
-    checks = [spot_check_agrees(study.labels.history(key), study.protocol) for key in study.items]
+def describe_gold(study: Study, criterion: Criterion) -> Gold:
+    scale, measured = criterion.scale, _measured(study, criterion)
+    settled = [gold for gold in measured.values() if gold.state is State.SETTLED]
+    n, audited = len(settled), sum(bool(gold.people) for gold in settled)
+    counts = Counter(gold.label for gold in settled)
+    checks = [
+        spot_check_agrees(study.labels.history(key, criterion.name), study.protocol) for key in measured
+    ]
     agreed = [agrees for agrees in checks if agrees is not None]
     if audited == n:
         claim = f"human-validated: a person stands behind each of the {n:,} items"
@@ -27,30 +33,38 @@ def describe_gold(study: Study) -> Gold:
         claim = (
             f"validated against independent AI-annotator gold; a person audited {audited:,} of {n:,} items"
         )
-    if ungated := _ungated(study.protocol.thresholds):
+    if ungated := _ungated(criterion.thresholds):
         claim += f"; {ungated} reported but not gated on"
     return Gold(
         kind="human" if audited == n else "ai",
         n=n,
-        passes=sum(bool(gold.label) for gold in settled.values()),
+        passes=counts[True] if "sensitivity" in scale.statistics else None,
+        counts={scale.word(point): counts[point] for point in scale.points},
         audited=audited,
-        excluded=len(study.gold) - n,
+        excluded=len(measured) - n,
         spot_check=proportion(sum(agreed), len(agreed)) if agreed else None,
         claim=claim,
     )
 
 
-def limitations(study: Study, gold: Gold, judges: Mapping[str, JudgeResult]) -> Iterator[str]:
-    yield from _of_the_labels(study, gold)
-    yield from _of_the_items(study, gold)
-    if ungated := _ungated(study.protocol.thresholds):
+def limitations(
+    study: Study, criterion: Criterion, gold: Gold, judges: Mapping[str, JudgeResult]
+) -> Iterator[str]:
+    measured = _measured(study, criterion)
+    yield from _of_the_labels(study, criterion, gold)
+    yield from _of_the_items(study, measured)
+    yield from pool.limitations(study, [key for key, item in measured.items() if item.label is not None])
+    for label, rate in (("pass", "sensitivity"), ("fail", "specificity")):
+        if gold.passes is not None and (n := gold.counts[label]) < _FEW:
+            yield f"Gold has few items of one class: only {n} {label}. That leaves {rate}, κ and α uncertain."
+    if ungated := _ungated(criterion.thresholds):
         yield f"The protocol has {ungated} reported but not gated on, so graduating says less than usual."
     if names := [name for name, judge in judges.items() if judge.identity.provider is Provider.recorded]:
         yield f"The verdicts of {some(names, 20)} were recorded elsewhere, and are taken as they came."
     for name in (name for name, judge in judges.items() if judge.judges_itself):
         yield f"{name} is a subject's model, so it is judging itself and may favour its own work."
-    earlier = study.shown
-    identities = {j.identity.id for c in earlier for j in c.judges.values() if j.agreement}
+    earlier = [c.by_criterion.get(criterion.name, c) for c in study.shown if not c.is_recheck]
+    identities = {j.identity.id for part in earlier for j in part.judges.values() if j.agreement}
     now = identities | {judge.identity.id for judge in judges.values() if judge.agreement}
     yield (
         f"Counting this one, the gold has seen {count(len(earlier) + 1, 'calibration')} and "
@@ -59,12 +73,17 @@ def limitations(study: Study, gold: Gold, judges: Mapping[str, JudgeResult]) -> 
     )
 
 
+def _measured(study: Study, criterion: Criterion) -> dict[str, ItemGold]:
+    return {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
+
+
 def _ungated(thresholds: Thresholds) -> str:
     names = {"overall α": thresholds.alpha, "α by family": thresholds.family_alpha}
     return " and ".join(name for name, threshold in names.items() if threshold is False)
 
 
-def _of_the_labels(study: Study, gold: Gold) -> Iterator[str]:
+def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[str]:
+    measured = _measured(study, criterion)
     if gold.kind == "ai":
         yield (
             f"This is AI gold: models alone stand behind {gold.n - gold.audited:,} of {gold.n:,} items. "
@@ -72,10 +91,12 @@ def _of_the_labels(study: Study, gold: Gold) -> Iterator[str]:
         )
     if check := gold.spot_check:
         yield f"In a blind spot check of {count(check.n, 'item')}, a person agreed with AI gold on {check.k}."
-    people = {person for item in study.gold.values() for person in item.people}
+    people = {person for item in measured.values() for person in item.people}
     if len(people) == 1:
         yield f"A single human annotator, {people.pop()}, took part, so agreement among people is unknown."
-    if alone := sum(len({x.annotator for x in study.labels.live(key)}) == 1 for key in study.items):
+    if alone := sum(
+        len({x.annotator for x in study.labels.live(key, criterion.name)}) == 1 for key in measured
+    ):
         yield f"{count(alone, 'item has', 'items have')} one annotator's label, with no second opinion."
     if imported := sum(label.origin is Origin.IMPORT for label in study.labels.by_id.values()):
         yield (
@@ -84,18 +105,20 @@ def _of_the_labels(study: Study, gold: Gold) -> Iterator[str]:
         )
 
 
-def _of_the_items(study: Study, gold: Gold) -> Iterator[str]:
-    if excluded := [key for key, item in study.gold.items() if item.state is State.EXCLUDED]:
+def _of_the_items(study: Study, measured: Mapping[str, ItemGold]) -> Iterator[str]:
+    if excluded := [key for key, item in measured.items() if item.state is State.EXCLUDED]:
         yield f"{count(len(excluded), 'item was', 'items were')} excluded by resolution: {some(excluded)}."
-    if late := study.added_late():
+    if late := study.added_late() & measured.keys():
         yield f"{count(len(late), 'item was', 'items were')} added after labelling began: {some(late)}."
-    strata = Counter(study.items[key].stratum for key, item in study.gold.items() if item.label is not None)
+    strata = Counter(item.stratum for key, item in study.items.items() if key not in excluded)
     for stratum, planned in study.protocol.strata.items():
         if strata[stratum] < planned:
             yield f"Shortfall: stratum {stratum} has {strata[stratum]:,} of the {planned:,} items planned."
-    for label, n, rate in (
-        ("pass", gold.passes, "sensitivity"),
-        ("fail", gold.n - gold.passes, "specificity"),
-    ):
-        if n < _FEW:
-            yield f"Gold has few items of one class: only {n} {label}. That leaves {rate}, κ and α uncertain."
+    tried = {study.items[key].digest() for key in study.dev if not study.items[key].is_blank}
+    if tried and (copies := [key for key in measured if study.items[key].digest() in tried]):
+        yield (
+            f"{count(len(copies), 'hold-out item')} also stood in the dev share under another id, so a judge "
+            f"may have been fitted to them: {some(copies)}. Give copies one cluster."
+        )
+    if rivals := {task_id for task_id, _ in study.rivals}:
+        yield f"Another branch packed other text as {some(rivals)}. Labels given to that text are left out."

@@ -3,29 +3,39 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, computed_field
 
+from evalkit._errors import BadInputError
 from evalkit._eval_result import EvalResult
 from evalkit._judges import Identity, Usage
-from evalkit._ledger import Recorded
+from evalkit._ledger import Ledger, Recorded
 from evalkit._result import Frozen, TableResult
+from evalkit._scales import Point, Scale, WrittenScale, scale_of
+from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Confusion, Measures, Outcome, Reason
+from evalkit._study.items import Item, read_items
 from evalkit._study.thresholds import Thresholds
-from evalkit.stats import Estimate
+from evalkit._workspace import Workspace
+from evalkit.stats import AltTest, Estimate
+from evalkit.stats._ceiling import Ceiling
+from evalkit.stats._true_rate import PoolRate
 
-# A record's data files, beside the digests of its items.
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A record's data file, beside its rows and the digests of its items.
 LABEL_IDS = "labels.json"
-ROWS = "items.jsonl"
 
 
 class Gold(Frozen):
-    """`audited` counts the items that a person stands behind."""
+    """`audited` counts the items that a person stands behind, and `counts` those at each point."""
 
     kind: Literal["human", "ai"]
     n: int
-    passes: int
+    passes: int | None
+    counts: dict[str, int] = {}
     audited: int
     excluded: int
     spot_check: Estimate | None
@@ -36,18 +46,35 @@ class PostHoc(StrEnum):
     IDENTITY_NOT_REGISTERED = "identity_not_registered"
     GOLD_CHANGED = "gold_changed"
     ITEMS_USED_BEFORE = "items_used_before"
+    VERDICTS_READ_AGAIN = "verdicts_read_again"
 
 
 class Miss(Frozen):
-    """An item that a judge got wrong."""
+    """An item that a judge got wrong. Its `label` is null after a fault, and in the first release."""
 
     task_id: str
     family: str | None
-    gold: bool
+    gold: Point
+    label: Point | None = None
+
+
+class Recheck(Frozen):
+    """A judge's wrong answers on the same `n` items, when it was calibrated and when asked again."""
+
+    n: int
+    wrong_then: int
+    wrong_now: int
+    drifted: bool
 
 
 class JudgeResult(Frozen):
-    """One judge in one calibration. Without statistics when it is void or the line was stopped."""
+    """One judge in one calibration. It has statistics only if it graduated or did not.
+
+    `table` counts gold (rows) against the judge (columns), in the order of the scale's points.
+    `faults` were tolerated, and count as wrong. `more_items` is an undecided judge's only figure.
+    `verdicts_from` dates its oldest verdict. `decided_in` is the earlier calibration
+    whose decision this repeats. `free_look` marks the unregistered identity that a split allows.
+    """
 
     outcome: Outcome
     reasons: tuple[Reason, ...]
@@ -55,15 +82,25 @@ class JudgeResult(Frozen):
     identity: Identity
     post_hoc: bool
     post_hoc_reasons: tuple[PostHoc, ...]
+    free_look: bool = False
     judges_itself: bool
     settled: bool | None = None
+    more_items: int | None = None
     agreement: Estimate | None = None
     kappa: Estimate | None = None
     alpha: Estimate | None = None
     sensitivity: Estimate | None = None
     specificity: Estimate | None = None
+    exact: Estimate | None = None
+    bias: Estimate | None = None
+    spearman: Estimate | None = None
+    position_consistency: Estimate | None = None
+    longer_wins: Estimate | None = None
     verbosity_bias: Estimate | None = None
+    alt_test: AltTest | None = None
     confusion: Confusion | None = None
+    table: tuple[tuple[int, ...], ...] = ()
+    faults: int = 0
     effective_n: float | None = None
     checks: tuple[Check, ...] = ()
     families: dict[str, Measures] = {}
@@ -71,17 +108,48 @@ class JudgeResult(Frozen):
     wrong: tuple[Miss, ...] = ()
     served_models: tuple[str, ...] = ()
     usage: Usage = Usage()
+    verdicts_from: datetime | None = None
+    decided_in: str | None = None
+    recheck: Recheck | None = None
+
+    @property
+    def is_decided(self) -> bool:
+        return self.outcome in (Outcome.GRADUATED, Outcome.NOT_GRADUATED)
 
 
 class VerifierResult(Frozen):
     name: str
     kappa: Estimate
     check: Check
+    wrong: tuple[Miss, ...] = ()
 
 
 class AnnotatorPair(Frozen):
     pair: tuple[str, str]
     kappa: Estimate
+
+
+class Pool(Frozen):
+    """The `n` items that a pack was drawn from, by the verdicts of `judge`.
+
+    `pass_rate` and `families` are true rates, from hold-out labels, whether or not the judge graduates.
+    `judged` is the judge's raw rate, and `labels_worth` how many labels would give as narrow an
+    interval with no judge. Only the pass/fail criterion that the judge graded has rates.
+    """
+
+    n: int
+    judge: str
+    pass_rate: Estimate | None = None
+    families: dict[str, Estimate] = {}
+    labels_worth: int | None = None
+    judged: Estimate | None = None
+    labels_alone: Estimate | None = None
+    by_family: dict[str, PoolRate] = {}
+
+
+class Split(Frozen):
+    dev: int
+    holdout: int
 
 
 class Amendment(Frozen):
@@ -91,32 +159,92 @@ class Amendment(Frozen):
 
 
 class Provenance(Frozen):
+    """`readers` rises when a release corrects how files are read."""
+
     registration: str
     registered_at: datetime
     protocol_sha256: str
     amendments: tuple[Amendment, ...]
     annotators: dict[str, str]
     versions: dict[str, str]
+    readers: int = 1
 
 
-class Calibration(Recorded, TableResult):
-    """A study's judges, measured against its gold. The table has a row per judge."""
+class CriterionResult(Frozen):
+    """The judges of one criterion, against its gold.
 
-    _not_stored = frozenset({"result"})
+    `registered_thresholds` is set if `thresholds` were raised for this calibration.
+    """
 
-    kind: Literal["calibration"] = "calibration"
-    study: str
     question: str
+    scale: WrittenScale = "pass_fail"
+    tolerance: int = 0
     outcome: Outcome
     reasons: tuple[Reason, ...] = ()
     details: tuple[str, ...] = ()
     gold: Gold | None = None
     verifier: VerifierResult | None = None
     annotators: tuple[AnnotatorPair, ...] = ()
+    ceiling: Ceiling | None = None
+    pool: Pool | None = None
     limitations: tuple[str, ...] = ()
     judges: dict[str, JudgeResult]
     thresholds: Thresholds
+    registered_thresholds: Thresholds | None = None
+
+    @property
+    def its_scale(self) -> Scale:
+        return scale_of(self.scale, self.tolerance)
+
+    @property
+    def alpha_gated(self) -> bool:
+        return self.thresholds.alpha is not False and self.thresholds.family_alpha is not False
+
+    @property
+    def shows_statistics(self) -> bool:
+        return self.outcome is Outcome.STOP_THE_LINE or any(j.is_decided for j in self.judges.values())
+
+    @property
+    def leader(self) -> tuple[str, JudgeResult]:
+        """A judge that graduated if any did, with the highest α."""
+        return max(self.judges.items(), key=lambda entry: _merit(entry[1]))
+
+
+class Calibration(CriterionResult, Recorded, TableResult):
+    """A study's judges, measured against its gold. `to_frame()` has a row per judge and criterion.
+
+    Attributes
+    ----------
+    outcome, reasons
+        Whether the study graduated, and why not.
+    judges
+        Each judge's outcome, statistics, checks and misses.
+    gold, annotators, ceiling, pool
+        What the gold claims; how the annotators, and the people among them, agree; and the true pass
+        rate of the pool that the pack was drawn from.
+    criteria
+        In a study with `[criteria]`, all of the above for each. `judges` is then empty.
+    split
+        The sizes of the dev share and the hold-out, which alone was measured.
+    items
+        A DataFrame of each item's gold, with a column of verdicts for each judge that has statistics.
+
+    Examples
+    --------
+    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> str(result.outcome), len(result.items)
+    ('not_graduated', 120)
+    """
+
+    _not_stored = frozenset({"result", "unchanged"})
+
+    kind: Literal["calibration"] = "calibration"
+    study: str
+    criteria: dict[str, CriterionResult] = {}
+    split: Split | None = None
+    is_recheck: bool = False
     provenance: Provenance
+    unchanged: bool = False
     # The start of each missed item's text, which the report takes from the pack.
     excerpts: dict[str, str] = Field(default={}, exclude=True, repr=False)
 
@@ -125,39 +253,79 @@ class Calibration(Recorded, TableResult):
         return self.study
 
     @property
-    def exit_code(self) -> int:
-        return {Outcome.GRADUATED: 0, Outcome.VOID: 3}.get(self.outcome, 1)
+    def by_criterion(self) -> Mapping[str | None, CriterionResult]:
+        """A study without `[criteria]` has one, under None."""
+        return dict(self.criteria.items()) or {None: self}
 
     @property
-    def alpha_gated(self) -> bool:
-        return self.thresholds.alpha is not False and self.thresholds.family_alpha is not False
+    def shows_statistics(self) -> bool:
+        return super().shows_statistics or any(part.shows_statistics for part in self.criteria.values())
+
+    @property
+    def exit_code(self) -> int:
+        return {Outcome.GRADUATED: 0, Outcome.VOID: 3}.get(self.outcome, 1)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def result(self) -> EvalResult:
-        """About the leading judge: one that graduated if any did, with the highest α."""
-        name, judge = max(
-            self.judges.items(),
-            key=lambda entry: (entry[1].outcome is Outcome.GRADUATED, _value(entry[1].alpha, -2)),
-        )
-        statistics = ("agreement", "kappa", "alpha", "sensitivity", "specificity")
+        """About the leading judge of the criterion that does worst."""
+        part = min(self.by_criterion.values(), key=lambda part: _merit(part.leader[1]))
+        name, judge = part.leader
+        statistics = ("agreement", "kappa", "alpha", *part.its_scale.statistics)
         return EvalResult(
             suite=self.study,
             subject_kind="judge",
             subject_id=name,
             score=judge.agreement.value if judge.agreement else None,
-            passed=judge.outcome is Outcome.GRADUATED,
+            passed=self.outcome is Outcome.GRADUATED,
             occurred_at=self.at,
             metrics={key: found.value for key in statistics if (found := getattr(judge, key))}
-            | ({"n": self.gold.n, "audited": self.gold.audited} if self.gold else {}),
+            | ({"n": part.gold.n, "audited": part.gold.audited} if part.gold else {}),
             record=self.id,
         )
 
+    @property
+    def items(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        groups = ["task_id", *["criterion"] * bool(self.criteria), "family", "stratum", "cluster", "gold"]
+        return pd.DataFrame(
+            {column: getattr(row, column) for column in groups}
+            | {
+                name + " (judge)" * (name in groups): row.verdict(name).point
+                for name, judge in self.by_criterion[row.criterion].judges.items()
+                if judge.is_decided
+            }
+            for row in self.shown_rows()
+        ).pipe(lambda frame: frame if len(frame) else frame.reindex(columns=groups))
+
+    def found_drift(self, identity: Identity) -> bool:
+        judges = (judge for part in self.by_criterion.values() for judge in part.judges.values())
+        return any(j.recheck and j.recheck.drifted and j.identity == identity for j in judges)
+
+    def shown_rows(self) -> list[Row]:
+        """The items of the criteria whose statistics were shown."""
+        rows = read_rows(Ledger(self._home), self.id)
+        return [row for row in rows if self.by_criterion[row.criterion].shows_statistics]
+
+    def pack(self) -> dict[str, Item]:
+        """The study's items, whose text a record does not hold."""
+        return read_items(self._home.labels(self.study))
+
+    @property
+    def _home(self) -> Workspace:
+        if self._workspace is None:
+            raise BadInputError("This calibration was not read from a workspace. Open it with evalkit.show.")
+        return self._workspace
+
     def _rows(self) -> Iterable[Mapping[str, Any]]:
-        detail = {"identity", "checks", "families", "strata", "wrong", "usage"}
-        for name, judge in self.judges.items():
-            yield {"judge": name, **judge.model_dump(mode="json", exclude=detail, exclude_none=True)}
+        detail = {"identity", "checks", "families", "strata", "wrong", "usage", "table"}
+        for criterion, part in self.by_criterion.items():
+            for name, judge in part.judges.items():
+                names = {"criterion": criterion, "judge": name} if criterion else {"judge": name}
+                yield names | judge.model_dump(mode="json", exclude=detail, exclude_none=True)
 
 
-def _value(estimate: Estimate | None, otherwise: float) -> float:
-    return otherwise if estimate is None or estimate.value is None else estimate.value
+def _merit(judge: JudgeResult) -> tuple[bool, float]:
+    alpha = judge.alpha.value if judge.alpha else None
+    return judge.outcome is Outcome.GRADUATED, -2 if alpha is None else alpha

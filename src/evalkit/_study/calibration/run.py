@@ -1,267 +1,270 @@
-"""Calibration: the steps, in their order, from stored evidence to a frozen record."""
+"""`calibrate`: from stored evidence to a frozen record."""
 
 import platform
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 from evalkit._digest import canonical
 from evalkit._errors import BadInputError
-from evalkit._judges import JudgeSettings, Usage, Verdict, grade, load_judges
-from evalkit._judges.recorded import MISSING, Given, given_verdicts, verdict_tables
-from evalkit._ledger import Render, lines
+from evalkit._judges import JudgeSettings, load_judges
+from evalkit._judges.recorded import check_criteria, verdict_tables
+from evalkit._ledger import Render
 from evalkit._readers import Columns, Sources, Table
 from evalkit._runner.report import renderer
-from evalkit._study.calibration import limitations as claims
-from evalkit._study.calibration import statistics as measure
-from evalkit._study.calibration.history import Precedent, Row
+from evalkit._study.calibration.history import History
+from evalkit._study.calibration.measurement import Measurement, Obstacles
+from evalkit._study.calibration.recheck import rechecked
 from evalkit._study.calibration.result import (
     LABEL_IDS,
-    ROWS,
     Amendment,
     Calibration,
-    JudgeResult,
-    PostHoc,
+    CriterionResult,
     Provenance,
 )
-from evalkit._study.calibration.rules import Outcome, Reason, study_outcome
+from evalkit._study.calibration.rows import ROWS, Row, encode_rows
+from evalkit._study.calibration.rules import Outcome, Reason
+from evalkit._study.calibration.standing import line_stopped
 from evalkit._study.gold import State
-from evalkit._study.items import DIGESTS
-from evalkit._study.masking import was_altered
-from evalkit._study.protocol import Person
+from evalkit._study.items import DIGESTS, READERS
+from evalkit._study.protocol import Person, require_one_criterion_each
 from evalkit._study.study import Study
 from evalkit._wording import count, some
 from evalkit._workspace import Location, Workspace
 
-Verdicts = dict[str, Verdict]
 _SOFTWARE = ("evalkit-workbench", "numpy", "scipy", "statsmodels", "krippendorff", "papermill")
 
 
-def _calibrate(
+def calibrate(
+    study: str,
+    *,
+    judges: str | Sequence[str] = (),
+    verdicts: Sources | None = None,
+    agreement: float | None = None,
+    kappa: float | None = None,
+    criterion: str | None = None,
+    recheck: bool = False,
+    notebook: bool = True,
+    columns: Columns = None,
+    from_tool: str | None = None,
+    workspace: Location | None = None,
+) -> Calibration:
+    """Measure judges against a study's gold, and record the outcome, whatever it is.
+
+    In a study with a dev share, only the hold-out is measured.
+
+    Parameters
+    ----------
+    study
+        The study: protocols/STUDY.toml.
+    judges
+        Judges in judges.toml. Default: the protocol's.
+    verdicts
+        The verdicts of recorded judges and of the verifier.
+    agreement, kappa
+        Raise this floor. A judge that misses it loses its standing until it is calibrated again.
+    criterion
+        With several criteria, the one that the named judges serve. The others keep their own.
+    recheck
+        Ask the calibrated live judges everything again, and revoke the standing of one that has drifted.
+    notebook
+        Run the registered notebook into the record's report.
+    columns, from_tool, workspace
+        As for `pack`.
+
+    Returns
+    -------
+    Calibration
+        A void or undecided judge has no statistics.
+
+    Examples
+    --------
+    >>> result = evalkit.calibrate("support-answers", verdicts="example/verdicts.csv", notebook=False)
+    >>> result.judges["bart-mnli"].agreement.n
+    120
+    """
+    found = Study(Workspace.find(workspace), study)
+    tables = verdict_tables(verdicts, "task_id", columns, from_tool)
+    names, floors = [judges] if isinstance(judges, str) else judges, {"agreement": agreement, "kappa": kappa}
+    render = (
+        renderer(found.workspace, found.registered_notebook(), f"Calibration of {study}")
+        if notebook
+        else None
+    )
+    return record_calibration(
+        found, names, tables, floors, criterion=criterion, recheck=recheck, render=render
+    )
+
+
+def record_calibration(
     study: Study,
     names: Sequence[str],
     tables: Sequence[Table],
     floors: Mapping[str, float | None],
-    renderer: Callable[[Study], Render] | None,
+    *,
+    criterion: str | None = None,
+    recheck: bool = False,
+    render: Render | None = None,
+    unless_unchanged: bool = False,
 ) -> Calibration:
+    """With `unless_unchanged`, a calibration that would only repeat the latest is that one."""
     with study.workspace.lock("calibrate"):
-        calibrator = _Calibrator(study, names, tables, floors)
-        result = calibrator.run()
-        parents = {study.registration.id, *calibrator.precedent.relied_on, *(p.id for p in study.packs)}
-        result = result.model_copy(update={"parents": tuple(sorted(parents))})
-        return study.ledger.add(result, calibrator.files(result), renderer(study) if renderer else None)
+        # What was read before the lock may have been overtaken.
+        study = Study(study.workspace, study.name)
+        history = History(study)
+        if not recheck:
+            parts, rows = _measured(history, _judges(study, names, criterion), tables, floors)
+        elif tables or any(floors.values()):
+            raise BadInputError("--recheck asks live judges again, so it takes no verdicts and no floor.")
+        else:
+            parts, rows = rechecked(history, names, criterion)
+        packs = [pack.id for pack in study.ledger.heads(study.packs)]
+        parents = tuple(sorted({study.registration.id, *history.relied_on, *packs}))
+        result = _whole(study, parts).model_copy(
+            update={"at": history.now, "parents": parents, "is_recheck": recheck}
+        )
+        # A record vouches for no evidence that is known to have changed.
+        sound = study.labelling_began and not (result.details and study.changed_evidence())
+        files = {
+            DIGESTS: canonical(
+                {key: item.fingerprint for key, item in study.items.items() if sound}
+            ).encode(),
+            LABEL_IDS: canonical(sorted(study.labels.by_id) if sound else []).encode(),
+            ROWS: encode_rows(rows),
+        }
+        if unless_unchanged and not recheck and (same := _repeated(study, result, files)):
+            return same.model_copy(update={"unchanged": True})
+        return study.ledger.add(result, files, render)
 
 
-def obstacles(study: Study) -> dict[Reason, list[str]]:
+def obstacles(study: Study) -> Obstacles:
     """What voids a study before any verdict is looked at: the first of these that applies."""
     if changes := study.changed_protocol():
         return {Reason.PROTOCOL_CHANGED: changes}
     if changes := study.changed_evidence():
         return {Reason.EVIDENCE_CHANGED: changes}
-    found = {}
-    if ids := [key for key, gold in study.gold.items() if gold.state is State.INCOMPLETE]:
-        needed = count(study.protocol.labels_per_item or 1, "label")
-        found[Reason.LABELS_INCOMPLETE] = [
-            f"{count(len(ids), 'item lacks its', 'items lack their')} {needed}: {some(ids)}."
-        ]
-    if ids := [key for key, gold in study.gold.items() if gold.state is State.UNRESOLVED]:
-        found[Reason.DISAGREEMENTS_UNRESOLVED] = [
-            f"{count(len(ids), 'disagreement lacks', 'disagreements lack')} a resolution: {some(ids)}."
-        ]
-    if not found and not {True, False} <= {gold.label for gold in study.gold.values()}:
-        found[Reason.SINGLE_CLASS_GOLD] = ["Gold needs items that pass and items that fail. Add items."]
+    found: Obstacles = {}
+    for criterion in study.protocol.by_criterion.values():
+        gold = {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
+        incomplete = [key for key in gold if gold[key].state is State.INCOMPLETE]
+        unresolved = [key for key in gold if gold[key].state is State.UNRESOLVED]
+        if incomplete:
+            needed = count(study.protocol.labels_per_item or 1, "label") + criterion.place
+            found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
+                f"{count(len(incomplete), 'item lacks its', 'items lack their')} {needed}: "
+                f"{some(incomplete)}."
+            )
+        if unresolved:
+            found.setdefault(Reason.DISAGREEMENTS_UNRESOLVED, []).append(
+                f"{count(len(unresolved), 'disagreement lacks', 'disagreements lack')} a resolution"
+                f"{criterion.place}: {some(unresolved)}."
+            )
+        if not (incomplete or unresolved) and len({item.label for item in gold.values()} - {None}) < 2:
+            items = (
+                f"The hold-out of {count(len(gold), 'item')} that the dev share leaves"
+                if study.dev
+                else "Gold"
+            )
+            found.setdefault(Reason.SINGLE_CLASS_GOLD, []).append(
+                f"{items} has only one class{criterion.place}, and a judge must tell two apart. Add items."
+            )
     return found
 
 
-class _Calibrator:
-    """Everything that can be bad input is refused on construction, before any call is paid for."""
+def _judges(
+    study: Study, names: Sequence[str], criterion: str | None
+) -> dict[str | None, dict[str, JudgeSettings]]:
+    """Each criterion's: those named that serve it, or else its own."""
+    protocol, known = study.protocol, load_judges(study.workspace.judges)
+    served = {}
+    for name in names:
+        judge = protocol.admit(name, known)
+        served[name] = [one.name for one in protocol.by_criterion.values() if name in one.judges]
+        if criterion or (judge.is_live and not served[name]):
+            served[name] = [protocol.criterion(criterion).name]
+    if criterion and not names:
+        raise BadInputError("--criterion says which criterion a judge serves. Name the judge with --judge.")
+    chosen = {
+        key: [name for name in names if key in served[name] or not served[name]] or one.judges
+        for key, one in protocol.by_criterion.items()
+    }
+    judges = {key: {name: protocol.admit(name, known) for name in found} for key, found in chosen.items()}
+    require_one_criterion_each(judges)
+    for judge in (judge for found in judges.values() for judge in found.values()):
+        study.require_blind(judge)
+    return judges
 
-    def __init__(
-        self, study: Study, names: Sequence[str], tables: Sequence[Table], floors: Mapping[str, float | None]
-    ) -> None:
-        self.study, protocol = study, study.protocol
-        self.thresholds = protocol.thresholds.raised(**floors)
-        self.known = load_judges(study.workspace.judges)
-        self.settings = {name: protocol.admit(name, self.known) for name in names or protocol.judges}
-        if not study.labelling_began:
-            study.require_items()
-        self.obstacles = obstacles(study)
-        self.precedent = Precedent(study)
-        self.gold = {key: gold.label for key, gold in sorted(study.gold.items()) if gold.label is not None}
-        self.given: dict[str, dict[str, Given]] = {}
-        self.verifier: Verdicts = {}
-        # Judges with one identity are one judge, whatever their names, and share their verdicts.
-        self.verdicts: dict[str, Verdicts] = {}
-        if Reason.EVIDENCE_CHANGED not in self.obstacles:
-            self._take_verdicts(tables)
 
-    def _take_verdicts(self, tables: Sequence[Table]) -> None:
-        verifier = self.study.protocol.verifier
-        expected = [name for name, judge in self.settings.items() if not judge.is_live]
-        self.given = given_verdicts(
-            tables, "task_id", self.study.items, [*expected, *filter(None, [verifier])]
-        )
-        for name, judge in self.settings.items():
-            identity = judge.identity()
-            if identity.id not in self.verdicts:
-                self.verdicts[identity.id] = self.precedent.verdicts(identity)
-            self._take_recorded(name, judge, self.verdicts[identity.id])
-            needed = not self.obstacles and self.gold.keys() - self.verdicts[identity.id].keys()
-            if needed and not judge.has_credential():
-                raise BadInputError(
-                    f'Judge "{name}" has no credential: set {judge.key_variable}. Nothing was recorded.'
-                )
-        if verifier:
-            self._take_verifier(verifier)
+def _measured(
+    history: History,
+    judges: Mapping[str | None, Mapping[str, JudgeSettings]],
+    tables: Sequence[Table],
+    floors: Mapping[str, float | None],
+) -> tuple[dict[str | None, CriterionResult], list[Row]]:
+    study = history.study
+    if not study.labelling_began:
+        study.require_items()
+    found, criteria = obstacles(study), study.protocol.by_criterion
+    steps = [Measurement(history, one, judges[name], floors) for name, one in criteria.items()]
+    check_criteria(tables, criteria)
+    for step in steps if Reason.EVIDENCE_CHANGED not in found else ():
+        step.take(tables)
+    for step in steps if not found else ():
+        step.require_credentials()
+    if not found and (gaps := [gap for step in steps for gap in step.verifier_gaps()]):
+        found = {Reason.GRADING_FAILED: gaps}
+    parts = {step.criterion.name: step.result(found) for step in steps}
+    return parts, [] if found else [row for step in steps for row in step.rows()]
 
-    def _take_verifier(self, name: str) -> None:
-        for task_id, entry in self.given.get(name, {}).items():
-            self._check_output(task_id, entry)
-            self.verifier[task_id] = entry.verdict
-        if name in self.given:
-            return
-        self.verifier = {k: Verdict(passed=v) for k, v in self.precedent.verifier_verdicts().items()}
-        # New verdicts under a misspelt name might have stopped the line, where the old ones do not.
-        if self.verifier and (strangers := self.given.keys() - self.known.keys()):
-            raise BadInputError(
-                f"The verdicts name {some(strangers)}, which judges.toml lacks, and not the verifier, "
-                f'"{name}". Correct the name, or give its verdicts too. Nothing was recorded.'
-            )
 
-    def _check_output(self, task_id: str, entry: Given) -> None:
-        output = self.study.items[task_id].output
-        if output is not None and not was_altered(output):
-            entry.check_output(output)
-
-    def _take_recorded(self, name: str, judge: JudgeSettings, verdicts: Verdicts) -> None:
-        for task_id, entry in self.given.get(name, {}).items():
-            if judge.is_live:
-                raise entry.error(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
-            self._check_output(task_id, entry)
-            if entry.verdict.fault:
-                continue
-            if verdicts.setdefault(task_id, entry.verdict).passed != entry.verdict.passed:
-                raise entry.error(
-                    f'the identity of "{name}" already gave "{task_id}" the other verdict, and there is no '
-                    "second try. If the judge has changed, raise its version in protocols/judges.toml."
-                )
-
-    def run(self) -> Calibration:
-        study, verifier = self.study, self.study.protocol.verifier
-        if verifier and not self.obstacles and (lacking := self._lacking(verifier, self.verifier)):
-            self.obstacles = {Reason.GRADING_FAILED: [lacking]}
-        if self.obstacles:
-            details = tuple(detail for found in self.obstacles.values() for detail in found)
-            return self._halted(Outcome.VOID, tuple(self.obstacles)).model_copy(update={"details": details})
-
-        checked = None
-        if verifier:
-            rows = measure.graded(study.items, self.gold, self.verifier)
-            checked = measure.measure_verifier(verifier, rows, self.thresholds)
-        if checked and not checked.check.passed:
-            result = self._halted(Outcome.STOP_THE_LINE, (Reason.VERIFIER_KAPPA,))
+def _whole(study: Study, parts: Mapping[str | None, CriterionResult]) -> Calibration:
+    """A study graduates when every criterion has a graduate."""
+    first, outcomes = next(iter(parts.values())), {part.outcome for part in parts.values()}
+    fields = dict(first)
+    if study.protocol.criteria:
+        shared = [said for said in first.limitations if all(said in p.limitations for p in parts.values())]
+        if len(outcomes) == 1 or Outcome.STOP_THE_LINE in outcomes:
+            outcome = Outcome.STOP_THE_LINE if len(outcomes) > 1 else first.outcome
         else:
-            result = self._halted(Outcome.VOID, (Reason.GRADING_FAILED,))
-            judges = {name: self._judged(name, judge) for name, judge in result.judges.items()}
-            result = result.model_copy(update={"judges": judges})
-            if (outcome := study_outcome(judge.outcome for judge in judges.values())) is Outcome.VOID:
-                return result
-            result = result.model_copy(update={"outcome": outcome, "reasons": ()})
-        gold = claims.describe_gold(study)
-        limitations = [*result.limitations, *claims.limitations(study, gold, result.judges)]
-        if verifier and verifier not in self.given:
-            limitations.append(
-                f"The verdicts of the verifier, {verifier}, are those of an earlier calibration."
+            outcome = (
+                Outcome.UNDECIDED
+                if outcomes == {Outcome.GRADUATED, Outcome.UNDECIDED}
+                else Outcome.NOT_GRADUATED
             )
-        return result.model_copy(
-            update={
-                "gold": gold,
-                "verifier": checked,
-                "annotators": measure.annotator_pairs([study.items[key] for key in self.gold], study.labels),
-                "limitations": tuple(limitations),
-            }
-        )
-
-    def _judged(self, name: str, judge: JudgeResult) -> JudgeResult:
-        settings, verdicts = self.settings[name], self.verdicts[judge.identity.id]
-        usage, pending = Usage(), [key for key in self.gold if key not in verdicts]
-        if not settings.is_live:
-            verdicts = {key: entry.verdict for key, entry in self.given.get(name, {}).items()} | verdicts
-        elif pending:
-            views = [self.study.items[key].view() for key in pending]
-            grading = grade(settings, views, cache=self.study.workspace.cache)
-            verdicts.update(zip(pending, grading.verdicts, strict=True))
-            usage = grading.usage
-        served = tuple(sorted({v.served_model for v in verdicts.values() if v.served_model}))
-        judge = judge.model_copy(update={"usage": usage, "served_models": served})
-        if lacking := self._lacking(name, verdicts, live=settings.is_live):
-            return judge.model_copy(update={"detail": lacking})
-        rows = measure.graded(self.study.items, self.gold, verdicts)
-        return measure.measure_judge(judge, rows, self.thresholds)
-
-    def _lacking(self, name: str, verdicts: Verdicts, *, live: bool = False) -> str | None:
-        faults = {key: fault for key in self.gold if (fault := verdicts.get(key, MISSING).fault)}
-        if not faults:
-            return None
-        kinds = ", ".join(f"{n:,} {fault.replace('_', ' ')}" for fault, n in Counter(faults.values()).items())
-        way_out = "Calibrate again to retry just those." if live else "Give them with --verdicts."
-        if not live and self.given and name not in self.given:
-            way_out = f"The verdict files name only {some(self.given)}."
-        return f"{name} has no verdict for {count(len(faults), 'item')} ({kinds}): {some(faults)}. {way_out}"
-
-    def _halted(self, outcome: Outcome, reasons: tuple[Reason, ...]) -> Calibration:
-        """A calibration in which no judge has been measured."""
-        study, protocol = self.study, self.study.protocol
-        after_the_fact = {
-            PostHoc.GOLD_CHANGED: not self.obstacles and self.precedent.gold_changed(self.gold),
-            PostHoc.ITEMS_USED_BEFORE: bool(self.precedent.studies_on_the_same_items()),
+        fields = {
+            "question": " ".join(part.question for part in parts.values()),
+            "outcome": outcome,
+            "reasons": tuple(dict.fromkeys(reason for part in parts.values() for reason in part.reasons)),
+            "details": first.details,
+            "limitations": shared,
+            "judges": {},
+            "thresholds": study.protocol.thresholds,
+            "criteria": {
+                name: part.model_copy(
+                    update={"limitations": tuple(x for x in part.limitations if x not in shared)}
+                )
+                for name, part in parts.items()
+            },
         }
-        judges = {}
-        for name, settings in self.settings.items():
-            unregistered = settings.identity() not in study.registration.judges.values()
-            marks = {PostHoc.IDENTITY_NOT_REGISTERED: unregistered} | after_the_fact
-            judges[name] = JudgeResult(
-                outcome=outcome,
-                reasons=reasons,
-                identity=settings.identity(),
-                post_hoc=any(marks.values()),
-                post_hoc_reasons=tuple(mark for mark, applies in marks.items() if applies),
-                judges_itself=protocol.has_subject(settings.model),
+    return Calibration(**fields, study=study.name, split=study.split, provenance=_provenance(study))
+
+
+def _repeated(study: Study, result: Calibration, files: Mapping[str, bytes]) -> Calibration | None:
+    def findings(calibration: Calibration) -> object:
+        passing = {"usage", "decided_in"}
+        return calibration.provenance.registration, [
+            (
+                part.thresholds,
+                part.verifier,
+                {k: j.model_dump(exclude=passing) for k, j in part.judges.items()},
             )
-        return Calibration(
-            study=study.name,
-            question=protocol.question,
-            outcome=outcome,
-            reasons=reasons,
-            limitations=protocol.limitations,
-            judges=judges,
-            thresholds=self.thresholds,
-            provenance=_provenance(study),
-        )
+            for part in calibration.by_criterion.values()
+        ]
 
-    def files(self, result: Calibration) -> dict[str, bytes]:
-        """What the record saw. It vouches for no evidence that is known to have changed."""
-        study = self.study
-        sound = study.labelling_began and not (self.obstacles and study.changed_evidence())
-        digests = {key: item.fingerprint for key, item in study.items.items()} if sound else {}
-        rows = [] if self.obstacles else [self._row(key, result)._asdict() for key in self.gold]
-        return {
-            DIGESTS: canonical(digests).encode(),
-            LABEL_IDS: canonical(sorted(study.labels.by_id) if sound else []).encode(),
-            ROWS: lines.encode(rows),
-        }
-
-    def _row(self, task_id: str, result: Calibration) -> Row:
-        item = self.study.items[task_id]
-        verdicts = {
-            name: verdict.model_dump(mode="json", exclude_none=True)
-            for name, judge in result.judges.items()
-            if not (verdict := self.verdicts[judge.identity.id].get(task_id, MISSING)).fault
-        }
-        view, verifier = self.precedent.views[task_id], self.verifier.get(task_id, MISSING).passed
-        return Row(
-            task_id, view, item.family, item.stratum, item.cluster, self.gold[task_id], verifier, verdicts
-        )
+    ledger = study.ledger
+    if len(heads := ledger.heads(study.calibrations)) != 1 or line_stopped(ledger, heads[0]):
+        return None
+    same_evidence = all(ledger.data(heads[0].id, name) == files[name] for name in (DIGESTS, LABEL_IDS))
+    return heads[0] if same_evidence and findings(heads[0]) == findings(result) else None
 
 
 def _provenance(study: Study) -> Provenance:
@@ -279,35 +282,5 @@ def _provenance(study: Study) -> Provenance:
             for name, annotator in study.protocol.annotators.items()
         },
         versions={"python": platform.python_version()} | {name: version(name) for name in _SOFTWARE},
-    )
-
-
-def calibrate(
-    study: str,
-    *,
-    judges: str | Sequence[str] = (),
-    verdicts: Sources | None = None,
-    agreement: float | None = None,
-    kappa: float | None = None,
-    notebook: bool = True,
-    columns: Columns = None,
-    from_tool: str | None = None,
-    workspace: Location | None = None,
-) -> Calibration:
-    """Measure judges against a study's gold, and record the outcome, whatever it is.
-
-    `judges` defaults to the protocol's. `verdicts` brings those of recorded judges and the verifier.
-    `agreement` and `kappa` raise a floor for this run. With `notebook`, the registered notebook is
-    run into the record's report.
-    """
-
-    def report(found: Study) -> Render:
-        return renderer(found.workspace, found.registered_notebook(), f"Calibration of {study}")
-
-    return _calibrate(
-        Study(Workspace.find(workspace), study),
-        [judges] if isinstance(judges, str) else judges,
-        verdict_tables(verdicts, "task_id", columns, from_tool),
-        {"agreement": agreement, "kappa": kappa},
-        report if notebook else None,
+        readers=READERS,
     )

@@ -1,0 +1,77 @@
+"""A calibration's `items.jsonl`, from which a sceptic can redo every statistic."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from evalkit._judges import Verdict
+from evalkit._judges.recorded import MISSING
+from evalkit._ledger import Ledger, lines
+from evalkit._scales import Point
+
+ROWS = "items.jsonl"
+_VERDICT_KEYS = {*Verdict.model_fields, "read_again"}
+
+
+class Kept(NamedTuple):
+    """A verdict that stands. `at` is when it was given, unless that is now.
+
+    One that was `read_again` took the place of a verdict which an earlier release had misread.
+    """
+
+    verdict: Verdict
+    at: datetime | None = None
+    read_again: bool = False
+
+    @classmethod
+    def read(cls, stored: dict[str, Any], recorded_at: datetime) -> "Kept":
+        at = datetime.fromisoformat(stored["at"]) if "at" in stored else recorded_at
+        return cls(Verdict.model_validate(stored), at, "read_again" in stored)
+
+    def stored(self) -> dict[str, Any]:
+        notes = {"at": self.at and self.at.isoformat(), "read_again": self.read_again}
+        return self.verdict.model_dump(mode="json", exclude_none=True) | {k: v for k, v in notes.items() if v}
+
+
+class Row(NamedTuple):
+    """One item on one criterion.
+
+    `view` is the digest of what judges saw, or null for an item that is only an id. A fault is among
+    the `verdicts` only if it was tolerated. `weight` is how many items of a pool this one stands for.
+    """
+
+    task_id: str
+    view: str | None
+    family: str | None
+    stratum: str | None
+    cluster: str | None
+    gold: Point
+    verifier: Point | None
+    verdicts: dict[str, dict[str, Any]]
+    criterion: str | None = None
+    weight: float | None = None
+
+    def verdict(self, judge: str) -> Verdict:
+        return Verdict.model_validate(self.verdicts[judge]) if judge in self.verdicts else MISSING
+
+
+def read_rows(ledger: Ledger, record: str) -> list[Row]:
+    return list(ledger.rows(record, ROWS, _understood))
+
+
+def _understood(line: dict[str, Any]) -> Row:
+    row = Row(**line)
+    if not all(verdict.keys() <= _VERDICT_KEYS for verdict in row.verdicts.values()):
+        raise ValueError("a verdict has a key from a later release")
+    return row
+
+
+def encode_rows(rows: Iterable[Row]) -> bytes:
+    return lines.encode(
+        {
+            key: cell
+            for key, cell in row._asdict().items()
+            if cell is not None or key not in Row._field_defaults
+        }
+        for row in rows
+    )

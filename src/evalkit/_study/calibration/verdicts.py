@@ -1,0 +1,137 @@
+"""Gathering verdicts: those that stand, those in files, and those that have yet to be asked for."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from evalkit._errors import BadInputError
+from evalkit._judges import JudgeSettings, Usage, Verdict, grade
+from evalkit._judges.recorded import MISSING, Given, given_verdicts
+from evalkit._readers import Table
+from evalkit._scales import Point
+from evalkit._study.calibration.history import History
+from evalkit._study.calibration.rows import Kept
+from evalkit._study.criterion import Criterion
+from evalkit._study.masking import was_altered
+from evalkit._study.study import Study
+from evalkit._wording import count, some
+
+
+class _AnyId:
+    """A pool's undrawn items are not stored, so their ids cannot be told from unknown ones."""
+
+    def __contains__(self, task_id: object) -> bool:
+        return True
+
+
+def read_verdicts(
+    study: Study, criterion: Criterion, tables: Sequence[Table], expected: Sequence[str]
+) -> dict[str, dict[str, Given]]:
+    """The files' verdicts on the pack's items, by judge and id."""
+    known = _AnyId() if study.draw else study.items
+    given = given_verdicts(
+        tables, "task_id", known, expected, scale=criterion.scale, criterion=criterion.name
+    )
+    given = {
+        name: {key: one for key, one in found.items() if key in study.items} for name, found in given.items()
+    }
+    for name in expected:
+        for task_id, entry in given.get(name, {}).items():
+            output = study.items[task_id].output
+            if output is not None and not was_altered(output):
+                entry.check_output(output)
+    return given
+
+
+class Verdicts:
+    """One identity's verdicts on one criterion. Judges with one identity are one, whatever their names."""
+
+    def __init__(
+        self, history: History, criterion: Criterion, settings: JudgeSettings, gold: Mapping[str, Point]
+    ) -> None:
+        self.history, self.study, self.criterion = history, history.study, criterion
+        self.settings, self.identity, self.gold = settings, settings.identity(), gold
+        self._earlier = history.verdicts(self.identity, criterion)
+        # If two branches each rolled the dice, the wrong answer stands.
+        self.kept = {
+            key: min(found, key=lambda kept: kept.verdict.point == gold.get(key))
+            for key, found in self._earlier.items()
+        }
+        # These do not stand unless they are tolerated, so that the next calibration can ask again.
+        self.faults: dict[str, Verdict] = {}
+        self.messages: Sequence[str] = ()
+
+    @property
+    def pending(self) -> list[str]:
+        return [key for key in self.gold if key not in self.kept]
+
+    def take(self, name: str, given: Mapping[str, Given]) -> None:
+        """A recorded judge's."""
+        draw, misread = self.study.draw, self.history.maybe_misread[self.identity.id]
+        drew = draw is not None and (draw.identity, draw.criterion) == (self.identity.id, self.criterion.name)
+        for key, entry in given.items():
+            if self.settings.is_live:
+                raise entry.error(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
+            point, before = entry.verdict.point, [kept.verdict.point for kept in self._earlier.get(key, ())]
+            if key in misread and entry.table.corrected and point not in before:
+                self.kept[key] = Kept(entry.verdict, read_again=True)
+                continue
+            if key in self.kept:
+                before.append(self.kept[key].verdict.point)
+            elif drew and key in self.study.drawn:
+                before.append(self.study.drawn[key].verdict)
+            if entry.verdict.fault:
+                self.faults[key] = entry.verdict
+            elif before and point not in before and None not in before:
+                raise entry.error(
+                    f'the identity of "{name}" already gave "{key}" another verdict, and there is no '
+                    "second try. If the judge has changed, raise its version in protocols/judges.toml."
+                )
+            else:
+                self.kept.setdefault(key, Kept(entry.verdict))
+
+    def ask(self) -> Usage:
+        """A live judge, about the items that have no verdict yet."""
+        if not self.settings.is_live or not (pending := self.pending) or self.faults:
+            return Usage()
+        grading = grade(
+            self.settings,
+            [self.study.items[key].view() for key in pending],
+            cache=self.study.workspace.cache,
+            scale=self.criterion.scale,
+            keep_reasons=True,
+            since=self.history.trusted_since(self.identity),
+        )
+        for key, verdict in zip(pending, grading.verdicts, strict=True):
+            if verdict.fault:
+                self.faults[key] = verdict
+            else:
+                self.kept[key] = Kept(verdict, verdict.at)
+        self.messages = grading.messages
+        return grading.usage
+
+    def faulty(self) -> dict[str, Verdict]:
+        """Every item with gold that has no verdict."""
+        found = {
+            key: self.kept[key].verdict if key in self.kept else self.faults.get(key, MISSING)
+            for key in self.gold
+        }
+        return {key: verdict for key, verdict in found.items() if verdict.fault}
+
+    def tolerate(self) -> None:
+        """The faults count as wrong answers, for good."""
+        self.kept = {key: Kept(verdict) for key, verdict in self.faulty().items()} | self.kept
+
+
+def require_credential(name: str, judge: JudgeSettings) -> None:
+    if judge.function:
+        judge.loaded  # noqa: B018 (one that cannot be imported is refused before any judge is paid)
+    if not judge.has_credential():
+        raise BadInputError(
+            f'Judge "{name}" has no credential: set {judge.key_variable}. Nothing was recorded.'
+        )
+
+
+def lacking(name: str, faults: Mapping[str, Verdict]) -> str:
+    kinds = Counter(str(verdict.fault).replace("_", " ") for verdict in faults.values())
+    listed = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
+    return f"{name} has no verdict for {count(len(faults), 'item')} ({listed}): {some(faults)}."

@@ -1,0 +1,42 @@
+"""One thing that a study asks about each item."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from evalkit._result import Settings, Words
+from evalkit._scales import GoldRule, Scale, WrittenScale
+from evalkit._study.thresholds import Thresholds
+
+
+class CriterionKeys(Settings):
+    """The keys that a protocol has at its top, and again under each of its `[criteria]`.
+
+    Those that are not set stay None, which keeps them out of the protocol's hash.
+    """
+
+    question: Words | None = None
+    rubric: Words | None = None
+    scale: WrittenScale | None = None
+    gold: GoldRule | None = None
+    tolerance: int | None = Field(default=None, strict=True, ge=0)
+    judges: tuple[Words, ...] | None = Field(default=None, min_length=1)
+    thresholds: Thresholds | None = None
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A criterion with the protocol's defaults filled in. A study without `[criteria]` has one, unnamed."""
+
+    name: str | None
+    question: str
+    rubric: str
+    scale: Scale
+    gold: GoldRule
+    judges: tuple[str, ...]
+    thresholds: Thresholds
+
+    @property
+    def place(self) -> str:
+        """For a message about it."""
+        return f" on {self.name}" if self.name else ""
