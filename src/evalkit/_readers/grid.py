@@ -35,6 +35,7 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
     columns: dict[str, list[Any]] = {name: [] for name in kept}
     numbers = array("I")
     uneven: dict[int, int] = {}
+    last: list[Any] = []
 
     def mended(batch: list[list[Any]], start: int) -> Iterator[list[Any]]:
         for number, row in enumerate(batch, start):
@@ -48,7 +49,7 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
             numbers.append(number)
             yield row[:width] + [""] * (width - len(row))
 
-    following, last = header_row + 2, []
+    following = header_row + 2
     while batch := list(islice(rows, _BATCH)):
         if cells := _regular_columns(batch, header):
             numbers.extend(range(following, following + len(batch)))

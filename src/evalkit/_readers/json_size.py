@@ -8,8 +8,8 @@ _NOT_MARKS = bytes(set(range(256)) - set(b'",[]{}'))
 
 
 def rows_at_least(data: bytes, name: str) -> int:
-    """Its objects or, if it is one value, the most entries in a row. Zero if it is too short to matter."""
-    if max(data.count(b","), data.count(b"{")) < limits.ROWS:
+    """The objects in a file or, if it is one value, its longest list. Zero if it is too short to matter."""
+    if data.count(b"{") < limits.ROWS and data.count(b",") < limits.ROWS:
         return 0
     import numpy as np
 
@@ -29,9 +29,9 @@ def rows_at_least(data: bytes, name: str) -> int:
         # A space ends each block, so that no array is empty.
         marks = np.frombuffer(block.translate(None, _NOT_MARKS).replace(b'""', b"") + b" ", np.uint8)
         inside = np.logical_xor.accumulate(marks == ord('"')) ^ quoted
-        marks, quoted = np.append(marks[~inside], 0), bool(inside[-1])
-        depths = depth + steps[marks].cumsum()
-        commas = run + ((marks == ord(",")) & (depths == level)).cumsum()
+        marks, quoted = np.append(marks[~inside], np.uint8(0)), bool(inside[-1])
+        depths = depth + steps[marks].cumsum(dtype=np.int32)
+        commas = run + ((marks == ord(",")) & (depths == level)).cumsum(dtype=np.int32)
         runs = commas - np.maximum.accumulate(commas * (depths < level))
         values += int(((marks == ord("}")) & (depths == 0)).sum())
         longest, run, depth = max(longest, int(runs.max())), int(runs[-1]), int(depths[-1])

@@ -85,6 +85,8 @@ def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None
     for mark, kind in _OTHER_FORMATS.items():
         if data.startswith(mark):
             raise BadInputError(f"{request.name} is {kind}. Save it as CSV, JSON Lines or a plain .xlsx.")
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(data[:1000].decode("utf-8-sig", "ignore")):
+        request.check_rows(rows_at_least(data, request.name))
     if tool and suffix not in _SHEET_SUFFIXES:
         return read_tool(request, tool, data)
     if suffix == ".eval":
@@ -93,8 +95,6 @@ def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None
         from evalkit._readers.excel import read_excel
 
         return read_excel(request, data)
-    if suffix in _JSON_SUFFIXES or _JSON_START.match(data[:1000].decode("utf-8-sig", "ignore")):
-        request.check_rows(rows_at_least(data, request.name))
     text = decode(data, request.name)
     del data
     if not text or text.isspace():

@@ -105,7 +105,8 @@ def _fault(faults: list[ErrorDetails], data: dict[str, Any], text: str, model: t
         return f"{where}: {own[0]['msg'].removeprefix('Value error, ')}"
     rules = [_TYPES.get(f["type"], re.sub("^Input should be |, unable.*", "", f["msg"])) for f in same]
     rule = " or ".join(dict.fromkeys(rules)).replace("False", "false")
-    shown = {str: quoted(str(value)), dict: "this", list: "this"}.get(type(value)) or as_text(value)
+    plain = "this" if isinstance(value, dict | list) else as_text(value)
+    shown = quoted(value) if isinstance(value, str) else plain
     return f"{where}: {shown or 'nan'} is not allowed. {'' if rule[0].isupper() else 'It must be '}{rule}."
 
 

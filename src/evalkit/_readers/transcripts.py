@@ -67,7 +67,8 @@ def _messages(entry: Block) -> Iterator[Message]:
             name=as_text(entry.get("name", entry.get("function"))),
         )
 
-    for block in map(typed, content) if isinstance(content, list) else [content]:
+    blocks: list[Any] = [*map(typed, content)] if isinstance(content, list) else [content]
+    for block in blocks:
         if role != "tool" and is_call(block):
             calls.append(call_of(block))
         elif not is_result(block):
