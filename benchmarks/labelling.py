@@ -12,6 +12,7 @@ from pathlib import Path
 
 import evalkit
 from benchmarks.measuring import HEADER, row
+from evalkit._labelling.blind import Labelling
 from evalkit._labelling.jupyterlab import serving
 from evalkit._workspace import Workspace
 from tests import workspaces
@@ -29,28 +30,20 @@ STOPWATCH = """screen => {
 }"""
 
 
-def study(root: Path, size: int) -> Workspace:
+def study(root: Path, size: int) -> Labelling:
     workspaces.study(root, rows=workspaces.items(size, transcript=TRANSCRIPT), labelled=False)
     labels = workspaces.labels(workspaces.truth(size // 4), "a") + workspaces.labels(
         workspaces.truth(size), "b"
     )
     evalkit.import_labels("s", labels, workspace=root)
-    return Workspace(root)
+    return Labelling(Workspace(root), "s", "a")
 
 
 def milliseconds() -> list[list[float]]:
     with ExitStack() as stack:
         folder, tabs = Path(stack.enter_context(tempfile.TemporaryDirectory())), []
         labs = [
-            stack.enter_context(
-                serving(
-                    study(folder / str(size), size),
-                    "label",
-                    {"study": "s", "annotator": "a"},
-                    browser=False,
-                    port=None,
-                )
-            )
+            stack.enter_context(serving(study(folder / str(size), size), "label", False, None))
             for size in (SMALL, LARGE)
         ]
         browser = stack.enter_context(chromium())

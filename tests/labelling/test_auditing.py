@@ -1,9 +1,9 @@
 import pytest
 import workspaces
-from labelling.sittings import act, answers, on_disk, shown, work_through
+from labelling.sessions import act, answers, on_disk, shown, work_through
 
 import evalkit
-from evalkit._labelling.audit import auditing, spot_check_sample
+from evalkit._labelling.audit import audit_session, spot_check_sample
 from evalkit._labelling.blind import Labelling
 from evalkit._workspace import Workspace
 
@@ -27,8 +27,8 @@ def ai_gold(tmp_path):
     return workspaces.study(tmp_path, rows=workspaces.items(8), gold=TRUTH, annotators=MODELS)
 
 
-def sit(root, annotator="c", spot_check=None):
-    return auditing(Workspace(root), "s", annotator, spot_check)
+def begin(root, annotator="c", spot_check=None):
+    return audit_session(Workspace(root), "s", annotator, spot_check)
 
 
 def calibrate(root):
@@ -36,10 +36,10 @@ def calibrate(root):
 
 
 def test_an_audit_shows_each_disagreement_and_settles_it(disputed):
-    audit = sit(disputed)
+    audit = begin(disputed)
     by_a, by_b = ("pass", "fail") if TRUTH[shown(audit)] else ("fail", "pass")
-    opinions = sorted((x.annotator, x.answer, x.rationale) for x in audit.card.opinions)
-    assert opinions == [("a", by_a, "says a"), ("b", by_b, "")]
+    labels = sorted((x.annotator, x.answer, x.rationale) for x in audit.content.labels)
+    assert labels == [("a", by_a, "says a"), ("b", by_b, "")]
     assert sorted(work_through(audit, "fail", "It is wrong.")) == DISPUTED
     assert [on_disk(disputed).gold[key].label for key in DISPUTED] == [False, False]
     assert (audit.progress().done, audit.progress().unresolved) == (2, 0)
@@ -47,37 +47,37 @@ def test_an_audit_shows_each_disagreement_and_settles_it(disputed):
 
 
 def test_a_resolution_needs_a_reason(disputed):
-    audit = sit(disputed)
+    audit = begin(disputed)
     with pytest.raises(evalkit.BadInputError, match="needs a reason"):
         act(audit, "pass", " \n")
-    assert (audit.card.left, answers(disputed, "c", resolutions=True)) == (2, [])
+    assert (audit.content.left, answers(disputed, "c", resolutions=True)) == (2, [])
 
 
 def test_a_dissent_that_came_in_unseen_brings_the_item_back(disputed):
-    audit = sit(disputed, "a")
+    audit = begin(disputed, "a")
     first = shown(audit)
     evalkit.import_labels("s", workspaces.labels({first: False}, "c"), workspace=disputed)
     assert "look at it once more" in act(audit, "pass", "Right.")
-    assert (shown(audit), len(audit.card.opinions)) == (first, 3)
+    assert (shown(audit), len(audit.content.labels)) == (first, 3)
     assert on_disk(disputed).gold[first].state == "unresolved"
     act(audit, "pass", "Still right.")
     assert on_disk(disputed).gold[first].label is True
 
 
 def test_two_people_who_resolve_differently_are_shown_each_other(disputed):
-    mine, theirs = sit(disputed, "a"), sit(disputed, "c")
+    mine, theirs = begin(disputed, "a"), begin(disputed, "c")
     first = shown(mine)
     work_through(theirs, "fail", "No.")
     act(mine, "pass", "Yes.")
-    assert [(x.annotator, x.answer) for x in mine.card.opinions if x.is_resolution] == [("c", "fail")]
+    assert [(x.annotator, x.answer) for x in mine.content.labels if x.is_resolution] == [("c", "fail")]
     assert "until you and c resolve it the same way" in act(mine, "pass", "Yes.")
     assert (shown(mine), mine.progress().unresolved) == (None, 1)
-    assert work_through(sit(disputed, "c"), "pass", "Persuaded.") == [first]
+    assert work_through(begin(disputed, "c"), "pass", "Persuaded.") == [first]
     assert on_disk(disputed).gold[first].label is True
 
 
 def test_an_item_may_be_excluded_only_until_statistics_are_shown(disputed):
-    audit = sit(disputed)
+    audit = begin(disputed)
     first = shown(audit)
     act(audit, "exclude", "Garbled.")
     act(audit, "pass", "Fine.")
@@ -86,21 +86,21 @@ def test_an_item_may_be_excluded_only_until_statistics_are_shown(disputed):
     assert calibrate(disputed).gold.n == 7
     with pytest.raises(evalkit.BadInputError, match="Statistics have been shown"):
         act(audit, "exclude", "It spoils the figures.")
-    later = sit(disputed)
+    later = begin(disputed)
     act(later, "back")
-    assert later.card.actions == ("pass", "fail", "skip", "back")
+    assert later.content.actions == ("pass", "fail", "skip", "back")
 
 
 def test_whoever_saw_the_labels_of_an_item_is_not_asked_to_label_it_blind(disputed):
-    work_through(sit(disputed), "pass", "Fine.")
+    work_through(begin(disputed), "pass", "Fine.")
     assert sorted(work_through(Labelling(Workspace(disputed), "s", "c"))) == sorted(TRUTH)[2:]
 
 
 def test_a_spot_check_is_blind_and_its_agreement_is_reported(ai_gold):
-    check = sit(ai_gold, spot_check=4)
+    check = begin(ai_gold, spot_check=4)
     for agree in (True, True, True, False):
-        assert (check.card.opinions, check.card.own) == ((), None)
-        assert "exclude" not in check.card.actions
+        assert (check.content.labels, check.content.own) == ((), None)
+        assert "exclude" not in check.content.actions
         last = shown(check)
         act(check, "pass" if TRUTH[last] == agree else "fail")
     assert shown(check) is None
@@ -111,7 +111,7 @@ def test_a_spot_check_is_blind_and_its_agreement_is_reported(ai_gold):
 
 
 def test_checking_every_item_makes_the_gold_human(ai_gold):
-    check = sit(ai_gold, spot_check=100)
+    check = begin(ai_gold, spot_check=100)
     while shown(check):
         act(check, "pass" if TRUTH[shown(check)] else "fail")
     assert calibrate(ai_gold).gold.kind == "human"
@@ -119,26 +119,26 @@ def test_checking_every_item_makes_the_gold_human(ai_gold):
 
 def test_a_sample_cannot_be_drawn_again(ai_gold):
     drawn = spot_check_sample(on_disk(ai_gold), 8)
-    assert work_through(sit(ai_gold, "c", 2)) == drawn[:2]
+    assert work_through(begin(ai_gold, "c", 2)) == drawn[:2]
     workspaces.write_protocol(ai_gold, annotators=MODELS + '\ne = { kind = "human" }')
     evalkit.register("s", amend="One more person.", workspace=ai_gold)
     evalkit.pack("s", workspaces.items(9), workspace=ai_gold)
-    assert work_through(sit(ai_gold, "e", 2)) == []
-    assert work_through(sit(ai_gold, "d", 5)) == drawn[2:5]
+    assert work_through(begin(ai_gold, "e", 2)) == []
+    assert work_through(begin(ai_gold, "d", 5)) == drawn[2:5]
 
 
 def test_a_spot_check_can_be_revised_only_while_it_is_surely_blind(ai_gold):
-    check = sit(ai_gold, spot_check=2)
+    check = begin(ai_gold, spot_check=2)
     first = shown(check)
     act(check, "pass")
     act(check, "back")
     act(check, "fail", "A slip.")
     assert answers(ai_gold, "c", resolutions=True) == [(first, 0, "A slip.")]
-    assert "back" not in sit(ai_gold, spot_check=2).card.actions
+    assert "back" not in begin(ai_gold, spot_check=2).content.actions
 
 
 def test_a_spot_check_does_not_overrule_a_person_unseen(ai_gold):
-    check = sit(ai_gold, spot_check=1)
+    check = begin(ai_gold, spot_check=1)
     first = shown(check)
     evalkit.import_labels("s", workspaces.labels({first: False}, "d"), workspace=ai_gold)
     act(check, "pass")
@@ -148,4 +148,4 @@ def test_a_spot_check_does_not_overrule_a_person_unseen(ai_gold):
 @pytest.mark.parametrize(("size", "cause"), [(0, "1 or more"), (2.5, "whole number"), (3, "no AI gold")])
 def test_a_spot_check_that_cannot_be_made_says_why(disputed, size, cause):
     with pytest.raises(evalkit.BadInputError, match=cause):
-        sit(disputed, spot_check=size)
+        begin(disputed, spot_check=size)

@@ -3,7 +3,7 @@
 import pytest
 import workspaces
 from labelling.browser import CHROMIUM, Tab, chromium, expect, running
-from labelling.sittings import answers
+from labelling.sessions import answers
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
 
@@ -50,8 +50,8 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
             assert "".join(tab["result"].locator(".ek-text").inner_text().split()) == LONG_NUMBER
             expect(tab["file"].locator(".ek-text")).to_have_text("In the file.")
             keys.press("End")
-            for part in (tab["output"], tab["question"], tab["pass"]):
-                expect(part).to_be_in_viewport()
+            for passage in (tab["output"], tab["question"], tab["pass"]):
+                expect(passage).to_be_in_viewport()
 
             given[shown(tab)] = (0, RATIONALE)
             keys.type(f"r{RATIONALE}")
@@ -112,7 +112,7 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
         with opened(root, "audit", "s", "--annotator", "b") as lab:
             tab = Tab(browser, lab.url).run_all()
             assert shown(tab) == revised
-            expect(tab["opinion"]).to_contain_text(["Fail labelled by a", "Pass labelled by bLooks right."])
+            expect(tab["label"]).to_contain_text(["Fail labelled by a", "Pass labelled by bLooks right."])
             tab.page.keyboard.press("f")
             expect(tab["status"]).to_contain_text("Write why")
             tab.page.keyboard.type("a spotted a slip.")

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 import workspaces
-from labelling.sittings import act, answers, on_disk, shown, work_through
+from labelling.sessions import act, answers, on_disk, shown, work_through
 
 import evalkit
-from evalkit._labelling import session as sitting
-from evalkit._labelling import watch as following
+from evalkit._labelling import session, watch
 from evalkit._labelling.blind import Labelling
 from evalkit._labelling.session import Action
 from evalkit._workspace import Workspace
@@ -23,7 +22,7 @@ def root(tmp_path):
     return workspaces.study(tmp_path, rows=workspaces.items(8), labelled=False, annotators=THREE)
 
 
-def sit(root, annotator="a"):
+def begin(root, annotator="a"):
     return Labelling(Workspace(root), "s", annotator)
 
 
@@ -32,25 +31,25 @@ def bring(root, annotator, gold, **fields):
 
 
 def test_an_answer_is_synced_before_the_next_item_shows(root, monkeypatch):
-    a, sync, at_sync = sit(root), os.fsync, []
+    a, sync, at_sync = begin(root), os.fsync, []
     first = shown(a)
     monkeypatch.setattr(os, "fsync", lambda fd: (sync(fd), at_sync.append((shown(a), answers(root)))))
     assert act(a, "fail", " too short\n") == "Saved: fail."
     assert at_sync[0] == (first, [(first, 0, "too short")])
-    assert (a.card.done, a.card.left, shown(a) == first) == (1, 7, False)
+    assert (a.content.done, a.content.left, shown(a) == first) == (1, 7, False)
 
 
 def test_each_person_has_an_order_of_their_own_in_every_clone(root, tmp_path_factory):
     def order(annotator, rows):
         clone = workspaces.study(tmp_path_factory.mktemp("clone"), rows=rows, labelled=False)
-        return work_through(sit(clone, annotator))
+        return work_through(begin(clone, annotator))
 
-    mine = work_through(sit(root))
+    mine = work_through(begin(root))
     assert sorted(mine) == IDS != mine
     assert mine == order("a", workspaces.items(8)[::-1]) != order("b", workspaces.items(8))
 
 
-def test_a_card_holds_no_id_group_or_label_of_anyone_else(tmp_path):
+def test_the_browser_gets_no_id_group_or_label_of_anyone_else(tmp_path):
     call = {"id": "hidden-call", "function": {"name": "look", "arguments": "{}"}}
     transcript = [
         {"role": "assistant", "tool_calls": [call]},
@@ -59,73 +58,73 @@ def test_a_card_holds_no_id_group_or_label_of_anyone_else(tmp_path):
     hidden = {name: f"hidden-{name}" for name in ("task_id", "family", "stratum", "cluster")}
     root = workspaces.study(tmp_path, rows=[hidden | {"transcript": transcript}], labelled=False)
     bring(root, "b", {"hidden-task_id": False}, rationale="hidden-rationale")
-    card = sit(root).card
-    assert [part.title for part in card.parts] == ["Call to look", "Result of look"]
-    assert "hidden" not in card.model_dump_json()
-    assert (card.opinions, card.own) == ((), None)
+    content = begin(root).content
+    assert [passage.title for passage in content.passages] == ["Call to look", "Result of look"]
+    assert "hidden" not in content.model_dump_json()
+    assert (content.labels, content.own) == ((), None)
 
 
 def test_least_covered_items_come_first_even_as_others_label(root):
-    a = sit(root)
+    a = begin(root)
     first = shown(a)
     twice, once, *_ = [key for key in IDS if key != first]
     bring(root, "bc", {twice: True})
     bring(root, "b", {once: True})
     assert work_through(a, most=7)[-1] == once
     assert shown(a) == twice
-    assert "optional" in a.card.hint
+    assert "optional" in a.content.hint
 
 
 def test_three_people_share_a_pack_without_a_wasted_label(root):
-    people = [sit(root, name) for name in "abc"]
+    people = [begin(root, name) for name in "abc"]
     work_through(people[0], most=6)
-    work_through(sit(root, "b"), most=5)
-    work_through(sit(root, "c"), most=5)
+    work_through(begin(root, "b"), most=5)
+    work_through(begin(root, "c"), most=5)
     assert people[0].progress().incomplete == 0
 
 
 def test_skipped_items_come_back_at_the_end_even_after_reopening(root):
-    a, skipped = sit(root), []
+    a, skipped = begin(root), []
     for _ in range(2):
         skipped.append(shown(a))
         act(a, "skip")
     assert answers(root) == []
     work_through(a, most=2)
-    again = sit(root)
-    assert (shown(again), again.card.done) == (shown(a), 2)
+    again = begin(root)
+    assert (shown(again), again.content.done) == (shown(a), 2)
     assert work_through(again)[-2:] == skipped
 
 
 def test_the_last_item_cannot_be_skipped_away(root):
-    a = sit(root)
+    a = begin(root)
     last = shown(a)
     act(a, "skip")
     work_through(a, most=7)
-    assert (shown(a), a.card.hint) == (last, "You skipped this item earlier.")
+    assert (shown(a), a.content.hint) == (last, "You skipped this item earlier.")
     assert act(a, "skip") == "This is the last item."
-    assert (shown(a), a.card.left) == (last, 1)
+    assert (shown(a), a.content.left) == (last, 1)
 
 
 def test_going_back_revises_and_keeps_the_earlier_line(root):
-    first, second = work_through(sit(root), "pass", "fine", most=2)
-    a = sit(root)
+    first, second = work_through(begin(root), "pass", "fine", most=2)
+    a = begin(root)
     frontier = shown(a)
     act(a, "back")
     act(a, "back")
-    assert (shown(a), a.card.own.answer, a.card.own.rationale) == (first, "pass", "fine")
-    assert Action.BACK not in a.card.actions
+    assert (shown(a), a.content.own.answer, a.content.own.rationale) == (first, "pass", "fine")
+    assert Action.BACK not in a.content.actions
     assert act(a, "fail", "on reflection") == "Saved: fail, in place of your earlier pass."
     assert shown(a) == second
     act(a, "pass", "fine")
-    assert (shown(a), a.card.done) == (frontier, 2)
+    assert (shown(a), a.content.done) == (frontier, 2)
     assert answers(root) == sorted([(first, 0, "on reflection"), (second, 1, "fine")])
     assert len(on_disk(root).labels.by_id) == 3
 
 
 def test_the_end_offers_only_going_back(root):
-    a = sit(root)
+    a = begin(root)
     last = work_through(a)[-1]
-    assert (a.card.item, a.card.actions) == (None, ("back",))
+    assert (a.content.item, a.content.actions) == (None, ("back",))
     with pytest.raises(evalkit.BadInputError, match="not on offer"):
         act(a, "pass")
     act(a, "back")
@@ -133,22 +132,22 @@ def test_the_end_offers_only_going_back(root):
 
 
 def test_a_repeated_or_stale_answer_labels_no_other_item(root):
-    a = sit(root)
-    first, turn = shown(a), a.card.turn
+    a = begin(root)
+    first, turn = shown(a), a.content.turn
     a.act(turn, Action.PASS)
     a.act(turn, Action.PASS)
     with pytest.raises(evalkit.BadInputError, match="no longer on the screen"):
         a.act(turn, Action.FAIL)
     act(a, "back")
     act(a, "fail")
-    for target in (a, sit(root)):
+    for target in (a, begin(root)):
         with pytest.raises(evalkit.BadInputError, match="no longer on the screen"):
             target.act(turn, Action.PASS)
     assert answers(root) == [(first, 0, "")]
 
 
 def test_the_later_of_two_tabs_revises_the_earlier(root):
-    one, two = sit(root), sit(root)
+    one, two = begin(root), begin(root)
     first, second = work_through(one, "pass", "as written", most=2)
     assert act(two, "fail") == "Saved: fail, in place of your earlier pass."
     assert shown(two) == shown(one)
@@ -159,7 +158,7 @@ def test_the_later_of_two_tabs_revises_the_earlier(root):
 
 
 def test_two_tabs_at_once_leave_one_live_label_an_item(root):
-    tabs = [threading.Thread(target=work_through, args=(sit(root), action)) for action in ("pass", "fail")]
+    tabs = [threading.Thread(target=work_through, args=(begin(root), action)) for action in ("pass", "fail")]
     for tab in tabs:
         tab.start()
     for tab in tabs:
@@ -171,31 +170,31 @@ def test_a_failed_write_keeps_the_item_and_can_be_tried_again(root, monkeypatch)
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    a = sit(root)
-    card, first = a.card, shown(a)
+    a = begin(root)
+    content, first = a.content, shown(a)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         with pytest.raises(OSError, match="No space"):
             act(a, "pass")
-    assert (a.card, answers(root)) == (card, [])
+    assert (a.content, answers(root)) == (content, [])
     act(a, "pass")
     assert answers(root) == [(first, 1, "")]
 
 
 @pytest.mark.parametrize(("lost_bytes", "kept"), [(1, 2), (40, 1)])
 def test_a_torn_last_line_blocks_nothing(root, lost_bytes, kept):
-    work_through(sit(root), most=2)
+    work_through(begin(root), most=2)
     file = root / "labels/s/a.jsonl"
     file.write_bytes(file.read_bytes()[:-lost_bytes])
-    a = sit(root)
-    assert a.card.done == kept
+    a = begin(root)
+    assert a.content.done == kept
     assert len(work_through(a)) == 8 - kept
     assert len(answers(root)) == 8
 
 
 @pytest.mark.parametrize("rewrite", ["emptied", "deleted", "older and longer"])
 def test_labels_that_git_takes_away_are_asked_for_again(root, rewrite):
-    a, file = sit(root), root / "labels/s/a.jsonl"
+    a, file = begin(root), root / "labels/s/a.jsonl"
     work_through(a, most=2)
     first = file.read_bytes().splitlines(keepends=True)[0]
     file.unlink() if rewrite == "deleted" else file.write_bytes(first * 3 * (rewrite != "emptied"))
@@ -204,12 +203,12 @@ def test_labels_that_git_takes_away_are_asked_for_again(root, rewrite):
 
 
 def test_conflicting_labels_from_two_clones_are_both_revised(root):
-    file, a = root / "labels/s/a.jsonl", sit(root)
+    file, a = root / "labels/s/a.jsonl", begin(root)
     first = shown(a)
     act(a, "pass")
     ours = file.read_bytes()
     file.unlink()
-    act(sit(root), "fail")
+    act(begin(root), "fail")
     file.write_bytes(file.read_bytes() + ours)
     assert len(answers(root)) == 2
     act(a, "back")
@@ -219,15 +218,15 @@ def test_conflicting_labels_from_two_clones_are_both_revised(root):
 
 def test_a_key_reads_only_the_lines_that_are_new(root, monkeypatch):
     bring(root, "bc", workspaces.truth(8))
-    a, parse, read = sit(root), following.parse_labels, []
-    monkeypatch.setattr(following, "parse_labels", lambda data, name: parse(read.append(data) or data, name))
+    a, parse, read = begin(root), watch.parse_labels, []
+    monkeypatch.setattr(watch, "parse_labels", lambda data, name: parse(read.append(data) or data, name))
     monkeypatch.setattr(Path, "read_bytes", None)
     work_through(a)
     assert b"".join(read).count(b"\n") == 8
 
 
 def test_damage_is_named_by_its_line_and_labelling_goes_on_once_it_is_mended(root):
-    a, file = sit(root), root / "labels/s/a.jsonl"
+    a, file = begin(root), root / "labels/s/a.jsonl"
     work_through(a, most=3)
     whole = file.read_bytes()
     file.write_bytes(whole + b"=======\n")
@@ -238,31 +237,31 @@ def test_damage_is_named_by_its_line_and_labelling_goes_on_once_it_is_mended(roo
 
 
 def test_no_label_is_stored_under_a_rubric_that_its_author_did_not_see(root):
-    a, protocol = sit(root), root / "protocols/s.toml"
+    a, protocol = begin(root), root / "protocols/s.toml"
     protocol.write_text(protocol.read_text().replace("Pass if right.", "Pass if wholly right."))
     with pytest.raises(evalkit.BadInputError, match="differs from its registration in rubric"):
         act(a, "pass")
     amended = evalkit.register("s", amend="Clearer.", workspace=root)
     with pytest.raises(evalkit.BadInputError, match="The study changed"):
         act(a, "pass")
-    assert (answers(root), a.card.rubric) == ([], "Pass if wholly right.")
+    assert (answers(root), a.content.rubric) == ([], "Pass if wholly right.")
     act(a, "pass")
     assert [line.registration for line in on_disk(root).labels.by_id.values()] == [amended.id]
 
 
 def test_a_pack_made_again_is_shown_again(root):
-    a = sit(root)
+    a = begin(root)
     act(a, "skip")
     (root / "labels/s/pack.jsonl").unlink()
     evalkit.pack("s", workspaces.items(10)[8:], workspace=root)
     with pytest.raises(evalkit.BadInputError, match="The study changed"):
         act(a, "pass")
-    assert Action.BACK not in a.card.actions
+    assert Action.BACK not in a.content.actions
     assert sorted(work_through(a)) == ["t008", "t009"]
 
 
 def test_added_items_join_and_excluded_items_leave(root):
-    a = sit(root)
+    a = begin(root)
     gone = next(key for key in IDS if key != shown(a))
     exclusion = {"task_id": gone, "annotator": "b", "label": "exclude", "rationale": "Garbled."}
     evalkit.import_labels("s", [exclusion], resolutions=True, workspace=root)
@@ -272,17 +271,17 @@ def test_added_items_join_and_excluded_items_leave(root):
 
 def test_time_left_follows_the_usual_pace_and_not_a_break(root, monkeypatch):
     now = [0]
-    monkeypatch.setattr(sitting.time, "monotonic", lambda: now[0])
-    a = sit(root)
+    monkeypatch.setattr(session.time, "monotonic", lambda: now[0])
+    a = begin(root)
     for seconds in (10, 3600, 20):
-        assert a.card.seconds_left is None
+        assert a.content.seconds_left is None
         now[0] += seconds
         act(a, "pass")
-    assert a.card.seconds_left == 5 * 20
+    assert a.content.seconds_left == 5 * 20
 
 
 def test_a_rationale_is_kept_as_typed(root):
-    a = sit(root)
+    a = begin(root)
     first = shown(a)
     act(a, "pass", 'one\n"two" \u2028 😀 \ud83d')
     assert answers(root) == [(first, 1, 'one\n"two" \u2028 😀 \ufffd')]

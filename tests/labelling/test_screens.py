@@ -5,13 +5,14 @@ import sys
 
 import pytest
 import workspaces
-from labelling.sittings import answers
+from labelling.sessions import answers
 
 import evalkit
 from evalkit._bundle import BUNDLE
-from evalkit._labelling import blind as commands
+from evalkit._labelling.blind import Labelling
 from evalkit._labelling.widget import audit_screen, labelling_screen
 from evalkit._views.blocks import describe
+from evalkit._workspace import Workspace
 
 ANNOTATORS = workspaces.PEOPLE + '\nbot = { kind = "model", model = "labeller" }'
 NOTEBOOKS = [BUNDLE / "notebooks" / f"{name}.ipynb" for name in ("label", "audit")]
@@ -41,7 +42,7 @@ def test_opened_by_hand_it_offers_the_studies_and_their_people(root):
     assert start.disabled
     studies.value, people.value = "s", "b"
     start.click()
-    assert ask(box.children[0])["card"]["annotator"] == "b"
+    assert ask(box.children[0])["content"]["annotator"] == "b"
 
 
 def test_a_screen_that_cannot_open_says_why_as_text(root):
@@ -51,20 +52,20 @@ def test_a_screen_that_cannot_open_says_why_as_text(root):
 def test_no_item_is_part_of_what_a_notebook_can_save(root):
     box = labelling_screen("s", "a")
     (screen,) = box.children
-    assert "answer " in ask(screen)["card"]["parts"][1]["text"]
+    assert "answer " in ask(screen)["content"]["passages"][1]["text"]
     state = {key: value for key, value in screen.get_state().items() if key not in ("_esm", "_css")}
     assert "answer " not in f"{state} {box._repr_mimebundle_()}"
 
 
 def test_the_browser_is_told_of_a_failed_write_and_keeps_its_item(root):
     (screen,) = labelling_screen("s", "a").children
-    card = ask(screen)["card"]
+    content = ask(screen)["content"]
     (root / "labels/s/a.jsonl").mkdir()
-    reply = ask(screen, turn=card["turn"], action="pass")
+    reply = ask(screen, turn=content["turn"], action="pass")
     assert reply["error"].startswith("The disk refused")
-    assert reply["card"] == card
+    assert reply["content"] == content
     (root / "labels/s/a.jsonl").rmdir()
-    assert ask(screen, turn=card["turn"], action="pass")["said"] == "Saved: pass."
+    assert ask(screen, turn=content["turn"], action="pass")["said"] == "Saved: pass."
     assert len(answers(root)) == 1
 
 
@@ -88,11 +89,12 @@ def test_mistakes_are_refused_before_jupyterlab_starts(root, command, monkeypatc
                 command(study, annotator=annotator, port=port)
 
 
-def test_the_progress_at_the_end_names_the_next_step(root, monkeypatch):
+def test_the_progress_at_the_end_names_the_next_step(root):
     def label(annotator, gold):
         given = workspaces.labels(gold, [annotator])
-        monkeypatch.setattr(commands, "open_lab", lambda *_, **__: evalkit.import_labels("s", given))
-        return [block.text for block in describe(evalkit.label("s", annotator=annotator))]
+        session = Labelling(Workspace(root), "s", annotator)
+        evalkit.import_labels("s", given)
+        return [block.text for block in describe(session.progress())]
 
     assert label("a", {"t000": True})[::2] == [
         "Labelled by a: 1 of 2 items in s.",

@@ -6,12 +6,12 @@ import os
 import openpyxl
 import pytest
 import workspaces
-from labelling.sittings import answers
+from labelling.sessions import answers
 from openpyxl.utils.escape import unescape
 
 import evalkit
 from evalkit._item_view import ItemView
-from evalkit._labelling.item_display import parts
+from evalkit._labelling.item_display import passages
 from evalkit._readers.transcripts import as_transcript
 from evalkit._spreadsheet import write_sheet
 
@@ -133,14 +133,18 @@ def test_a_result_is_named_after_its_own_call_when_ids_repeat():
 
     result = {"role": "tool", "tool_call_id": "1", "content": [{"type": "text", "text": "ok"}]}
     transcript = as_transcript([calls("unanswered"), calls("find", "find", "pay"), result, result, result])
-    titles = [part.title for part in parts(ItemView(transcript=transcript)) if part.kind == "result"]
+    titles = [
+        passage.title for passage in passages(ItemView(transcript=transcript)) if passage.kind == "result"
+    ]
     assert titles == ["Result of find (1)", "Result of find (2)", "Result of pay"]
 
 
 def test_tau_bench_transcripts_are_shown_whole(shared):
     for run in json.loads((shared / "formats" / "tau-bench-transcripts.json").read_text()):
-        shown = list(parts(ItemView(transcript=as_transcript(run["traj"]))))
+        shown = list(passages(ItemView(transcript=as_transcript(run["traj"]))))
         said = [message["content"] for message in run["traj"] if message.get("content")]
-        assert [part.text for part in shown if part.kind != "call"] == said
+        assert [passage.text for passage in shown if passage.kind != "call"] == said
         tools = [message["name"] for message in run["traj"] if message["role"] == "tool"]
-        assert [part.title for part in shown if part.kind == "result"] == [f"Result of {x}" for x in tools]
+        assert [passage.title for passage in shown if passage.kind == "result"] == [
+            f"Result of {x}" for x in tools
+        ]

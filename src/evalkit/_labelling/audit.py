@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from evalkit._digest import digest
 from evalkit._errors import BadInputError
-from evalkit._labelling.blind import shuffled
 from evalkit._labelling.jupyterlab import open_lab
-from evalkit._labelling.session import Action, Progress, Sitting, Work
+from evalkit._labelling.session import Action, Progress, Session, Work
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study
@@ -16,46 +15,75 @@ from evalkit._workspace import Location, Workspace
 SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
 
 
-def auditing(workspace: Workspace, study: str, annotator: str, spot_check: int | None) -> Sitting:
+def audit(
+    study: str,
+    *,
+    annotator: str,
+    spot_check: int | None = None,
+    workspace: Location | None = None,
+    browser: bool = True,
+    port: int | None = None,
+) -> Progress:
+    """Open the audit notebook in JupyterLab until Ctrl-C, to resolve disagreements or check AI gold.
+
+    Parameters
+    ----------
+    study
+        The study's name.
+    annotator
+        A human annotator in the protocol.
+    spot_check
+        Label this many items of AI gold, blind, in place of resolving disagreements.
+    workspace
+        Default: the nearest folder with protocols/.
+    browser
+        Whether to open a browser. The address is printed either way.
+    port
+        JupyterLab's port. Default: the first free one from 8888.
+
+    Returns
+    -------
+    Progress
+        How far the annotator has come.
+
+    Examples
+    --------
+    >>> evalkit.audit("support-answers", annotator="you", spot_check=20)  # doctest: +SKIP
+    """
+    session = audit_session(Workspace.find(workspace), study, annotator, spot_check)
+    return open_lab(session, "audit", browser, port, spot_check=spot_check)
+
+
+def audit_session(workspace: Workspace, study: str, annotator: str, spot_check: int | None) -> Session:
     if spot_check is None:
         return Audit(workspace, study, annotator)
     return SpotCheck(workspace, study, annotator, spot_check)
 
 
-class Audit(Sitting):
+class Audit(Session):
     work = Work.AUDIT
 
     def __init__(self, workspace: Workspace, study: str, annotator: str) -> None:
-        # For each item answered in this sitting, what stood beside it then.
+        # For each item answered in this session, what stood beside it then.
         self._answered_beside: dict[str, list[Label]] = {}
         super().__init__(workspace, study, annotator)
-
-    def _in_order(self) -> list[str]:
-        shown = self.study.shown
-        self._valid_exclusions = self.study.labels_seen_by(shown[0]) if shown else None
-        return shuffled(self.study, self.annotator)
-
-    def _state(self, task_id: str) -> State:
-        return item_gold(
-            self.study.labels.history(task_id), self.study.protocol, self._valid_exclusions
-        ).state
 
     def _is_open(self, task_id: str) -> bool:
         if self._state(task_id) is not State.UNRESOLVED:
             return False
         # Only its author can withdraw a conflicting resolution, so asking again at once would not help.
-        return not self._own(task_id) or self._answered_beside.get(task_id) != self._opinions(task_id)
+        return not self._own(task_id) or self._answered_beside.get(task_id) != self._by_others(task_id)
 
     def _is_done(self, task_id: str) -> bool:
         return any(line.origin is not Origin.SPOT_CHECK for line in self._own(task_id))
 
-    def _opinions(self, task_id: str) -> list[Label]:
+    def _by_others(self, task_id: str) -> list[Label]:
         labels = self.study.labels
         others = [x for x in labels.live(task_id, resolutions=True) if x.annotator != self.annotator]
         return labels.live(task_id) + others
 
     def _reveal(self, task_id: str) -> Sequence[Label]:
-        self._shown = self._opinions(task_id)
+        self._shown = self._by_others(task_id)
         return self._shown
 
     def _answers(self, task_id: str) -> Sequence[Action]:
@@ -65,13 +93,8 @@ class Audit(Sitting):
     def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
         if not rationale:
             raise BadInputError("A resolution needs a reason. Write down why.")
-        if cause := self.study.why_not_resolve(task_id, self.annotator, label):
-            raise BadInputError(cause[0].upper() + cause[1:])
-        saw = [line for line in self._shown if not line.is_resolution]
         self._answered_beside[task_id] = self._shown
-        return self.study.answer(
-            task_id, self.annotator, label, rationale, Origin.NOTEBOOK, supersedes=own, saw=saw
-        )
+        return self._answer_lines(task_id, label, rationale, [x for x in self._shown if not x.is_resolution])
 
     def _after_answer(self, task_id: str) -> str:
         if self._state(task_id) is not State.UNRESOLVED:
@@ -106,8 +129,8 @@ def _is_ai_gold(study: Study, task_id: str) -> bool:
     return by_models and item_gold(history, study.protocol).state is State.SETTLED
 
 
-class SpotCheck(Sitting):
-    work = Work.SPOT_CHECK
+class SpotCheck(Session):
+    work, origin = Work.SPOT_CHECK, Origin.SPOT_CHECK
 
     def __init__(self, workspace: Workspace, study: str, annotator: str, size: int) -> None:
         if isinstance(size, bool) or not isinstance(size, int) or size < 1:
@@ -130,37 +153,12 @@ class SpotCheck(Sitting):
         return _was_checked(self.study, task_id)
 
     def _answered_before(self) -> list[str]:
-        # Since an earlier sitting, the person may have looked at the gold.
+        # Since an earlier session, the person may have looked at the gold.
         return []
 
     def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
         if any(line.origin is not Origin.SPOT_CHECK for line in own):
             raise BadInputError("You have since resolved this item in an audit. Change it there.")
-        if cause := self.study.why_not_resolve(task_id, self.annotator, label):
-            raise BadInputError(cause[0].upper() + cause[1:])
         # A person's label that came in meanwhile must not be overruled unseen.
         saw = [x for x in self.study.labels.live(task_id) if not self.study.protocol.is_person(x.annotator)]
-        reason = rationale or SPOT_CHECK_RATIONALE
-        return self.study.answer(
-            task_id, self.annotator, label, reason, Origin.SPOT_CHECK, supersedes=own, saw=saw
-        )
-
-
-def audit(
-    study: str,
-    *,
-    annotator: str,
-    spot_check: int | None = None,
-    workspace: Location | None = None,
-    browser: bool = True,
-    port: int | None = None,
-) -> Progress:
-    """Open the audit notebook in JupyterLab until Ctrl-C, then say how far the annotator came.
-
-    It shows each disagreement; or, with `spot_check`, that many items of AI gold to label blind.
-    """
-    found = Workspace.find(workspace)
-    sitting = auditing(found, study, annotator, spot_check)
-    parameters = {"study": study, "annotator": annotator, "spot_check": spot_check}
-    open_lab(found, "audit", parameters, browser=browser, port=port)
-    return sitting.progress()
+        return self._answer_lines(task_id, label, rationale or SPOT_CHECK_RATIONALE, saw)

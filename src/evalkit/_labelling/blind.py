@@ -1,30 +1,59 @@
 """Blind labelling: each person's own order, and no sight of anyone else's label."""
 
-from evalkit._digest import digest
 from evalkit._labelling.jupyterlab import open_lab
-from evalkit._labelling.session import Progress, Sitting, Work
+from evalkit._labelling.session import Progress, Session, Work
 from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study
 from evalkit._workspace import Location, Workspace
 
 
-def shuffled(study: Study, annotator: str | None) -> list[str]:
-    """The same on every machine, and adding items leaves the others in their order."""
-    return sorted(study.items, key=lambda task_id: digest([study.name, annotator, task_id]))
+def label(
+    study: str,
+    *,
+    annotator: str,
+    workspace: Location | None = None,
+    browser: bool = True,
+    port: int | None = None,
+) -> Progress:
+    """Open the labelling notebook in JupyterLab until Ctrl-C.
+
+    Parameters
+    ----------
+    study
+        The study's name.
+    annotator
+        A human annotator in the protocol.
+    workspace
+        Default: the nearest folder with protocols/.
+    browser
+        Whether to open a browser. The address is printed either way.
+    port
+        JupyterLab's port. Default: the first free one from 8888.
+
+    Returns
+    -------
+    Progress
+        How far the annotator has come.
+
+    Examples
+    --------
+    >>> evalkit.label("support-answers", annotator="you")  # doctest: +SKIP
+    """
+    return open_lab(Labelling(Workspace.find(workspace), study, annotator), "label", browser, port)
 
 
 def labellers(study: Study, task_id: str) -> set[str]:
     return {line.annotator for line in study.labels.live(task_id)}
 
 
-class Labelling(Sitting):
+class Labelling(Session):
     work = Work.LABEL
 
     def _in_order(self) -> list[str]:
         # The order starts after the item that was last labelled here. So what was skipped
         # before it stays at the end when the screen is opened again, with nothing to store.
-        order, items = shuffled(self.study, self.annotator), self.study.items
+        order, items = super()._in_order(), self.study.items
         mine = [
             (line.at, line.task_id)
             for line in self.study.labels.by_id.values()
@@ -55,20 +84,4 @@ class Labelling(Sitting):
     def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
         if own and all((line.label, line.rationale) == (label, rationale) for line in own):
             return []
-        return self.study.answer(task_id, self.annotator, label, rationale, Origin.NOTEBOOK, supersedes=own)
-
-
-def label(
-    study: str,
-    *,
-    annotator: str,
-    workspace: Location | None = None,
-    browser: bool = True,
-    port: int | None = None,
-) -> Progress:
-    """Open the labelling notebook in JupyterLab until Ctrl-C, then say how far the annotator came."""
-    found = Workspace.find(workspace)
-    sitting = Labelling(found, study, annotator)
-    parameters = {"study": study, "annotator": annotator}
-    open_lab(found, "label", parameters, browser=browser, port=port)
-    return sitting.progress()
+        return self._answer_lines(task_id, label, rationale)

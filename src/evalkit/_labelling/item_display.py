@@ -9,7 +9,7 @@ from evalkit._result import Frozen
 Section = Literal["input", "transcript", "workspace", "output", "reference"]
 
 
-class Part(Frozen):
+class Passage(Frozen):
     """`kind` is a message's role, or `call`, `result` or `file`; elsewhere it is the section."""
 
     section: Section
@@ -18,17 +18,17 @@ class Part(Frozen):
     text: str
 
 
-def parts(view: ItemView) -> Iterator[Part]:
+def passages(view: ItemView) -> Iterator[Passage]:
     if view.input is not None:
-        yield Part(section="input", kind="input", title="Input", text=view.input)
+        yield Passage(section="input", kind="input", title="Input", text=view.input)
     for kind, title, text in _conversation(view.transcript):
-        yield Part(section="transcript", kind=kind, title=title, text=text)
+        yield Passage(section="transcript", kind=kind, title=title, text=text)
     for path, text in sorted(view.workspace.items()):
-        yield Part(section="workspace", kind="file", title=path, text=text)
+        yield Passage(section="workspace", kind="file", title=path, text=text)
     if view.output is not None:
-        yield Part(section="output", kind="output", title="Output", text=view.output)
+        yield Passage(section="output", kind="output", title="Output", text=view.output)
     if view.reference is not None:
-        yield Part(section="reference", kind="reference", title="Reference", text=view.reference)
+        yield Passage(section="reference", kind="reference", title="Reference", text=view.reference)
 
 
 def _conversation(transcript: Sequence[Message]) -> Iterator[tuple[str, str, str]]:

@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,10 +19,11 @@ from typing import Any, NamedTuple
 
 from evalkit._bundle import notebook_path
 from evalkit._errors import BadInputError, BrokenRunError
+from evalkit._labelling.jupyter_server import SHUTDOWN_SECONDS
+from evalkit._labelling.session import Progress, Session
 from evalkit._workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
-_SHUTDOWN_SECONDS = 4
 _KERNEL = {"name": "python3", "display_name": "evalkit", "language": "python"}
 _SETTINGS: dict[str, dict[str, Any]] = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -52,14 +52,12 @@ _FOLDERS = ("IPYTHONDIR", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERL
 
 class Lab(NamedTuple):
     url: str
-    server: "subprocess.Popen[bytes]"
+    server: subprocess.Popen[str]
 
 
-def open_lab(
-    workspace: Workspace, name: str, parameters: Mapping[str, object], *, browser: bool, port: int | None
-) -> None:
+def open_lab(session: Session, name: str, browser: bool, port: int | None, **options: object) -> Progress:
     """Serve the notebook until Ctrl-C, or until JupyterLab is shut down from its menu."""
-    with suppress(KeyboardInterrupt), serving(workspace, name, parameters, browser=browser, port=port) as lab:
+    with suppress(KeyboardInterrupt), serving(session, name, browser, port, **options) as lab:
         opening = "If no browser opens, go to" if browser else "Open"
         print(
             f"{opening} this address, then choose Run All:\n\n    {lab.url}\n\n"
@@ -73,20 +71,21 @@ def open_lab(
             raise BrokenRunError(
                 "JupyterLab stopped by itself. Saved answers are safe; run the command again."
             )
+    return session.progress()
 
 
 @contextmanager
-def serving(
-    workspace: Workspace, name: str, parameters: Mapping[str, object], *, browser: bool, port: int | None
-) -> Iterator[Lab]:
+def serving(session: Session, name: str, browser: bool, port: int | None, **options: object) -> Iterator[Lab]:
+    workspace = session.study.workspace
     notebook = notebook_path(workspace, name)
+    parameters = {"study": session.study.name, "annotator": session.annotator} | options
     if port is not None:
         _require_free(port)
     with tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True) as temporary:
         folder, token = Path(temporary), secrets.token_hex(24)
         _write(folder / "notebook" / notebook.name, _prepared(notebook, workspace, parameters))
         page = f"/doc/tree/{notebook.name}"
-        options = {
+        settings = {
             "ServerApp.ip": _LOOPBACK,
             "ServerApp.port": port or 8888,
             "ServerApp.port_retries": 0 if port else 100,
@@ -103,20 +102,22 @@ def serving(
         }
         with (folder / "log").open("wb") as log:
             server = subprocess.Popen(
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-m", f"{__package__}.jupyter_server"],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
+                text=True,
                 cwd=folder,
                 env=_environment(folder),
                 start_new_session=True,
             )
         try:
-            _tell(server, [f"--{key}={value}" for key, value in options.items()])
+            # On the command line, the token would be visible to every user of the machine.
+            print(json.dumps([f"--{k}={v}" for k, v in settings.items()]), file=server.stdin, flush=True)
             yield Lab(f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{page}?token={token}", server)
         finally:
             try:
-                server.communicate(timeout=2 * _SHUTDOWN_SECONDS)
+                server.communicate(timeout=2 * SHUTDOWN_SECONDS)
             except subprocess.TimeoutExpired:
                 # The server is frozen. Its kernel sees that its parent has gone, and stops itself.
                 server.kill()
@@ -175,44 +176,10 @@ def _write(path: Path, value: object) -> None:
     path.write_text(value if isinstance(value, str) else json.dumps(value), encoding="utf-8")
 
 
-def _tell(server: "subprocess.Popen[bytes]", arguments: list[str]) -> None:
-    """On the command line, the token would be visible to every user of the machine."""
-    assert server.stdin
-    server.stdin.write(json.dumps(arguments).encode() + b"\n")
-    server.stdin.flush()
-
-
-def _port_once_ready(server: "subprocess.Popen[bytes]", folder: Path) -> str:
+def _port_once_ready(server: subprocess.Popen[str], folder: Path) -> str:
     while not (ready := list(folder.glob("*.port"))):
         if server.poll() is not None:
             log = (folder / "log").read_text(encoding="utf-8", errors="replace").splitlines()
             raise BrokenRunError("\n".join(["JupyterLab did not start. Its log ends:", *log[-8:]]))
         time.sleep(0.05)
     return ready[0].stem
-
-
-def _serve() -> None:
-    """The server's process. It stops, with its kernels, when its input closes: however evalkit ends."""
-    from jupyterlab.labapp import LabApp
-
-    server = LabApp.initialize_server(json.loads(sys.stdin.readline()))  # type: ignore[no-untyped-call]
-
-    def stop_with_evalkit() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        manager = server.kernel_manager
-        kernels = [manager.get_kernel(name).provisioner.process for name in manager.list_kernel_ids()]
-        server.io_loop.add_callback(server.stop)
-        # Now and then Jupyter's own shutdown hangs. No saved answer depends on it.
-        time.sleep(_SHUTDOWN_SECONDS)
-        for kernel in filter(None, kernels):
-            kernel.kill()
-            kernel.wait()
-        os._exit(0)
-
-    threading.Thread(target=stop_with_evalkit, daemon=True).start()
-    server.io_loop.add_callback(Path(f"{server.port}.port").touch)
-    server.start()
-
-
-if __name__ == "__main__":
-    _serve()

@@ -1,23 +1,23 @@
 """One person working through items: what comes next, going back, and storing each answer."""
 
-import heapq
 import secrets
 import statistics
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
+from evalkit._digest import digest
 from evalkit._errors import BadInputError
-from evalkit._labelling.item_display import Part, parts
-from evalkit._labelling.watch import Follower
+from evalkit._labelling.item_display import Passage, passages
+from evalkit._labelling.watch import StudyWatch
 from evalkit._readers.cells import encodable
 from evalkit._result import Frozen, Result
 from evalkit._study.gold import State, item_gold
-from evalkit._study.labels import Label, append_labels
+from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
 
@@ -40,7 +40,7 @@ _LABELS = {Action.PASS: True, Action.FAIL: False, Action.EXCLUDE: None}
 _ANSWERS: dict[int | None, Action] = {label: action for action, label in _LABELS.items()}
 
 
-class Opinion(Frozen):
+class ShownLabel(Frozen):
     """A label or a resolution, as it is shown."""
 
     annotator: str
@@ -48,18 +48,15 @@ class Opinion(Frozen):
     rationale: str
     is_resolution: bool
 
-    @classmethod
-    def of(cls, line: Label) -> "Opinion":
-        return cls(
-            annotator=line.annotator,
-            answer=_ANSWERS[line.label],
-            rationale=line.rationale,
-            is_resolution=line.is_resolution,
-        )
+
+def _shown(line: Label) -> ShownLabel:
+    return ShownLabel.model_validate(
+        dict(line, answer=_ANSWERS[line.label], is_resolution=line.is_resolution)
+    )
 
 
-class Card(Frozen):
-    """All that the browser is told. `item` is a number that means nothing outside this sitting, and
+class ScreenContent(Frozen):
+    """All that the browser is told. `item` is a number that means nothing outside this session, and
     is None at the end. `turn` names this one showing of it, and an action must quote it."""
 
     turn: str
@@ -72,15 +69,27 @@ class Card(Frozen):
     seconds_left: float | None
     actions: tuple[Action, ...]
     item: int | None = None
-    parts: tuple[Part, ...] = ()
-    opinions: tuple[Opinion, ...] = ()
-    own: Opinion | None = None
+    passages: tuple[Passage, ...] = ()
+    labels: tuple[ShownLabel, ...] = ()
+    own: ShownLabel | None = None
     steps_back: int = 0
     hint: str = ""
 
 
 class Progress(Result):
-    """How far a person has come. `incomplete` and `unresolved` count items of the whole study."""
+    """How far a person has come in labelling, auditing or spot-checking.
+
+    Attributes
+    ----------
+    study, annotator
+        Their names.
+    work
+        ``label``, ``audit`` or ``spot_check``.
+    done, left
+        The items that this person has finished, and those that remain.
+    incomplete, unresolved
+        The items of the whole study that lack labels, and those that need a resolution.
+    """
 
     study: str
     annotator: str
@@ -91,15 +100,20 @@ class Progress(Result):
     unresolved: int
 
 
-class Sitting(ABC):
+def shuffled(study: Study, annotator: str | None) -> list[str]:
+    """The same on every machine, and adding items leaves the others in their order."""
+    return sorted(study.items, key=lambda task_id: digest([study.name, annotator, task_id]))
+
+
+class Session(ABC):
     work: ClassVar[Work]
+    origin: ClassVar[Origin] = Origin.NOTEBOOK
 
     def __init__(self, workspace: Workspace, study: str, annotator: str) -> None:
         self.annotator = annotator
-        self._follower = Follower(workspace, study)
+        self._watch = StudyWatch(workspace, study)
         self._numbers: dict[str, int] = {}
         self._skipped: dict[str, int] = {}
-        self._skips = 0
         self._seconds: deque[float] = deque(maxlen=30)
         self._last_action: object = None
         self._queued_from: Study | None = None
@@ -108,22 +122,22 @@ class Sitting(ABC):
         self._steps_back = 0
         self._catch_up()
         self._trail = self._answered_before()
-        self._deal()
+        self._show_next()
 
     @property
     def study(self) -> Study:
-        return self._follower.study
+        return self._watch.study
 
     def act(self, turn: str, action: Action, rationale: str = "") -> str:
-        """Carry out an action on the current card, deal the next, and say what happened.
+        """Carry out an action on the item that is shown, show the next, and say what happened.
 
         If this returns, an answer is on disk. If it raises, the item stays.
         """
         if (turn, action, rationale) == self._last_action:
             return ""
-        if turn != self.card.turn:
+        if turn != self.content.turn:
             raise BadInputError("It was meant for an item that is no longer on the screen.")
-        if action not in self.card.actions:
+        if action not in self.content.actions:
             raise BadInputError(f'"{action}" is not on offer here.')
         if action is Action.BACK or self._task is None:
             self._catch_up()
@@ -135,7 +149,7 @@ class Sitting(ABC):
                 self._steps_back -= 1
             elif self._trail[-1:] != [self._task] and self._task in self.study.items:
                 self._trail.append(self._task)
-        self._deal()
+        self._show_next()
         self._last_action = (turn, action, rationale)
         return said
 
@@ -156,8 +170,8 @@ class Sitting(ABC):
         self._catch_up()
         if self._steps_back:
             return ""
-        self._skips += 1
-        self._skipped[task_id] = self._skips
+        self._skipped[task_id] = max(self._skipped.values(), default=0) + 1
+        self._requeue([task_id])
         return "Skipped. It will come back at the end." if len(self._open) > 1 else "This is the last item."
 
     def _answer(self, task_id: str, action: Action, rationale: str) -> str:
@@ -166,10 +180,10 @@ class Sitting(ABC):
             self._catch_up()
             if self._terms(task_id) != self._terms_shown:
                 self._steps_back = 0
-                self._deal()
+                self._show_next()
                 raise BadInputError("The study changed while this item was open. Read it again, then answer.")
             own = self._own(task_id)
-            if not rationale and own and not self.card.own and own[-1].label == _LABELS[action]:
+            if not rationale and own and not self.content.own and own[-1].label == _LABELS[action]:
                 # Another tab gave the same answer meanwhile, and its rationale is not to be lost.
                 rationale = own[-1].rationale
             append_labels(self.study.folder, self._lines(task_id, _LABELS[action], rationale, own))
@@ -181,7 +195,7 @@ class Sitting(ABC):
         return f"Saved: {action}{instead}.{self._after_answer(task_id)}"
 
     def _catch_up(self) -> None:
-        touched = self._follower.catch_up()
+        touched = self._watch.catch_up()
         if not self.study.protocol.is_person(self.annotator):
             self.study.protocol.annotator(self.annotator)
             raise BadInputError(
@@ -189,42 +203,32 @@ class Sitting(ABC):
                 "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
             )
         if self._queued_from is not self.study:
-            self._open: set[str] = set()
-            self._done: set[str] = set()
-            self._queue: list[tuple[tuple[int, ...], str]] = []
+            shown = self.study.shown
+            self._valid_exclusions = self.study.labels_seen_by(shown[0]) if shown else None
             self._ranks = {task_id: rank for rank, task_id in enumerate(self._in_order())}
+            # Each open item's place in the queue.
+            self._open: dict[str, tuple[int, ...]] = {}
+            self._done: set[str] = set()
             if not self.study.items.keys() >= set(self._trail):
                 self._trail, self._steps_back = [key for key in self._trail if key in self.study.items], 0
             touched, self._queued_from = set(self._ranks), self.study
-        for task_id in [key for key in touched if key in self._ranks]:
-            self._done.discard(task_id)
-            self._open.discard(task_id)
-            if self._is_open(task_id):
-                self._open.add(task_id)
-                heapq.heappush(self._queue, (self._place(task_id), task_id))
-            elif self._is_done(task_id):
-                self._done.add(task_id)
+        self._requeue(touched)
 
-    def _place(self, task_id: str) -> tuple[int, ...]:
-        return self._skipped.get(task_id, 0), self._coverage(task_id), self._ranks[task_id]
+    def _requeue(self, task_ids: Iterable[str]) -> None:
+        for key in filter(self._ranks.__contains__, task_ids):
+            self._done.discard(key)
+            self._open.pop(key, None)
+            if self._is_open(key):
+                self._open[key] = self._skipped.get(key, 0), self._coverage(key), self._ranks[key]
+            elif self._is_done(key):
+                self._done.add(key)
 
-    def _next(self) -> str | None:
-        """The first open item. An entry that has gone stale is put right when it reaches the top."""
-        while self._queue:
-            place, task_id = self._queue[0]
-            if task_id not in self._open:
-                heapq.heappop(self._queue)
-            elif place != self._place(task_id):
-                heapq.heapreplace(self._queue, (self._place(task_id), task_id))
-            else:
-                return task_id
-        return None
-
-    def _deal(self) -> None:
-        self._task = task_id = self._trail[-self._steps_back] if self._steps_back else self._next()
+    def _show_next(self) -> None:
+        first = min(self._open, key=self._open.__getitem__, default=None)
+        self._task = task_id = self._trail[-self._steps_back] if self._steps_back else first
         pace = statistics.median(self._seconds) if len(self._seconds) >= 3 else None
         back = (Action.BACK,) if self._steps_back < len(self._trail) else ()
-        self.card = Card(
+        self.content = ScreenContent(
             turn=secrets.token_hex(8),
             work=self.work,
             annotator=self.annotator,
@@ -242,13 +246,13 @@ class Sitting(ABC):
         shown = {
             "actions": (*self._answers(task_id), Action.SKIP, *back),
             "item": self._numbers.setdefault(task_id, len(self._numbers)),
-            "parts": tuple(parts(self.study.items[task_id].view())),
-            "opinions": tuple(map(Opinion.of, self._reveal(task_id))),
-            "own": Opinion.of(own[-1]) if own else None,
+            "passages": tuple(passages(self.study.items[task_id].view())),
+            "labels": tuple(map(_shown, self._reveal(task_id))),
+            "own": _shown(own[-1]) if own else None,
             "steps_back": self._steps_back,
             "hint": "You skipped this item earlier." if skipped else self._hint(task_id),
         }
-        self.card = self.card.model_copy(update=shown)
+        self.content = self.content.model_copy(update=shown)
         self._terms_shown, self._shown_at = self._terms(task_id), time.monotonic()
 
     def _terms(self, task_id: str) -> object:
@@ -256,7 +260,9 @@ class Sitting(ABC):
         return item and item.fingerprint, protocol.question, protocol.rubric
 
     def _state(self, task_id: str) -> State:
-        return item_gold(self.study.labels.history(task_id), self.study.protocol).state
+        return item_gold(
+            self.study.labels.history(task_id), self.study.protocol, self._valid_exclusions
+        ).state
 
     def _own(self, task_id: str) -> list[Label]:
         """The live lines that an answer would supersede."""
@@ -269,9 +275,20 @@ class Sitting(ABC):
 
         return sorted(self._done, key=first_answered)
 
-    @abstractmethod
+    def _answer_lines(
+        self, task_id: str, label: bool | None, rationale: str, saw: list[Label] | None = None
+    ) -> list[Label]:
+        """With the labels that it `saw`, an answer is a resolution."""
+        if saw is not None and (cause := self.study.why_not_resolve(task_id, self.annotator, label)):
+            raise BadInputError(cause[0].upper() + cause[1:])
+        own = self._own(task_id)
+        return self.study.answer(
+            task_id, self.annotator, label, rationale, self.origin, supersedes=own, saw=saw
+        )
+
     def _in_order(self) -> list[str]:
         """The items that this work may concern."""
+        return shuffled(self.study, self.annotator)
 
     @abstractmethod
     def _is_open(self, task_id: str) -> bool: ...

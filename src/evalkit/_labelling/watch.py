@@ -79,7 +79,7 @@ class _GrowingLabels(Labels):
         return data[len(mark.line) :]
 
 
-class Follower:
+class StudyWatch:
     """Keeps `study` as it is on disk. Of the study's derived values, `gold` is not kept up."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:

@@ -7,14 +7,14 @@ from functools import partial
 import ipywidgets
 
 from evalkit._errors import BadInputError, EvalkitError
-from evalkit._labelling.audit import auditing
+from evalkit._labelling.audit import audit_session
 from evalkit._labelling.blind import Labelling
-from evalkit._labelling.session import Sitting
+from evalkit._labelling.session import Session
 from evalkit._labelling.widget.screen import Screen
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
 
-Begin = Callable[[Workspace, str, str], Sitting]
+Begin = Callable[[Workspace, str, str], Session]
 
 
 def labelling_screen(study: str | None = None, annotator: str | None = None) -> ipywidgets.VBox:
@@ -26,7 +26,7 @@ def audit_screen(
     study: str | None = None, annotator: str | None = None, spot_check: int | None = None
 ) -> ipywidgets.VBox:
     """The screen in which a person resolves disagreements, or labels `spot_check` items of AI gold blind."""
-    return _opened(partial(auditing, spot_check=spot_check), study, annotator)
+    return _opened(partial(audit_session, spot_check=spot_check), study, annotator)
 
 
 def _opened(begin: Begin, study: str | None, annotator: str | None) -> ipywidgets.VBox:

@@ -54,10 +54,10 @@ function indented(text) {
   });
 }
 
-function drawPart({ section, kind, title, text }, unfolded) {
+function drawPassage({ section, kind, title, text }, unfolded) {
   if (!FOLDED.includes(kind)) {
     const side = section !== "transcript" ? section : kind === "user" ? "user" : "assistant";
-    return h("div", `part ${side}`, h("div", "title", title), prose(text));
+    return h("div", `passage ${side}`, h("div", "title", title), prose(text));
   }
   const more = text.length > PREVIEW_CHARACTERS ? "…" : "";
   const preview = h("span", "preview", text.slice(0, PREVIEW_CHARACTERS) + more || "(empty)");
@@ -72,19 +72,19 @@ function drawPart({ section, kind, title, text }, unfolded) {
   return fold;
 }
 
-function drawItem(parts, unfolded) {
-  const files = parts.filter((part) => part.section === "workspace");
-  const drawn = parts.flatMap((part) => [
-    ...(part === files[0] ? [h("div", "title heading", `Files in the workspace (${files.length})`)] : []),
-    drawPart(part, unfolded),
+function drawItem(passages, unfolded) {
+  const files = passages.filter((passage) => passage.section === "workspace");
+  const drawn = passages.flatMap((passage) => [
+    ...(passage === files[0] ? [h("div", "title heading", `Files in the workspace (${files.length})`)] : []),
+    drawPassage(passage, unfolded),
   ]);
   return drawn.length ? drawn : [h("em", "muted", "This item has no text.")];
 }
 
-function drawOpinion({ annotator, answer, rationale, is_resolution }) {
+function drawLabel({ annotator, answer, rationale, is_resolution }) {
   const who = h("span", "muted", ` ${is_resolution ? "resolved" : "labelled"} by ${annotator}`);
   const why = rationale ? prose(rationale) : h("em", "muted", "No rationale was given.");
-  return h("div", `opinion ${answer}`, h("div", "", h("strong", "", ANSWERS[answer]), who), why);
+  return h("div", `label ${answer}`, h("div", "", h("strong", "", ANSWERS[answer]), who), why);
 }
 
 function drawEnd({ work, done, actions }) {
@@ -118,7 +118,7 @@ function drawFrame(press) {
     question: h("div", "question"),
     rubric: h("div", "text"),
     help: Object.assign(h("div", "keys"), { hidden: true }),
-    opinions: h("div", "opinions"),
+    labels: h("div", "labels"),
     rationale: Object.assign(h("textarea", "box"), { rows: 2, dir: "auto", ariaLabel: "Rationale" }),
     status: Object.assign(h("span", "status"), { role: "status" }),
     error: Object.assign(h("div", "error"), { role: "alert" }),
@@ -138,7 +138,7 @@ function drawFrame(press) {
     "div",
     "screen",
     h("div", "header", ui.who, ui.bar, ui.count, ui.unfold, button("help", "Help", "?")),
-    h("div", "body", h("div", "main", ui.hint, ui.item, ui.opinions), guide, ui.help),
+    h("div", "body", h("div", "main", ui.hint, ui.item, ui.labels), guide, ui.help),
     ui.error,
     h("div", "footer", ui.rationale, h("div", "actions", ...Object.values(ui.buttons), ui.status, unfocused)),
   );
@@ -151,7 +151,7 @@ function drawFrame(press) {
 function render({ model, el }) {
   const ui = drawFrame(press);
   const drafts = new Map();
-  let card, waiting, chosen, patience, settling;
+  let content, waiting, chosen, patience, settling;
   let unfolded = false;
 
   // loading, then settling, ready and saving in turn. Only a ready screen takes an answer.
@@ -167,8 +167,8 @@ function render({ model, el }) {
     waiting = { id, isAnswer: request.action in ANSWERS, rationale: request.rationale };
     ui.status.textContent = "";
     clearTimeout(settling);
-    enter(card ? "saving" : "loading");
-    patience = setTimeout(() => fail(SILENCE), card ? PATIENCE_MS : 5 * PATIENCE_MS);
+    enter(content ? "saving" : "loading");
+    patience = setTimeout(() => fail(SILENCE), content ? PATIENCE_MS : 5 * PATIENCE_MS);
     try {
       model.send({ id, ...request });
     } catch {
@@ -187,47 +187,47 @@ function render({ model, el }) {
     if (reply.to !== waiting.id) return;
     clearTimeout(patience);
     ui.error.replaceChildren();
-    if (card && waiting.isAnswer && !reply.error && ui.rationale.value === waiting.rationale) {
-      drafts.delete(card.item);
+    if (content && waiting.isAnswer && !reply.error && ui.rationale.value === waiting.rationale) {
+      drafts.delete(content.item);
     }
-    if (reply.card.turn === card?.turn) enter("ready");
-    else show(reply.card);
+    if (reply.content.turn === content?.turn) enter("ready");
+    else show(reply.content);
     ui.status.textContent = reply.said;
     if (reply.error) fail(reply.error);
   }
 
   function show(next) {
-    const first = !card;
-    card = next;
-    const audit = card.work === "audit";
-    const total = card.done + card.left;
-    ui.who.textContent = `${WORK[card.work]} as ${card.annotator}`;
-    Object.assign(ui.bar, { max: total || 1, value: card.done });
-    ui.count.textContent = `${card.done.toLocaleString()} of ${total.toLocaleString()} done${timeLeft(card.seconds_left)}`;
-    ui.question.textContent = card.question;
-    if (ui.rubric.textContent !== card.rubric) ui.rubric.textContent = card.rubric;
-    const place = card.steps_back ? `${card.steps_back} back. ` : "";
-    const earlier = card.own && `You answered ${card.own.answer}. Answer again to change it.`;
-    ui.hint.textContent = place + (earlier || card.hint);
-    ui.item.replaceChildren(...(card.item === null ? [drawEnd(card)] : drawItem(card.parts, unfolded)));
+    const first = !content;
+    content = next;
+    const audit = content.work === "audit";
+    const total = content.done + content.left;
+    ui.who.textContent = `${WORK[content.work]} as ${content.annotator}`;
+    Object.assign(ui.bar, { max: total || 1, value: content.done });
+    ui.count.textContent = `${content.done.toLocaleString()} of ${total.toLocaleString()} done${timeLeft(content.seconds_left)}`;
+    ui.question.textContent = content.question;
+    if (ui.rubric.textContent !== content.rubric) ui.rubric.textContent = content.rubric;
+    const place = content.steps_back ? `${content.steps_back} back. ` : "";
+    const earlier = content.own && `You answered ${content.own.answer}. Answer again to change it.`;
+    ui.hint.textContent = place + (earlier || content.hint);
+    ui.item.replaceChildren(...(content.item === null ? [drawEnd(content)] : drawItem(content.passages, unfolded)));
     ui.item.scrollTop = 0;
     ui.unfold.hidden = !ui.item.querySelector(UNFOLDS);
-    ui.opinions.replaceChildren(...card.opinions.map(drawOpinion));
-    ui.rationale.hidden = card.item === null;
-    ui.rationale.value = drafts.get(card.item) ?? card.own?.rationale ?? "";
+    ui.labels.replaceChildren(...content.labels.map(drawLabel));
+    ui.rationale.hidden = content.item === null;
+    ui.rationale.value = drafts.get(content.item) ?? content.own?.rationale ?? "";
     ui.rationale.placeholder = `${audit ? "Your reason (required)" : "Rationale (optional)"}. Press R to write, and Esc when you are done.`;
     for (const [name, button] of Object.entries(ui.buttons)) {
-      button.disabled = name === "rationale" ? card.item === null : !card.actions.includes(name);
+      button.disabled = name === "rationale" ? content.item === null : !content.actions.includes(name);
     }
     ui.buttons.exclude.hidden = ui.buttons.exclude.disabled;
-    ui.buttons.skip.firstChild.textContent = card.steps_back ? "Forward" : "Skip";
+    ui.buttons.skip.firstChild.textContent = content.steps_back ? "Forward" : "Skip";
     ui.buttons.rationale.firstChild.textContent = audit ? "Reason" : "Rationale";
     choose(null);
-    ui.root.dataset.turn = card.turn;
+    ui.root.dataset.turn = content.turn;
     enter("settling");
     settling = setTimeout(() => enter("ready"), SETTLING_MS);
     if (first) {
-      const rows = HELP.filter(([, , only]) => !only || only === card.work);
+      const rows = HELP.filter(([, , only]) => !only || only === content.work);
       ui.help.append(...rows.map(([key, text]) => h("div", "", h("kbd", "", key), text)));
       ui.help.append(h("div", "muted", "Each answer is saved before the next item shows. Stop whenever you like."));
       ui.root.scrollIntoView({ block: "end" });
@@ -237,11 +237,11 @@ function render({ model, el }) {
 
   function choose(answer) {
     chosen = answer;
-    for (const name in ANSWERS) ui.buttons[name].ariaPressed = name === (answer ?? card.own?.answer);
+    for (const name in ANSWERS) ui.buttons[name].ariaPressed = name === (answer ?? content.own?.answer);
   }
 
   function press(name) {
-    if (!card) return;
+    if (!content) return;
     if (name === "rationale") return ui.rationale.focus();
     focusItem();
     if (name === "help") {
@@ -250,15 +250,15 @@ function render({ model, el }) {
       unfolded = !unfolded;
       ui.unfold.firstChild.textContent = unfolded ? "Fold all" : "Unfold all";
       for (const fold of ui.item.querySelectorAll(UNFOLDS)) fold.open = unfolded;
-    } else if (card.actions.includes(name) && phase() !== "saving") {
+    } else if (content.actions.includes(name) && phase() !== "saving") {
       act(name);
     }
   }
 
   function act(action) {
     const reason = ui.rationale.value.trim();
-    const wasForAnother = reason === card.own?.rationale && action !== card.own.answer && action !== chosen;
-    if (action in ANSWERS && card.work === "audit" && (!reason || wasForAnother)) {
+    const wasForAnother = reason === content.own?.rationale && action !== content.own.answer && action !== chosen;
+    if (action in ANSWERS && content.work === "audit" && (!reason || wasForAnother)) {
       if (phase() !== "ready") return;
       choose(action);
       ui.status.textContent = `Write why, then press Ctrl+Enter to save this as ${action}.`;
@@ -267,7 +267,7 @@ function render({ model, el }) {
     } else if (action in ANSWERS && phase() !== "ready") {
       ui.status.textContent += ui.status.textContent.includes("too soon") ? "" : " The next key came too soon to count.";
     } else {
-      send({ turn: card.turn, action, rationale: ui.rationale.value });
+      send({ turn: content.turn, action, rationale: ui.rationale.value });
     }
   }
 
@@ -295,7 +295,7 @@ function render({ model, el }) {
 
   ui.root.addEventListener("keydown", onKey);
   ui.root.addEventListener("focus", focusItem);
-  ui.rationale.addEventListener("input", () => drafts.set(card.item, ui.rationale.value));
+  ui.rationale.addEventListener("input", () => drafts.set(content.item, ui.rationale.value));
   model.on("msg:custom", receive);
   el.append(ui.root);
   send({});

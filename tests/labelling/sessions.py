@@ -1,0 +1,33 @@
+"""What the tests of labelling and audit_session share."""
+
+from evalkit._labelling.session import Action
+from evalkit._study.study import Study
+from evalkit._workspace import Workspace
+
+
+def shown(session):
+    """The id of the item on the content, told from its text as `workspaces.items` writes it."""
+    passages = session.content.passages
+    return f"t{int(passages[0].text.split()[1]):03}" if passages else None
+
+
+def act(session, action, rationale=""):
+    return session.act(session.content.turn, Action(action), rationale)
+
+
+def work_through(session, action="pass", rationale="", most=1000):
+    seen = []
+    while shown(session) and len(seen) < most:
+        seen.append(shown(session))
+        act(session, action, rationale)
+    return seen
+
+
+def on_disk(root):
+    return Study(Workspace(root), "s")
+
+
+def answers(root, annotator="a", *, resolutions=False):
+    study = on_disk(root)
+    live = (line for key in study.items for line in study.labels.live(key, resolutions=resolutions))
+    return sorted((x.task_id, x.label, x.rationale) for x in live if x.annotator == annotator)
