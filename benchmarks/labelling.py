@@ -49,7 +49,7 @@ def milliseconds() -> list[list[float]]:
         browser = stack.enter_context(chromium())
         for lab in labs:
             # A window each, as the browser draws a tab in the background only once a second.
-            tabs.append(Tab(browser.browser.new_context(), lab.url).run_all())
+            tabs.append(Tab(browser.browser.new_context(), lab.url))
             tabs[-1].screen.evaluate(STOPWATCH)
         # Each item is labelled and then revised, or the small pack would run out.
         for key in "pbf" * (KEYS // 2):

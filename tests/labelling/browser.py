@@ -1,6 +1,7 @@
-"""Driving the screens in JupyterLab with Chromium, as a person would. The benchmark uses this too."""
+"""Driving the screens in JupyterLab with a browser, as a person would. The benchmark uses this too."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -13,20 +14,33 @@ from playwright.sync_api import expect, sync_playwright
 from tests.processes import ends
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+# Seconds. Only a failing test waits this long.
+_PATIENCE = 120
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @contextmanager
-def chromium(**options):
+def _launched(launch, options):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=CHROMIUM, args=_FLAGS, ignore_default_args=["--hide-scrollbars"]
-        )
+        browser = launch(playwright)
         context = browser.new_context(**{"viewport": {"width": 1280, "height": 760}} | options)
-        context.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
+        context.set_default_timeout(_PATIENCE * 1000)
+        expect.set_options(timeout=_PATIENCE * 1000)
         yield context
         browser.close()
+
+
+def chromium(**options):
+    settings = {"executable_path": CHROMIUM, "args": _FLAGS, "ignore_default_args": ["--hide-scrollbars"]}
+    return _launched(lambda playwright: playwright.chromium.launch(**settings), options)
+
+
+def chosen_browser(**options):
+    """Chromium; or, with TEST_BROWSER=firefox-esr, that program, driven over WebDriver BiDi."""
+    if "TEST_BROWSER" not in os.environ:
+        return chromium(**options)
+    settings = {"channel": "moz-firefox", "executable_path": shutil.which(os.environ["TEST_BROWSER"])}
+    return _launched(lambda playwright: playwright.firefox.launch(**settings), options)
 
 
 @contextmanager
@@ -44,7 +58,7 @@ def running(command):
         yield lab
         started = lab.process.children(recursive=True)
         process.send_signal(signal.SIGINT)
-        lab.result = json.loads(process.communicate(timeout=30)[0])
+        lab.result = json.loads(process.communicate(timeout=_PATIENCE)[0])
         assert process.returncode == 0
         assert all(map(ends, started))
     finally:
@@ -52,11 +66,20 @@ def running(command):
         process.communicate()
 
 
+def kernel_of(lab):
+    (kernel,) = (p for p in lab.process.children()[0].children() if "ipykernel_launcher" in p.cmdline())
+    return kernel
+
+
 class Tab:
+    """A tab on a screen, once that has come up by itself."""
+
     def __init__(self, context, url):
         self.page = context.new_page()
         self.page.goto(url)
+        self.keys = self.page.keyboard
         self.screen = self.page.locator(".ek-screen")
+        self.wait_for_next(None)
 
     def __getitem__(self, name):
         return self.screen.locator(f".ek-{name}")
@@ -66,16 +89,14 @@ class Tab:
         return self.screen.get_attribute("data-turn")
 
     def run_all(self):
-        # JupyterLab drops a Run All that comes in the moment before the notebook has a kernel.
-        expect(self.page.locator(".jp-Toolbar-kernelName")).to_have_text("evalkit")
-        self.page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]", state="attached")
-        before = self.turn if self.screen.count() else None
-        self.page.get_by_role("button", name="Run All").click()
-        self.wait_for_next(before)
+        with self.moving_on():
+            self.page.get_by_role("button", name="Run All").click()
         return self
 
     def wait_for_next(self, turn):
-        self.page.wait_for_selector(f".ek-screen[data-phase=ready]:not([data-turn='{turn}'])")
+        """Until the screen takes keys, on another turn than this."""
+        ready = f".ek-screen[data-phase=ready]:not([data-typing], [data-turn='{turn}'])"
+        self.page.locator(ready).wait_for()
 
     @contextmanager
     def moving_on(self):
@@ -83,7 +104,13 @@ class Tab:
         yield
         self.wait_for_next(turn)
 
-    def press(self, key):
-        """A key that leads to another item."""
-        with self.moving_on():
-            self.page.keyboard.press(key)
+    def press(self, keys):
+        """Keys, separated by spaces, of which each leads to another turn."""
+        for key in keys.split():
+            with self.moving_on():
+                self.keys.press(key)
+
+    @property
+    def shown(self):
+        """The id of the item, told from its text as `workspaces.items` writes it."""
+        return f"t{int(self['input'].inner_text().split()[-1]):03}" if self["input"].count() else None

@@ -1,6 +1,5 @@
 """What the tests of labelling and audit_session share."""
 
-from evalkit._labelling.session import Action
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
 
@@ -11,8 +10,8 @@ def shown(session):
     return f"t{int(passages[0].text.split()[1]):03}" if passages else None
 
 
-def act(session, action, rationale=""):
-    return session.act(session.content.turn, Action(action), rationale)
+def act(session, action, rationale=None):
+    return session.act(session.content.turn, action, rationale)
 
 
 def work_through(session, action="pass", rationale="", most=1000):

@@ -1,8 +1,11 @@
 """The whole way, in JupyterLab and Chromium: label, lose the kernel, reopen, audit, calibrate."""
 
+import signal
+from urllib.parse import urlsplit
+
 import pytest
 import workspaces
-from labelling.browser import CHROMIUM, Tab, chromium, expect, running
+from labelling.browser import CHROMIUM, Tab, chromium, expect, kernel_of, running
 from labelling.sessions import answers
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
@@ -21,10 +24,15 @@ def opened(root, *arguments):
     return running(workspaces.command(*arguments, "--workspace", root))
 
 
-def shown(tab):
-    return f"t{int(tab['input'].inner_text().split()[-1]):03}"
+@pytest.fixture
+def in_the_background():
+    """Started by a script with &, a program inherits that it ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
+@pytest.mark.usefixtures("in_the_background")
 def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkeypatch):
     rows = workspaces.items(6, output=MARKUP, transcript=TRANSCRIPT, workspace={"notes.txt": "In the file."})
     root = workspaces.study(tmp_path / "workspace", rows=rows, labelled=False)
@@ -41,7 +49,7 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
     with chromium() as browser:
         with opened(root, "label", "s", "--annotator", "a") as lab:
             assert browser.request.get(lab.url.split("/doc/")[0] + "/api/contents").status == 403
-            tab = Tab(browser, lab.url).run_all()
+            tab = Tab(browser, lab.url)
             keys = tab.page.keyboard
 
             expect(tab["output"]).to_contain_text(MARKUP)
@@ -50,68 +58,70 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
             assert "".join(tab["result"].locator(".ek-text").inner_text().split()) == LONG_NUMBER
             expect(tab["file"].locator(".ek-text")).to_have_text("In the file.")
             keys.press("End")
-            for passage in (tab["output"], tab["question"], tab["pass"]):
-                expect(passage).to_be_in_viewport()
+            for element in (tab["output"], tab["question"], tab["pass"]):
+                expect(element).to_be_in_viewport()
 
-            given[shown(tab)] = (0, RATIONALE)
+            given[tab.shown] = (0, RATIONALE)
             keys.type(f"r{RATIONALE}")
             for key in ["Escape", "Control+p", *"ddam"]:
                 keys.press(key)
+            tab.wait_for_next(None)
             tab.press("f")
             assert tab.page.locator(".jp-Cell").count() == 3
 
-            given[shown(tab)] = (1, "")
+            given[tab.shown] = (1, "")
             with tab.moving_on():
                 tab["pass"].click()
             tab.page.mouse.down(click_count=2)  # The second half of a slow double click.
             tab.page.mouse.up(click_count=2)
 
-            given[shown(tab)] = (1, "")
+            given[tab.shown] = (1, "")
             with tab.moving_on():
                 tab["pass"].dblclick(delay=30)
 
-            revised = shown(tab)
+            revised = tab.shown
             with tab.moving_on():
                 keys.down("p")
             keys.down("p")  # Held, it repeats.
             keys.up("p")
             tab.press("b")
-            assert shown(tab) == revised
+            assert tab.shown == revised
             given[revised] = (0, "")
             tab.press("f")
             assert stored() == given
 
-            interrupted = shown(tab)
-            (kernel,) = (
-                p for p in lab.process.children(recursive=True) if "ipykernel_launcher" in p.cmdline()
-            )
-            kernel.kill()
-            keys.press("p")
+            interrupted = tab.shown
+            kernel = kernel_of(lab)
+            kernel.suspend()
+            with tab.moving_on():
+                keys.press("p")
+                kernel.kill()
             expect(tab["error"]).to_contain_text("Your answer was not saved")
-            assert (shown(tab), stored()) == (interrupted, given)
-            tab.page.get_by_role("button", name="Ok", exact=True).click()
-            tab["error"].evaluate("error => error.replaceChildren()")
-            tab["fail"].click()
-            expect(tab["error"]).to_contain_text("Your answer was not saved")
+            assert (tab.shown, stored()) == (interrupted, given)
 
             tab.page.close()
-            tab = Tab(browser, lab.url).run_all()
+            tab = Tab(browser, lab.url)
             expect(tab["count"]).to_contain_text("4 of 6 done")
-            assert shown(tab) == interrupted
+            assert tab.shown == interrupted
             for _ in range(2):
-                given[shown(tab)] = (1, "")
+                given[tab.shown] = (1, "")
                 tab.press("p")
             expect(tab["end"]).to_contain_text("All done")
-            tab.page.close()
+            tab.press("b")
+            left_open, port = tab, urlsplit(lab.url).port
         assert stored() == given
         assert (lab.result["done"], lab.result["left"], lab.result["incomplete"]) == (6, 0, 6)
 
         gold = {task_id: bool(label) for task_id, (label, _) in given.items()}
         second = workspaces.labels(gold | {revised: True}, "b", rationale="Looks right.")
         workspaces.cli(root, "import", "s", workspaces.write_rows(tmp_path / "b.jsonl", second))
-        with opened(root, "audit", "s", "--annotator", "b") as lab:
-            tab = Tab(browser, lab.url).run_all()
-            assert shown(tab) == revised
+        with opened(root, "audit", "s", "--annotator", "b", "--port", port) as lab:
+            tab = Tab(browser, lab.url)
+            # a's tab has b's cookie by now, and still gets nothing from b's server.
+            ask = "async () => (await fetch(location.href.split('/doc/')[0] + '/api/sessions')).status"
+            assert (left_open.page.evaluate(ask), tab.page.evaluate(ask)) == (404, 200)
+            left_open.page.close()
+            assert tab.shown == revised
             expect(tab["label"]).to_contain_text(["Fail labelled by a", "Pass labelled by bLooks right."])
             tab.page.keyboard.press("f")
             expect(tab["status"]).to_contain_text("Write why")

@@ -10,7 +10,6 @@ from labelling.sessions import act, answers, on_disk, shown, work_through
 import evalkit
 from evalkit._labelling import session, watch
 from evalkit._labelling.blind import Labelling
-from evalkit._labelling.session import Action
 from evalkit._workspace import Workspace
 
 IDS = sorted(workspaces.truth(8))
@@ -112,7 +111,7 @@ def test_going_back_revises_and_keeps_the_earlier_line(root):
     act(a, "back")
     act(a, "back")
     assert (shown(a), a.content.own.answer, a.content.own.rationale) == (first, "pass", "fine")
-    assert Action.BACK not in a.content.actions
+    assert "back" not in a.content.actions
     assert act(a, "fail", "on reflection") == "Saved: fail, in place of your earlier pass."
     assert shown(a) == second
     act(a, "pass", "fine")
@@ -134,15 +133,15 @@ def test_the_end_offers_only_going_back(root):
 def test_a_repeated_or_stale_answer_labels_no_other_item(root):
     a = begin(root)
     first, turn = shown(a), a.content.turn
-    a.act(turn, Action.PASS)
-    a.act(turn, Action.PASS)
+    a.act(turn, "pass")
+    a.act(turn, "pass")
     with pytest.raises(evalkit.BadInputError, match="no longer on the screen"):
-        a.act(turn, Action.FAIL)
+        a.act(turn, "fail")
     act(a, "back")
     act(a, "fail")
     for target in (a, begin(root)):
         with pytest.raises(evalkit.BadInputError, match="no longer on the screen"):
-            target.act(turn, Action.PASS)
+            target.act(turn, "pass")
     assert answers(root) == [(first, 0, "")]
 
 
@@ -256,7 +255,7 @@ def test_a_pack_made_again_is_shown_again(root):
     evalkit.pack("s", workspaces.items(10)[8:], workspace=root)
     with pytest.raises(evalkit.BadInputError, match="The study changed"):
         act(a, "pass")
-    assert Action.BACK not in a.content.actions
+    assert "back" not in a.content.actions
     assert sorted(work_through(a)) == ["t008", "t009"]
 
 

@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+import uuid
 
 import pytest
 import workspaces
@@ -27,7 +28,7 @@ def root(tmp_path, monkeypatch):
 def ask(screen, **request):
     replies = []
     screen.send = replies.append
-    screen._handle_custom_msg({"id": "1", "rationale": ""} | request, [])
+    screen._handle_custom_msg({"id": uuid.uuid4().hex, "rationale": ""} | request, [])
     return replies[0]
 
 
@@ -101,7 +102,7 @@ def test_the_progress_at_the_end_names_the_next_step(root):
         "evalkit label s --annotator a",
     ]
     assert label("a", {"t001": True})[1] == "The study still needs labels for 2 items."
-    assert label("b", {"t000": True, "t001": False})[2] == "evalkit audit s --annotator b"
+    assert label("b", {"t000": True, "t001": False})[2] == "evalkit audit s --annotator NAME"
 
 
 def test_the_notebooks_hold_no_output_and_pass_under_nbval():

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from evalkit._digest import digest
 from evalkit._errors import BadInputError
+from evalkit._labelling.content import Work
 from evalkit._labelling.jupyterlab import open_lab
-from evalkit._labelling.session import Action, Progress, Session, Work
+from evalkit._labelling.session import SPOT_CHECK_RATIONALE, Progress, Session
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study
 from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
-
-SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
 
 
 def audit(
@@ -20,6 +19,7 @@ def audit(
     *,
     annotator: str,
     spot_check: int | None = None,
+    item: str | None = None,
     workspace: Location | None = None,
     browser: bool = True,
     port: int | None = None,
@@ -34,6 +34,8 @@ def audit(
         A human annotator in the protocol.
     spot_check
         Label this many items of AI gold, blind, in place of resolving disagreements.
+    item
+        Open only the item with this id, to resolve it even if it is settled.
     workspace
         Default: the nearest folder with protocols/.
     browser
@@ -50,13 +52,19 @@ def audit(
     --------
     >>> evalkit.audit("support-answers", annotator="you", spot_check=20)  # doctest: +SKIP
     """
-    session = audit_session(Workspace.find(workspace), study, annotator, spot_check)
-    return open_lab(session, "audit", browser, port, spot_check=spot_check)
+    session = audit_session(Workspace.find(workspace), study, annotator, spot_check, item)
+    return open_lab(session, "audit", browser, port, spot_check=spot_check, item=item)
 
 
-def audit_session(workspace: Workspace, study: str, annotator: str, spot_check: int | None) -> Session:
+def audit_session(
+    workspace: Workspace, study: str, annotator: str, spot_check: int | None = None, item: str | None = None
+) -> Session:
     if spot_check is None:
-        return Audit(workspace, study, annotator)
+        return (
+            Audit(workspace, study, annotator) if item is None else Review(workspace, study, annotator, item)
+        )
+    if item is not None:
+        raise BadInputError("A spot check draws its own items. Give --spot-check or --item, not both.")
     return SpotCheck(workspace, study, annotator, spot_check)
 
 
@@ -74,6 +82,9 @@ class Audit(Session):
         # Only its author can withdraw a conflicting resolution, so asking again at once would not help.
         return not self._own(task_id) or self._answered_beside.get(task_id) != self._by_others(task_id)
 
+    def _is_blocked(self, task_id: str) -> bool:
+        return self._state(task_id) is State.UNRESOLVED
+
     def _is_done(self, task_id: str) -> bool:
         return any(line.origin is not Origin.SPOT_CHECK for line in self._own(task_id))
 
@@ -86,9 +97,9 @@ class Audit(Session):
         self._shown = self._by_others(task_id)
         return self._shown
 
-    def _answers(self, task_id: str) -> Sequence[Action]:
+    def _offered(self, task_id: str) -> Sequence[bool | None]:
         may_exclude = self.study.why_not_resolve(task_id, self.annotator, None) is None
-        return Action.PASS, Action.FAIL, *[Action.EXCLUDE] * may_exclude
+        return True, False, *[None] * may_exclude
 
     def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
         if not rationale:
@@ -106,6 +117,24 @@ class Audit(Session):
         return (
             f" It stays unresolved until you and {some(filter(is_person, others))} resolve it the same way."
         )
+
+
+class Review(Audit):
+    """The audit of one item, which is open until it has been answered here, even if it was settled."""
+
+    def __init__(self, workspace: Workspace, study: str, annotator: str, item: str) -> None:
+        self._item = item
+        super().__init__(workspace, study, annotator)
+
+    def _in_order(self) -> list[str]:
+        if self._item not in self.study.items:
+            raise BadInputError(f'"{self._item}" is not in the pack. Ids are text as typed; fix the id.')
+        if self._state(self._item) is State.INCOMPLETE:
+            raise BadInputError(f'"{self._item}" still lacks labels. Have it labelled blind first.')
+        return [self._item]
+
+    def _is_open(self, task_id: str) -> bool:
+        return task_id not in self._answered_beside or super()._is_open(task_id)
 
 
 def spot_check_sample(study: Study, size: int) -> list[str]:

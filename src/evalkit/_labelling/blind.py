@@ -1,7 +1,8 @@
 """Blind labelling: each person's own order, and no sight of anyone else's label."""
 
+from evalkit._labelling.content import Work
 from evalkit._labelling.jupyterlab import open_lab
-from evalkit._labelling.session import Progress, Session, Work
+from evalkit._labelling.session import Progress, Session
 from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study

@@ -7,13 +7,14 @@ nothing is saved into the workspace, and the user's own Jupyter set-up is neithe
 import json
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,21 +58,36 @@ class Lab(NamedTuple):
 
 def open_lab(session: Session, name: str, browser: bool, port: int | None, **options: object) -> Progress:
     """Serve the notebook until Ctrl-C, or until JupyterLab is shut down from its menu."""
-    with suppress(KeyboardInterrupt), serving(session, name, browser, port, **options) as lab:
+    with (
+        suppress(KeyboardInterrupt),
+        serving(session, name, browser, port, **options) as lab,
+        _interrupts() as interrupted,
+    ):
         opening = "If no browser opens, go to" if browser else "Open"
         print(
-            f"{opening} this address, then choose Run All:\n\n    {lab.url}\n\n"
+            f"{opening} this address:\n\n    {lab.url}\n\n"
             "Each answer is saved as it is given. Press Ctrl-C here to stop.",
             file=sys.stderr,
             flush=True,
         )
-        while lab.server.poll() is None:
+        while not interrupted and lab.server.poll() is None:
             time.sleep(0.2)
         if lab.server.returncode:
             raise BrokenRunError(
                 "JupyterLab stopped by itself. Saved answers are safe; run the command again."
             )
     return session.progress()
+
+
+@contextmanager
+def _interrupts() -> Iterator[list[int]]:
+    """Collects Ctrl-C. A program that a script starts with & would otherwise inherit ignoring it."""
+    caught: list[int] = []
+    with ExitStack() as stack:
+        with suppress(ValueError):  # Only the main thread gets signals.
+            before = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+            stack.callback(signal.signal, signal.SIGINT, before)
+        yield caught
 
 
 @contextmanager
@@ -84,8 +100,10 @@ def serving(session: Session, name: str, browser: bool, port: int | None, **opti
     with tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True) as temporary:
         folder, token = Path(temporary), secrets.token_hex(24)
         _write(folder / "notebook" / notebook.name, _prepared(notebook, workspace, parameters))
-        page = f"/doc/tree/{notebook.name}"
+        # An address of its own: a tab left open by the last annotator cannot reach this server.
+        base, page = f"/{secrets.token_hex(4)}", f"/doc/tree/{notebook.name}"
         settings = {
+            "ServerApp.base_url": base,
             "ServerApp.ip": _LOOPBACK,
             "ServerApp.port": port or 8888,
             "ServerApp.port_retries": 0 if port else 100,
@@ -114,7 +132,9 @@ def serving(session: Session, name: str, browser: bool, port: int | None, **opti
         try:
             # On the command line, the token would be visible to every user of the machine.
             print(json.dumps([f"--{k}={v}" for k, v in settings.items()]), file=server.stdin, flush=True)
-            yield Lab(f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{page}?token={token}", server)
+            yield Lab(
+                f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{base}{page}?token={token}", server
+            )
         finally:
             try:
                 server.communicate(timeout=2 * SHUTDOWN_SECONDS)
@@ -162,6 +182,12 @@ def _environment(folder: Path) -> dict[str, str]:
         _write(folder / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings", settings)
     style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     _write(folder / "jupyter_config_dir" / "custom" / "custom.css", style)
+    extension = folder / "labextensions" / "evalkit"
+    build = {"load": "static/run.js", "extension": "./run"}
+    _write(
+        extension / "package.json", {"name": "evalkit", "version": "1.0.0", "jupyterlab": {"_build": build}}
+    )
+    _write(extension / build["load"], Path(__file__).with_suffix(".js").read_text(encoding="utf-8"))
     return {
         **os.environ,
         **{name: str(folder / name.lower()) for name in _FOLDERS},

@@ -6,74 +6,41 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
-from enum import StrEnum
 from typing import ClassVar
 
 from evalkit._digest import digest
-from evalkit._errors import BadInputError
-from evalkit._labelling.item_display import Passage, passages
+from evalkit._errors import BadInputError, EvalkitError
+from evalkit._labelling.content import Choice, Move, ScreenContent, ShownLabel, Work
+from evalkit._labelling.item_display import passages
 from evalkit._labelling.watch import StudyWatch
 from evalkit._readers.cells import encodable
-from evalkit._result import Frozen, Result
+from evalkit._result import Result
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
 
-
-class Work(StrEnum):
-    LABEL = "label"
-    AUDIT = "audit"
-    SPOT_CHECK = "spot_check"
-
-
-class Action(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
-    EXCLUDE = "exclude"
-    SKIP = "skip"
-    BACK = "back"
-
-
-_LABELS = {Action.PASS: True, Action.FAIL: False, Action.EXCLUDE: None}
-_ANSWERS: dict[int | None, Action] = {label: action for action, label in _LABELS.items()}
-
-
-class ShownLabel(Frozen):
-    """A label or a resolution, as it is shown."""
-
-    annotator: str
-    answer: Action
-    rationale: str
-    is_resolution: bool
+SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
+_LABELS = {"pass": True, "fail": False, "exclude": None}
+_ANSWERS: dict[int | None, str] = {label: action for action, label in _LABELS.items()}
+_CHOICES = {
+    True: Choice(answer="pass", text="✓ Pass", key="p"),
+    False: Choice(answer="fail", text="✗ Fail", key="f"),
+    None: Choice(answer="exclude", text="⊘ Exclude", key="x"),
+}
 
 
 def _shown(line: Label) -> ShownLabel:
-    return ShownLabel.model_validate(
-        dict(line, answer=_ANSWERS[line.label], is_resolution=line.is_resolution)
+    choice = _CHOICES[_LABELS[_ANSWERS[line.label]]]
+    return ShownLabel(
+        annotator=line.annotator,
+        answer=choice.answer,
+        text=choice.text,
+        rationale="" if line.rationale == SPOT_CHECK_RATIONALE else line.rationale,
+        is_resolution=line.is_resolution,
     )
-
-
-class ScreenContent(Frozen):
-    """All that the browser is told. `item` is a number that means nothing outside this session, and
-    is None at the end. `turn` names this one showing of it, and an action must quote it."""
-
-    turn: str
-    work: Work
-    annotator: str
-    question: str
-    rubric: str
-    done: int
-    left: int
-    seconds_left: float | None
-    actions: tuple[Action, ...]
-    item: int | None = None
-    passages: tuple[Passage, ...] = ()
-    labels: tuple[ShownLabel, ...] = ()
-    own: ShownLabel | None = None
-    steps_back: int = 0
-    hint: str = ""
 
 
 class Progress(Result):
@@ -112,7 +79,6 @@ class Session(ABC):
     def __init__(self, workspace: Workspace, study: str, annotator: str) -> None:
         self.annotator = annotator
         self._watch = StudyWatch(workspace, study)
-        self._numbers: dict[str, int] = {}
         self._skipped: dict[str, int] = {}
         self._seconds: deque[float] = deque(maxlen=30)
         self._last_action: object = None
@@ -128,10 +94,11 @@ class Session(ABC):
     def study(self) -> Study:
         return self._watch.study
 
-    def act(self, turn: str, action: Action, rationale: str = "") -> str:
+    def act(self, turn: str, action: str, rationale: str | None = None) -> str:
         """Carry out an action on the item that is shown, show the next, and say what happened.
 
-        If this returns, an answer is on disk. If it raises, the item stays.
+        If this returns, an answer is on disk. If it raises, nothing was stored. A move that brings a
+        rationale first saves it with the earlier answer.
         """
         if (turn, action, rationale) == self._last_action:
             return ""
@@ -139,19 +106,44 @@ class Session(ABC):
             raise BadInputError("It was meant for an item that is no longer on the screen.")
         if action not in self.content.actions:
             raise BadInputError(f'"{action}" is not on offer here.')
-        if action is Action.BACK or self._task is None:
-            self._catch_up()
-            self._steps_back, said = min(self._steps_back + 1, len(self._trail)), ""
+        task_id, own, said = self._task, self.content.own, ""
+        if task_id and action not in [*Move]:
+            said = self._answer(task_id, action, rationale or "")
+        elif task_id and own and rationale is not None:
+            said = self._answer(task_id, own.answer, rationale)
         else:
-            skip = action is Action.SKIP
-            said = self._skip(self._task) if skip else self._answer(self._task, action, rationale)
-            if self._steps_back:
-                self._steps_back -= 1
-            elif self._trail[-1:] != [self._task] and self._task in self.study.items:
-                self._trail.append(self._task)
+            self._catch_up()
+        if action == Move.BACK or task_id is None:
+            self._steps_back = min(self._steps_back + 1, len(self._trail))
+        elif self._steps_back:
+            self._steps_back -= 1
+        elif task_id in self._ranks:
+            said = self._skip(task_id) if action == Move.SKIP else said
+            self._trail += [task_id] * (self._trail[-1:] != [task_id])
         self._show_next()
         self._last_action = (turn, action, rationale)
         return said
+
+    def resume(self, item: str | None, answer: str | None = None, rationale: str = "") -> str:
+        """Show again, as it is on disk, the item that a screen last showed.
+
+        If that screen never heard what became of an `answer`, this says so, or raises.
+        """
+        self._catch_up()
+        task_id = next((key for key in self._ranks if self._stand_in(key) == item), None) if item else None
+        if task_id is None:
+            return ""
+        if task_id in self._open:
+            self._steps_back = 0
+        elif task_id in self._trail:
+            self._steps_back = self._trail[::-1].index(task_id) + 1
+        self._show_next(task_id)
+        if answer is None:
+            return ""
+        stored = [(x.answer, x.rationale) for x in map(_shown, self._own(task_id))]
+        if (answer, encodable(rationale).strip()) not in stored:
+            raise BadInputError("The notebook stopped first. Answer again.")
+        return f"Saved: {answer}."
 
     def progress(self) -> Progress:
         self._catch_up()
@@ -161,20 +153,17 @@ class Session(ABC):
             annotator=self.annotator,
             work=self.work,
             done=len(self._done),
-            left=len(self._open),
+            left=len(self._open) + len(self._blocked),
             incomplete=states.count(State.INCOMPLETE),
             unresolved=states.count(State.UNRESOLVED),
         )
 
     def _skip(self, task_id: str) -> str:
-        self._catch_up()
-        if self._steps_back:
-            return ""
         self._skipped[task_id] = max(self._skipped.values(), default=0) + 1
         self._requeue([task_id])
         return "Skipped. It will come back at the end." if len(self._open) > 1 else "This is the last item."
 
-    def _answer(self, task_id: str, action: Action, rationale: str) -> str:
+    def _answer(self, task_id: str, action: str, rationale: str) -> str:
         rationale = encodable(rationale).strip()
         with self.study.writing():
             self._catch_up()
@@ -187,7 +176,9 @@ class Session(ABC):
                 # Another tab gave the same answer meanwhile, and its rationale is not to be lost.
                 rationale = own[-1].rationale
             append_labels(self.study.folder, self._lines(task_id, _LABELS[action], rationale, own))
-            self._catch_up()
+            # The answer is saved, whatever else is wrong. The next action meets that again.
+            with suppress(EvalkitError, OSError):
+                self._catch_up()
         if not self._steps_back:
             self._seconds.append(time.monotonic() - self._shown_at)
         replaced = {_ANSWERS[line.label] for line in own} - {action}
@@ -209,6 +200,7 @@ class Session(ABC):
             # Each open item's place in the queue.
             self._open: dict[str, tuple[int, ...]] = {}
             self._done: set[str] = set()
+            self._blocked: set[str] = set()
             if not self.study.items.keys() >= set(self._trail):
                 self._trail, self._steps_back = [key for key in self._trail if key in self.study.items], 0
             touched, self._queued_from = set(self._ranks), self.study
@@ -217,17 +209,24 @@ class Session(ABC):
     def _requeue(self, task_ids: Iterable[str]) -> None:
         for key in filter(self._ranks.__contains__, task_ids):
             self._done.discard(key)
+            self._blocked.discard(key)
             self._open.pop(key, None)
             if self._is_open(key):
                 self._open[key] = self._skipped.get(key, 0), self._coverage(key), self._ranks[key]
+            elif self._is_blocked(key):
+                self._blocked.add(key)
             elif self._is_done(key):
                 self._done.add(key)
 
-    def _show_next(self) -> None:
-        first = min(self._open, key=self._open.__getitem__, default=None)
+    def _show_next(self, preferred: str | None = None) -> None:
+        first = (
+            preferred
+            if preferred in self._open
+            else min(self._open, key=self._open.__getitem__, default=None)
+        )
         self._task = task_id = self._trail[-self._steps_back] if self._steps_back else first
         pace = statistics.median(self._seconds) if len(self._seconds) >= 3 else None
-        back = (Action.BACK,) if self._steps_back < len(self._trail) else ()
+        back = (Move.BACK,) if self._steps_back < len(self._trail) else ()
         self.content = ScreenContent(
             turn=secrets.token_hex(8),
             work=self.work,
@@ -235,7 +234,7 @@ class Session(ABC):
             question=self.study.protocol.question,
             rubric=self.study.protocol.rubric,
             done=len(self._done),
-            left=len(self._open),
+            left=len(self._open) + len(self._blocked),
             seconds_left=pace and pace * len(self._open),
             actions=back,
         )
@@ -243,9 +242,11 @@ class Session(ABC):
             return
         own = self._own(task_id)
         skipped = task_id in self._skipped and not own
+        choices = tuple(_CHOICES[label] for label in self._offered(task_id))
         shown = {
-            "actions": (*self._answers(task_id), Action.SKIP, *back),
-            "item": self._numbers.setdefault(task_id, len(self._numbers)),
+            "actions": (*(choice.answer for choice in choices), Move.SKIP, *back),
+            "choices": choices,
+            "item": self._stand_in(task_id),
             "passages": tuple(passages(self.study.items[task_id].view())),
             "labels": tuple(map(_shown, self._reveal(task_id))),
             "own": _shown(own[-1]) if own else None,
@@ -254,6 +255,11 @@ class Session(ABC):
         }
         self.content = self.content.model_copy(update=shown)
         self._terms_shown, self._shown_at = self._terms(task_id), time.monotonic()
+
+    def _stand_in(self, task_id: str) -> str:
+        """The same after a restart, so that the browser can keep a draft under it."""
+        seed = self.study.registrations[0].id
+        return digest([seed, self.work, self.annotator, self.study.items[task_id].fingerprint])
 
     def _terms(self, task_id: str) -> object:
         item, protocol = self.study.items.get(task_id), self.study.protocol
@@ -303,8 +309,12 @@ class Session(ABC):
     def _coverage(self, task_id: str) -> int:
         return 0
 
-    def _answers(self, task_id: str) -> Sequence[Action]:
-        return Action.PASS, Action.FAIL
+    def _is_blocked(self, task_id: str) -> bool:
+        """Whether the item is unfinished, though this person can do no more for it."""
+        return False
+
+    def _offered(self, task_id: str) -> Sequence[bool | None]:
+        return True, False
 
     def _reveal(self, task_id: str) -> Sequence[Label]:
         return ()

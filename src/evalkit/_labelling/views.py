@@ -2,7 +2,8 @@
 
 import shlex
 
-from evalkit._labelling.session import Progress, Work
+from evalkit._labelling.content import Work
+from evalkit._labelling.session import Progress
 from evalkit._labelling.template import Template
 from evalkit._views.blocks import Banner, Block, Command, Text, Tone, view
 from evalkit._wording import count
@@ -27,8 +28,9 @@ def _progress(result: Progress) -> list[Block]:
     if result.incomplete:
         return [banner, Text(f"The study still needs labels for {count(result.incomplete, 'item')}.")]
     if result.unresolved:
-        left = Text(f"Next, resolve {count(result.unresolved, 'disagreement')}:")
-        return [banner, left, _command("audit", result.study, *who)]
+        disputes = count(result.unresolved, "disagreement")
+        left = Text(f"The study has {disputes}, best resolved by someone who gave neither label:")
+        return [banner, left, _command("audit", result.study, "--annotator", "NAME")]
     return [banner, Text("Every item has its gold. Next, measure the judges with `evalkit calibrate`.")]
 
 

@@ -23,10 +23,13 @@ def labelling_screen(study: str | None = None, annotator: str | None = None) -> 
 
 
 def audit_screen(
-    study: str | None = None, annotator: str | None = None, spot_check: int | None = None
+    study: str | None = None,
+    annotator: str | None = None,
+    spot_check: int | None = None,
+    item: str | None = None,
 ) -> ipywidgets.VBox:
-    """The screen in which a person resolves disagreements, or labels `spot_check` items of AI gold blind."""
-    return _opened(partial(audit_session, spot_check=spot_check), study, annotator)
+    """The screen in which a person resolves disagreements or one `item`, or makes a spot check."""
+    return _opened(partial(audit_session, spot_check=spot_check, item=item), study, annotator)
 
 
 def _opened(begin: Begin, study: str | None, annotator: str | None) -> ipywidgets.VBox:
