@@ -111,6 +111,8 @@ def serving(session: Session, name: str, browser: bool, port: int | None, **opti
             "ServerApp.root_dir": folder / "notebook",
             "ServerApp.allow_root": True,
             "ServerApp.terminals_enabled": False,
+            # Sent such a tab's stale cookie under the usual name, Jupyter would sign this annotator out.
+            "IdentityProvider.cookie_name": f"evalkit-{base[1:]}",
             "IdentityProvider.token": token,
             "KernelSpecManager.allowed_kernelspecs": _KERNEL["name"],
             "NotebookNotary.data_dir": folder,
