@@ -194,8 +194,6 @@ class Session(ABC):
                 "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
             )
         if self._queued_from is not self.study:
-            shown = self.study.shown
-            self._valid_exclusions = self.study.labels_seen_by(shown[0]) if shown else None
             self._ranks = {task_id: rank for rank, task_id in enumerate(self._in_order())}
             # Each open item's place in the queue.
             self._open: dict[str, tuple[int, ...]] = {}
@@ -267,7 +265,7 @@ class Session(ABC):
 
     def _state(self, task_id: str) -> State:
         return item_gold(
-            self.study.labels.history(task_id), self.study.protocol, self._valid_exclusions
+            self.study.labels.history(task_id), self.study.protocol, self.study.timely_exclusions
         ).state
 
     def _own(self, task_id: str) -> list[Label]:

@@ -1,13 +1,12 @@
 """A study that stays up to date while it is open, at a cost that does not grow with its size."""
 
-from bisect import insort
 from pathlib import Path
 from typing import NamedTuple
 
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import Ledger
 from evalkit._study.calibration.result import Calibration
-from evalkit._study.items import PACK
+from evalkit._study.items import PACK, Pack
 from evalkit._study.labels import Label, Labels, label_files, parse_labels
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
@@ -41,14 +40,10 @@ class _RewrittenError(Exception):
 
 
 class _GrowingLabels(Labels):
-    def __init__(self, folder: Path) -> None:
-        super().__init__({})
-        self._folder = folder
+    def __init__(self, study: Study) -> None:
+        super().__init__(study.rivals)
+        self._folder = study.folder
         self._bookmarks: dict[Path, _Bookmark] = {}
-        self._histories: dict[str, list[Label]] = {}
-
-    def history(self, task_id: str) -> list[Label]:
-        return self._histories.get(task_id, [])
 
     def read_on(self) -> set[str]:
         """Take in the lines that were appended, and name their items."""
@@ -56,9 +51,7 @@ class _GrowingLabels(Labels):
         for path in dict.fromkeys([*label_files(self._folder), *self._bookmarks]):
             name = path.relative_to(self._folder.parents[1]).as_posix()
             for label in parse_labels(self._appended(path), name):
-                if isinstance(label, Label) and label.id not in self.by_id:
-                    self.by_id[label.id] = label
-                    insort(self._histories.setdefault(label.task_id, []), label, key=lambda x: (x.at, x.id))
+                if isinstance(label, Label) and self.add(label):
                     touched.add(label.task_id)
         return touched
 
@@ -80,11 +73,11 @@ class _GrowingLabels(Labels):
 
 
 class StudyWatch:
-    """Keeps `study` as it is on disk. Of the study's derived values, `gold` is not kept up."""
+    """Keeps `study` as it is on disk. Of the study's derived values, gold is not kept up."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.study = Study(workspace, name)
-        self._labels = _GrowingLabels(self.study.folder)
+        self._labels: _GrowingLabels
         self._read_under: object = None
 
     def catch_up(self) -> set[str]:
@@ -95,6 +88,7 @@ class StudyWatch:
             _stamp(workspace.protocol(name)),
             _stamp(self.study.folder / PACK),
             ledger.ids(Registration, name),
+            ledger.ids(Pack, name),
             ledger.ids(Calibration, name),
         )
         # Cleared meanwhile, so that whatever goes wrong below, the next call starts afresh.
@@ -102,9 +96,9 @@ class StudyWatch:
         touched = self._read_on() if conditions == read_under else None
         if touched is None:
             study = Study(workspace, name, ledger)
-            study.labels = labels = _GrowingLabels(study.folder)
+            study.labels = labels = _GrowingLabels(study)
             touched = labels.read_on()
-            study.require_labelling()
+            study.require_labelling(blind=True)
             self.study, self._labels = study, labels
         self._read_under = conditions
         return touched
