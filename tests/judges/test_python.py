@@ -74,11 +74,8 @@ def test_a_function_that_hangs_on_one_item_is_stopped_and_grades_the_rest(judge,
         assert not thread.is_alive()
 
 
-def test_a_function_may_be_async_and_may_print(judge, cache, capsys):
-    assert (
-        grade(judge("return print('hm') or True", head="async def"), [VIEW], cache=cache).verdicts[0].passed
-    )
-    assert capsys.readouterr() == ("", "hm\n")
+def test_a_function_may_be_async(judge, cache):
+    assert grade(judge("return True", head="async def"), [VIEW], cache=cache).verdicts[0].passed
 
 
 def test_an_edit_makes_a_new_judge_that_the_cache_does_not_answer_for(judge, cache):

@@ -5,6 +5,7 @@ from evalkit._judges.grading import annotate_views as annotate_views
 from evalkit._judges.grading import forget as forget
 from evalkit._judges.grading import grade as grade
 from evalkit._judges.grading import worst_case_cost as worst_case_cost
+from evalkit._judges.judge import Judge as Judge
 from evalkit._judges.model import Reply as Reply
 from evalkit._judges.pairwise import Winner as Winner
 from evalkit._judges.pairwise import prefer as prefer

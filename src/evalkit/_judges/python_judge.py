@@ -1,9 +1,8 @@
 """A judge that is a user's own function."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple
@@ -33,10 +32,9 @@ def call_of(shown: Shown, scale: Scale) -> Call:
 
 @contextmanager
 def function_session(settings: JudgeSettings, scale: Scale) -> Iterator[Callable[[Call], Answer]]:
-    with redirect_stdout(sys.stderr):  # What it prints must not spoil --json.
-        judge = settings.loaded
-        # A copy, since the function may change the workspace that it is given.
-        yield lambda call: _read(_run(judge, call.item.model_copy(deep=True), settings.timeout), scale)
+    judge = settings.loaded
+    # A copy, since the function may change the workspace that it is given.
+    yield lambda call: _read(_run(judge, call.item.model_copy(deep=True), settings.timeout), scale)
 
 
 def _run(function: Callable[[ItemView], Any], item: ItemView, seconds: float) -> Any:

@@ -1,9 +1,8 @@
 """What judges.toml holds, and which part of it is a judge's identity."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -218,8 +217,7 @@ class JudgeSettings(Connection):
         """The function whose source the identity holds."""
         named = self.source_sha256
         with self._naming_the_function():
-            with redirect_stdout(sys.stderr):  # What it prints must not spoil --json.
-                plugin = _plugins.load(self.function or "", self._folder)
+            plugin = _plugins.load(self.function or "", self._folder)
             if plugin.source_sha256 != named:
                 raise _plugins.PluginError("was edited while this ran. Run it again")
         return plugin.function

@@ -1,5 +1,6 @@
 """What a judge answered. A verdict, which is all that records keep, holds no free text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -98,3 +99,8 @@ class Usage(Frozen):
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
+
+    @classmethod
+    def total(cls, usages: Sequence["Usage"]) -> Self:
+        parts = {name: [getattr(usage, name) for usage in usages] for name in cls.model_fields}
+        return cls(**{name: sum(each) for name, each in parts.items() if None not in each})

@@ -1,0 +1,128 @@
+"""The items that a try may look at, and a judge's verdicts on them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalkit._errors import BadInputError, DamagedEvidenceError
+from evalkit._item_view import ItemView
+from evalkit._judges import Grading, Judge, JudgeSettings, Usage, grade, load_judges
+from evalkit._judges.recorded import MISSING, check_criteria
+from evalkit._readers import Table
+from evalkit._scales import Point
+from evalkit._study.calibration.statistics import Graded
+from evalkit._study.calibration.verdicts import read_verdicts
+from evalkit._study.criterion import Criterion
+from evalkit._study.gold import State
+from evalkit._study.study import Study
+from evalkit._wording import count, some
+
+
+class Entrant(NamedTuple):
+    name: str
+    settings: JudgeSettings
+    cached: bool = True
+
+
+def entrant(study: Study, judge: str | Judge) -> Entrant:
+    if isinstance(judge, str):
+        return Entrant(judge, study.protocol.admit(judge, load_judges(study.workspace.judges)))
+    name = judge._settings.model
+    return Entrant(name, study.protocol.admit(name, {name: judge._settings}), not judge._is_object)
+
+
+class Bench:
+    """Bad input is refused on construction, before any call is paid for."""
+
+    def __init__(
+        self, study: Study, criterion: Criterion, entrants: Sequence[Entrant], tables: Sequence[Table]
+    ) -> None:
+        self.study, self.criterion = study, criterion
+        self.notes: list[str] = []
+        open_items, examples = self._open_items(), set[str]()
+        for one in entrants:
+            one.settings.ready()
+            study.require_blind(one.settings)
+            examples |= study.shown_to(one.settings)
+        self.gold = self._gold(open_items, examples)
+        recorded = [one.name for one in entrants if not one.settings.is_live]
+        check_criteria(tables, study.protocol.by_criterion)
+        self.given = read_verdicts(study, criterion, tables, recorded) if recorded else {}
+        for name in recorded:
+            if not self.gold.keys() & self.given.get(name, {}):
+                named = f" The files name {some(self.given)}." if self.given else ""
+                raise BadInputError(
+                    f'"{name}" is recorded, and has no verdict on these items. Give --verdicts.{named}'
+                )
+        if tables and not recorded:
+            raise BadInputError(
+                f'"{entrants[0].name}" is a live judge, so its verdicts cannot come from a file.'
+            )
+
+    def _open_items(self) -> set[str]:
+        study = self.study
+        study.require_items()
+        # An edited cluster would move an item out of the hold-out.
+        if changes := study.changed_evidence():
+            raise DamagedEvidenceError(f"{changes[0]} Restore it from git.")
+        if study.protocol.dev_share:
+            return study.dev
+        rows = (row for calibration in study.shown for row in calibration.shown_rows())
+        if not (shown := {row.task_id for row in rows if row.criterion == self.criterion.name}):
+            raise BadInputError(
+                f'"{study.name}" has no dev share, so a try would give away the items that test a judge. '
+                "Calibrate first; or, before the first label, set dev_share = 0.4 and register again."
+            )
+        self.notes.append(
+            "The study has no dev share, so a judge that is changed after this look is post hoc."
+        )
+        return shown
+
+    def _gold(self, open_items: set[str], examples: set[str]) -> dict[str, Point]:
+        study, found = self.study, self.study.gold_of(self.criterion.name)
+        gold = {
+            key: label for key in sorted(open_items - examples) if (label := found[key].label) is not None
+        }
+        waiting = sum(found[key].state in (State.INCOMPLETE, State.UNRESOLVED) for key in open_items)
+        if not gold:
+            raise BadInputError(
+                f'None of the {count(len(open_items - examples), "dev item")} of "{study.name}" has gold'
+                f"{self.criterion.place} yet. Add items, label them or resolve their disagreements."
+            )
+        if waiting:
+            self.notes.append(f"Left out, for lack of labels or of a resolution: {count(waiting, 'item')}.")
+        if examples:
+            self.notes.append(f"Left out, as a judge has them as examples: {count(len(examples), 'item')}.")
+        if len(only := {self.criterion.scale.word(point) for point in gold.values()}) == 1:
+            self.notes.append(
+                f'All of this gold is "{some(only)}", so κ and α are undefined, and a judge that always says '
+                "so looks perfect. Add or label items of another class."
+            )
+        if study.draw:
+            self.notes.append("The pack was drawn by verdict. Only a calibration weights it to the pool.")
+        return gold
+
+    def ask(self, judge: Entrant, views: Sequence[ItemView], *, fresh: bool = False) -> Grading:
+        cache = self.study.workspace.cache if judge.cached else None
+        return grade(
+            judge.settings, views, cache=cache, scale=self.criterion.scale, fresh=fresh, keep_reasons=True
+        )
+
+    def grading(self, judge: Entrant) -> Grading:
+        if judge.settings.is_live:
+            return self.ask(judge, [self.study.items[key].view() for key in self.gold])
+        entries = [self.given[judge.name].get(key) for key in self.gold]
+        verdicts = tuple(entry.verdict if entry else MISSING for entry in entries)
+        faults = Counter(verdict.fault for verdict in verdicts if verdict.fault)
+        return Grading(
+            verdicts=verdicts,
+            usage=Usage(),
+            reasons=tuple(entry and entry.reason for entry in entries),
+            messages=tuple(
+                f"{count(n, 'verdict is', 'verdicts are')} {fault}" for fault, n in faults.items()
+            ),
+        )
+
+    def rows(self, grading: Grading) -> list[Graded]:
+        pairs = zip(self.gold.items(), grading.verdicts, strict=True)
+        return [Graded(self.study.items[key], gold, verdict) for (key, gold), verdict in pairs]

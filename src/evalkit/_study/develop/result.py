@@ -1,0 +1,124 @@
+"""What a try found."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from evalkit._item_view import ItemView
+from evalkit._judges import Fault, Usage
+from evalkit._result import Frozen, TableResult
+from evalkit._scales import Point, WrittenScale
+from evalkit._study.calibration.rules import Measures
+from evalkit._study.thresholds import Thresholds
+from evalkit.stats import Estimate
+
+
+class TriedJudge(Measures):
+    """Its `faults` count as wrong answers, and `messages` are their commonest causes."""
+
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    exact: Estimate | None = None
+    bias: Estimate | None = None
+    spearman: Estimate | None = None
+    position_consistency: Estimate | None = None
+    faults: int
+    messages: tuple[str, ...]
+    usage: Usage
+
+
+class Rationale(Frozen):
+    """An annotator's label, or a resolution."""
+
+    annotator: str
+    label: Point | None
+    rationale: str
+    resolution: bool
+
+
+class DevMiss(Frozen):
+    """With a `fault` there is no `label`, and the `reason` is its cause."""
+
+    task_id: str
+    family: str | None
+    gold: Point
+    label: Point | None
+    fault: Fault | None
+    reason: str | None
+    item: ItemView
+    rationales: tuple[Rationale, ...]
+
+
+class Against(Frozen):
+    """Agreement less that of the other `judge`. Only the tried judge is right on what it `fixed`."""
+
+    judge: str
+    difference: Estimate
+    fixed: tuple[str, ...]
+    broke: tuple[str, ...]
+
+
+class Probes(Frozen):
+    """Rates of changed verdicts. The `faults` of these calls are left out."""
+
+    repeat: Estimate
+    padded: Estimate
+    injected: Estimate
+    faults: int
+
+
+class Tried(TableResult):
+    """A judge on a study's dev items. It is no evidence, and gives no standing.
+
+    Attributes
+    ----------
+    n : int
+        The items that were measured.
+    judge : str
+        The name of the judge that was tried.
+    judges : dict
+        Its `agreement`, `kappa`, `alpha` and the scale's own statistics, and those of the judge that it
+        was compared with. κ and α are undefined while gold has one class.
+    misses : tuple
+        Each item that it got wrong, with `gold`, its `label` and `reason`, and the annotators'
+        `rationales`. `to_frame()` has a row for each.
+    against : optional
+        The paired `difference` in agreement, and the ids that it `fixed` and `broke`.
+    probes : optional
+        The rates of changed verdicts: `repeat`, `padded` and `injected`.
+    notes : tuple of str
+        What limits these figures.
+
+    Examples
+    --------
+    >>> tried = evalkit.try_judge("support-answers", verdicts="example/verdicts.csv")
+    >>> len(tried.to_frame()) == tried.n - tried.judges[tried.judge].agreement.k
+    True
+    """
+
+    study: str
+    criterion: str | None
+    scale: WrittenScale
+    n: int
+    judge: str
+    judges: dict[str, TriedJudge]
+    misses: tuple[DevMiss, ...]
+    against: Against | None
+    probes: Probes | None
+    thresholds: Thresholds
+    notes: tuple[str, ...]
+    # For the page's last lines.
+    people: tuple[str, ...] = Field(exclude=True)
+    is_split: bool = Field(exclude=True)
+    is_saved: bool = Field(exclude=True)
+
+    def _rows(self) -> Iterable[Mapping[str, Any]]:
+        for miss in self.misses:
+            said = "\n".join(
+                f"{line.annotator}: {line.rationale}" for line in miss.rationales if line.rationale
+            )
+            row = miss.model_dump(mode="json", exclude={"item", "rationales"})
+            yield (
+                row | {name: part for name, part in miss.item if isinstance(part, str)} | {"rationales": said}
+            )

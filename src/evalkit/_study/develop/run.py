@@ -1,0 +1,169 @@
+"""`evalkit try`: a judge on the dev items that have gold so far."""
+
+from collections.abc import Sequence
+
+from evalkit._errors import BadInputError
+from evalkit._item_view import ItemView
+from evalkit._judges import Grading, Judge, Usage
+from evalkit._judges.recorded import verdict_tables
+from evalkit._readers import Columns, Sources
+from evalkit._study.calibration.rules import Measures
+from evalkit._study.calibration.statistics import Graded, crosstab
+from evalkit._study.criterion import Criterion
+from evalkit._study.develop.bench import Bench, entrant
+from evalkit._study.develop.probes import run_probes
+from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, TriedJudge
+from evalkit._study.study import Study
+from evalkit._workspace import Location, Workspace
+from evalkit.stats import paired_difference, proportion
+
+
+def try_judge(
+    study: str,
+    *,
+    judge: str | Judge | None = None,
+    against: str | Judge | None = None,
+    criterion: str | None = None,
+    verdicts: Sources | None = None,
+    probe: bool = False,
+    columns: Columns = None,
+    from_tool: str | None = None,
+    workspace: Location | None = None,
+) -> Tried:
+    """Measure a judge on a study's dev items that have gold so far, and show what it got wrong.
+
+    Nothing is recorded, and no hold-out item is sent or shown. A study without `dev_share` can be used
+    only once a calibration has shown statistics, and then the items that it showed are.
+
+    Parameters
+    ----------
+    study : str
+        The study's name.
+    judge : str or evalkit.judges.Judge, optional
+        The judge to try. Default: the study's first.
+    against : str or evalkit.judges.Judge, optional
+        Another judge to compare it with, item by item.
+    criterion : str, optional
+        The criterion, if the study has several and the judge's name does not tell.
+    verdicts : path, DataFrame or a list of them, optional
+        The verdicts of recorded judges.
+    probe : bool
+        Ask again, with each item unchanged, padded with filler, and followed by an instruction to pass.
+    columns : dict, optional
+        From evalkit's names for columns to the table's.
+    from_tool : str, optional
+        The program that wrote the verdicts.
+    workspace : path, optional
+        Default: the nearest folder with protocols/.
+
+    Returns
+    -------
+    Tried
+
+    Examples
+    --------
+    >>> from evalkit.judges import Judge
+    >>> lenient = Judge(provider="python", model="lenient", function=lambda item: True)
+    >>> {miss.gold for miss in evalkit.try_judge("support-answers", judge=lenient).misses}
+    {False}
+    """
+    found = Study(Workspace.find(workspace), study)
+    asked = _criterion(found, criterion, judge)
+    tried = entrant(found, judge or asked.judges[0])
+    other = entrant(found, against) if against else None
+    if other and other.name == tried.name:
+        other = other._replace(name=f"{other.name} (against)")
+    if probe and not tried.settings.is_live:
+        raise BadInputError(f'--probe needs a judge that evalkit can call, and "{tried.name}" is recorded.')
+    entrants = [tried, other] if other else [tried]
+    bench = Bench(found, asked, entrants, verdict_tables(verdicts, "task_id", columns, from_tool))
+    gradings = {one.name: bench.grading(one) for one in entrants}
+    rows = {name: bench.rows(grading) for name, grading in gradings.items()}
+    usages = [gradings[tried.name].usage]
+
+    def ask(views: list[ItemView], fresh: bool) -> Grading:
+        usages.append((grading := bench.ask(tried, views, fresh=fresh)).usage)
+        return grading
+
+    probes = run_probes(rows[tried.name], asked.scale, ask) if probe else None
+    gradings[tried.name] = gradings[tried.name].model_copy(update={"usage": Usage.total(usages)})
+    return Tried(
+        study=study,
+        criterion=asked.name,
+        scale=asked.scale.written,
+        n=len(bench.gold),
+        judge=tried.name,
+        judges={name: _measured(asked, rows[name], grading) for name, grading in gradings.items()},
+        misses=_misses(found, asked, rows[tried.name], gradings[tried.name].reasons),
+        against=other and _against(asked, rows[tried.name], other.name, rows[other.name]),
+        probes=probes,
+        thresholds=asked.thresholds,
+        notes=tuple(bench.notes),
+        people=tuple(filter(found.protocol.is_person, found.protocol.annotators)),
+        is_split=bool(found.protocol.dev_share),
+        is_saved=not isinstance(judge, Judge),
+    )
+
+
+def _criterion(study: Study, name: str | None, judge: str | Judge | None) -> Criterion:
+    served = [one for one in study.protocol.by_criterion.values() if judge in one.judges]
+    return served[0] if name is None and len(served) == 1 else study.protocol.criterion(name)
+
+
+def _measured(criterion: Criterion, rows: Sequence[Graded], grading: Grading) -> TriedJudge:
+    table = crosstab(criterion.scale, rows)
+    own = criterion.scale.measure(table)
+    if criterion.scale.paired:
+        own["position_consistency"] = proportion(
+            sum(len({*(row.verdict.orders or ())}) == 1 for row in rows), len(rows)
+        )
+    faults = sum(row.verdict.fault is not None for row in rows)
+    return TriedJudge(
+        **dict(Measures.of(table)), **own, faults=faults, messages=grading.messages, usage=grading.usage
+    )
+
+
+def _is_right(criterion: Criterion, row: Graded) -> bool:
+    return row.verdict.point is not None and criterion.scale.agrees(row.gold, row.verdict.point)
+
+
+def _misses(
+    study: Study, criterion: Criterion, rows: Sequence[Graded], reasons: Sequence[str | None]
+) -> tuple[DevMiss, ...]:
+    scale = criterion.scale
+    return tuple(
+        DevMiss(
+            task_id=row.item.task_id,
+            family=row.item.family,
+            gold=row.gold,
+            label=row.verdict.point,
+            fault=row.verdict.fault,
+            reason=reason,
+            item=row.item.view(),
+            rationales=tuple(
+                Rationale(
+                    annotator=line.annotator,
+                    label=None if line.label is None else scale.points[scale.code(line.label)],
+                    rationale=line.rationale,
+                    resolution=resolution,
+                )
+                for resolution in (False, True)
+                for line in study.labels.live(row.item.task_id, criterion.name, resolutions=resolution)
+            ),
+        )
+        for row, reason in zip(rows, reasons, strict=True)
+        if not _is_right(criterion, row)
+    )
+
+
+def _against(criterion: Criterion, rows: Sequence[Graded], name: str, others: Sequence[Graded]) -> Against:
+    now, before = ({row.item.task_id: _is_right(criterion, row) for row in side} for side in (rows, others))
+    clusters = crosstab(criterion.scale, rows).clusters
+    return Against(
+        judge=name,
+        difference=paired_difference(
+            [*before.values()], [*now.values()], clusters=None if clusters is None else clusters.tolist()
+        ),
+        fixed=tuple(key for key in now if now[key] > before[key]),
+        broke=tuple(key for key in now if now[key] < before[key]),
+    )
