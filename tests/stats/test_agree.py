@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from evalkit._agree.agreement import agree
 from evalkit._errors import BadInputError
 from evalkit._views.blocks import Plot, describe
 from evalkit._views.plots import picture
+from evalkit.stats import proportion
 
 # Two of three agree; chance agreement is 4/9 for κ and 2/5 for α.
 WIDE = "id,ann,bob\n1,pass,pass\n2,fail,fail\n3,pass,fail\n"
@@ -33,6 +35,7 @@ def values(result):
     [
         (WIDE, {}),
         (WIDE, {"level": "ordinal"}),
+        (WIDE, {"people": "ann,bob"}),
         (LONG, {}),
         (LONG.replace("annotator", "Judge"), {}),
         (LONG.replace("annotator", "who"), {"columns": {"annotator": "who"}}),
@@ -129,3 +132,87 @@ def test_a_skewed_class_is_explained_only_when_it_is_the_cause(run):
 def test_a_table_that_cannot_be_trusted_is_refused_with_its_cause(run, text, options, message):
     with pytest.raises(BadInputError, match=re.escape(message)):
         run(text, **options)
+
+
+CRITERIA = "task_id,criterion,annotator,label\n" + "".join(
+    f"{item},{criterion},{rater},{label}\n"
+    for criterion, labels in {"tone": "aabbab", "facts": "aabbbb"}.items()
+    for (item, rater), label in zip(product("123", ["ann", "bob"]), labels, strict=True)
+)
+WIDE_CRITERIA = (
+    "id,criterion,ann,bob\n1,tone,a,a\n2,tone,b,b\n3,tone,a,b\n1,facts,a,a\n2,facts,b,b\n3,facts,b,b\n"
+)
+
+
+@pytest.mark.parametrize("text", [CRITERIA, WIDE_CRITERIA])
+@pytest.mark.parametrize("raters", [None, "ann,bob,", ["ann", " bob", ""]])
+def test_items_rated_on_several_criteria_get_an_agreement_for_each(run, text, raters):
+    result = run(text, by="criterion", raters=raters)
+    assert values(result.by["tone"]) == (3, 2 / 3, 0.4, 4 / 9)
+    assert values(result.by["facts"]) == (3, 1, 1, 1)
+    assert (result.agreement.k, result.agreement.n) == (5, 6)
+    assert result.agreement.low < proportion(5, 6).low
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CRITERIA, {}, "name the column that says which with --by"),
+        (CRITERIA + "1,tone,ann,b\n", {"by": "criterion"}, 'row 14: "ann" rated "1" differently'),
+        (WIDE_CRITERIA + "1,tone,b,b\n", {"by": "criterion"}, 'row 8: "1" has the same criterion'),
+        (WIDE, {"people": "ann,cy"}, 'no rater "cy"'),
+        (WIDE, {"people": "ann,Ann"}, "--people names"),
+        (WIDE, {"epsilon": 0.1}, "Name those with --people"),
+        (WIDE, {"people": "ann", "epsilon": 20}, "epsilon must be"),
+        (WIDE, {"people": "ann", "level": "interval"}, "--level ordinal"),
+        ("id,ann,gpt\n1,3,3.5\n2,1,1\n", {"people": "ann", "level": "ordinal"}, '"gpt" gave the rating 3.5'),
+        ("id,ann,gpt\n1,3,1e30\n2,1,1\n", {"people": "ann", "level": "ordinal"}, "at most 101 points"),
+    ],
+)
+def test_criteria_and_people_that_make_no_sense_are_refused(run, text, options, message):
+    with pytest.raises(BadInputError, match=re.escape(message)):
+        run(text, **options)
+
+
+def test_gold_is_the_peoples_majority_and_ties_and_blanks_are_counted(run):
+    text = "id,a,b,c,gpt\n1,1,1,0,1\n2,0,0,1,1\n3,1,0,,1\n4,0,0,0,0\n5,1,1,1,\n6,,,,1\n7,,1,,0\n"
+    result = run(text, people="a,B,c,")
+    judge = result.to_dict()["judges"]["gpt"]
+    assert judge["confusion"] == {"tp": 1, "fn": 1, "fp": 1, "tn": 1}
+    assert (result.raters, result.ties, judge["unrated"], judge["kappa"]["value"]) == (
+        ("a", "b", "c"),
+        1,
+        1,
+        0,
+    )
+    assert (
+        result.agreement.value == result.ceiling.agreement.value == pytest.approx((1 / 3 + 1 / 3 + 0 + 2) / 5)
+    )
+    assert result.to_frame().judge.tolist()[1:] == ["gpt"]
+    for said in ("gpt could not take", "for a tie: 1 item", "gpt did not rate 1 item"):
+        assert said in str(describe(result))
+
+
+def test_one_person_can_be_gold_and_a_scale_keeps_its_unused_points(run):
+    result = run("id,ann,gpt,x\n1,1,2,1\n2,5,2,1\n3,5,5,1\n", people="ann", raters="gpt", level="ordinal")
+    [judge] = result.judges.values()
+    assert (judge.agreement.k, judge.exact.k, judge.bias.value) == (2, 1, pytest.approx(-2 / 3))
+    assert judge.confusion["5"] == {"1": 0, "2": 1, "3": 0, "4": 0, "5": 1}
+    assert "66.7% of 3 items" in describe(result)[0].text
+
+
+def test_people_and_judges_in_one_long_table_give_the_figures_of_hanna(shared):
+    expected = json.loads((shared / "hanna/expected.json").read_text())
+    frame = pd.concat(pd.read_csv(shared / f"hanna/{name}.csv") for name in ("labels", "verdicts"))
+    people = "rating_1,rating_2,rating_3"
+    result = agree(frame.reset_index(drop=True), people=people, epsilon=0.1, level="ordinal", by="criterion")
+    for criterion, figures in expected.items():
+        group = result.by[criterion]
+        assert group.alpha.value == pytest.approx(figures["annotators_alpha"], abs=1e-6)
+        for name, judge in figures["judges"].items():
+            test = judge.pop("alt_test_epsilon_0.1")
+            assert {key: getattr(group.judges[name], key).value for key in judge} == pytest.approx(
+                judge, abs=1e-6
+            )
+            assert group.judges[name].alt_test.model_dump(include={*test}) == pytest.approx(test, abs=1e-6)
+    assert "yet is still of little use" in str(describe(result))

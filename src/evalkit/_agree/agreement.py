@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from evalkit._agree.people import JudgeAgreement, Panel
 from evalkit._agree.ratings import Rating, Sheet, read_sheet
+from evalkit._errors import BadInputError
 from evalkit._readers import Source
 from evalkit._readers.cells import quoted
 from evalkit._result import Frozen, TableResult
@@ -12,6 +14,7 @@ from evalkit._study.thresholds import Thresholds
 from evalkit._wording import count
 from evalkit.stats import Estimate, cohen_kappa, fleiss_kappa, krippendorff_alpha
 from evalkit.stats._alpha import Level, check_level
+from evalkit.stats._ceiling import Ceiling
 from evalkit.stats._estimate import reaches
 from evalkit.stats._rates import mean_score, rate
 
@@ -25,6 +28,7 @@ class GroupAgreement(Frozen):
 
     `agreement` is the share of pairs of ratings that are equal, averaged over items. `kappa` is Cohen's
     if the table has two raters, else Fleiss'. `skew` explains a low κ beside a high agreement.
+    Where people were named, those figures are theirs alone, and the rest are set: see `Agreement`.
     """
 
     n: int
@@ -33,10 +37,33 @@ class GroupAgreement(Frozen):
     kappa: Estimate
     alpha: Estimate
     skew: str | None = None
+    ceiling: Ceiling | None = None
+    ties: int = 0
+    judges: dict[str, JudgeAgreement] = {}
 
 
 class Agreement(GroupAgreement, TableResult):
-    """Agreement on the whole table, and under `by` on each group. `notes` say how the table was read."""
+    """Agreement in a table of ratings. `to_frame()` has a row for it, each group and each judge.
+
+    Attributes
+    ----------
+    n, raters
+        The items with two ratings or more, and who rated them: the people alone, if they were named.
+    agreement, kappa, alpha
+        The share of pairs of their ratings that are equal, Cohen's κ for two raters or else Fleiss',
+        and Krippendorff's α at the `level` asked for.
+    skew
+        Why κ is low beside a high agreement, if skewed classes are the cause.
+    judges
+        With `people`, each other rater against their gold: `agreement`, `kappa`, `alpha`, `confusion`
+        and `alt_test`, and at the ordinal level `exact`, `bias` and `spearman`.
+    ceiling, ties
+        With `people`, their own agreement, counted as a judge's is, and the items left out for a tie.
+    by
+        All of the above for each group.
+    notes
+        How the table was read.
+    """
 
     level: Level
     by: dict[str, GroupAgreement]
@@ -44,50 +71,126 @@ class Agreement(GroupAgreement, TableResult):
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for name, group in [(None, self), *self.by.items()]:
-            yield {"group": name} | group.model_dump(include={"n", "agreement", "kappa", "alpha"})
+            figures = {"n", "agreement", "kappa", "alpha"}
+            yield (
+                {"group": name} | ({"judge": None} if self.judges else {}) | group.model_dump(include=figures)
+            )
+            for judge, found in group.judges.items():
+                yield {"group": name, "judge": judge} | found.model_dump(exclude={"confusion"})
 
 
 def agree(
     file: Source,
     *,
     raters: Sequence[str] | str | None = None,
+    people: Sequence[str] | str | None = None,
+    epsilon: float | None = None,
     level: Level = "nominal",
     by: str | None = None,
     cluster: str | None = None,
     columns: Mapping[str, str] | None = None,
     from_tool: str | None = None,
 ) -> Agreement:
-    """Agreement, κ and α for a table of ratings. No workspace is needed.
+    """Measure agreement in any table of ratings, and judges against people. No workspace is needed.
 
-    The table is long (`task_id`, `annotator` or `judge`, `label`) or wide (an id and a column per
-    rater), and an empty cell is a missing rating. `raters` picks some of the raters, and `level` is
-    α's level of measurement. `by` and `cluster` name columns: one to group the results by, and one
-    that marks items which are not independent.
+    Parameters
+    ----------
+    file
+        Ratings, long (task_id, annotator or judge, label) or wide (an id and a column for each rater).
+        An empty cell is a missing rating.
+    raters
+        The raters to compare, if not all.
+    people
+        The raters whose majority, or at the ordinal level whose median, is gold. Every other is a judge.
+    epsilon
+        The lead that the alternative-annotator test allows a person over a judge; 0.2 unless given.
+    level
+        nominal, ordinal, interval or ratio.
+    by
+        Also report each group in this column, such as each criterion.
+    cluster
+        The column that marks items which are not independent.
+    columns
+        The file's own names for columns, as in {"task_id": "uuid"}.
+    from_tool
+        The file's writer: inspect, promptfoo or label-studio.
+
+    Returns
+    -------
+    Agreement
+        κ and α are undefined where every rating is the same.
+
+    Examples
+    --------
+    >>> rows = [(1, "pass", "pass", "pass"), (2, "fail", "fail", "pass"), (3, "fail", "fail", "fail")]
+    >>> table = [dict(zip(["id", "ann", "bob", "gpt"], row)) for row in rows]
+    >>> evalkit.agree(table, people="ann,bob").judges["gpt"].confusion
+    Confusion(tp=1, fn=0, fp=1, tn=1)
     """
     check_level(level)
-    if isinstance(raters, str):
-        raters = [name.strip() for name in raters.split(",") if name.strip()]
+    if epsilon is not None and not _names(people):
+        raise BadInputError("--epsilon is for the test of judges against people. Name those with --people.")
+    if _names(people) and level not in ("nominal", "ordinal"):
+        raise BadInputError(
+            f"--people needs ratings on a scale of points. Give --level ordinal, not {level}."
+        )
     sheet = read_sheet(
-        file, raters=raters or None, level=level, by=by, cluster=cluster, columns=columns, tool=from_tool
+        file,
+        raters=_names(raters) or None,
+        people=_names(people),
+        level=level,
+        by=by,
+        cluster=cluster,
+        columns=columns,
+        tool=from_tool,
     )
+    panel = None
+    if sheet.people:
+        panel = Panel(sheet, ordered=level == "ordinal", epsilon=0.2 if epsilon is None else epsilon)
+        sheet = sheet.of_people()
     groups: dict[str, list[int]] = {}
     for item, group in enumerate(sheet.groups if by else ()):
         groups.setdefault(group or _NO_GROUP, []).append(item)
-    whole = _measure(sheet, range(len(sheet.rows)), level)
+    whole = _measure(sheet, range(len(sheet.rows)), level, panel)
     notes = [*sheet.notes]
-    if unpaired := len(sheet.rows) - whole.n:
-        notes.append(f"Left out: {count(unpaired, 'item')} with fewer than two ratings.")
-    if level != "nominal":
+    if (unpaired := len(sheet.rows) - whole.n) and len(sheet.raters) > 1:
+        of = " of the people's agreement" * bool(panel)
+        notes.append(f"Left out{of}: {count(unpaired, 'item')} with fewer than two ratings.")
+    if panel:
+        notes += _about_gold(panel, whole)
+    elif level != "nominal":
         notes.append(f"Only α uses the {level} scale. Agreement and κ count exact matches.")
     return Agreement(
         **dict(whole),
         level=level,
-        by={name: _measure(sheet, groups[name], level) for name in sorted(groups)},
+        by={name: _measure(sheet, groups[name], level, panel) for name in sorted(groups)},
         notes=tuple(notes),
     )
 
 
-def _measure(sheet: Sheet, items: Iterable[int], level: Level) -> GroupAgreement:
+def _names(given: Sequence[str] | str | None) -> list[str]:
+    names = given.split(",") if isinstance(given, str) else given or ()
+    return [name.strip() for name in names if name.strip()]
+
+
+def _about_gold(panel: Panel, whole: GroupAgreement) -> list[str]:
+    rule = "median" if panel.ordered else "majority"
+    notes = [f"Gold is the people's {rule}. Left out for a tie: {count(whole.ties, 'item')}."]
+    if panel.ordered:
+        within = "within one step" if panel.tolerance else "when they are equal"
+        notes.append(
+            f"The scale is taken to have {len(panel.points)} points, from {panel.points[0]} to "
+            f"{panel.points[-1]}. Ratings agree {within}, and a judge's κ is quadratic."
+        )
+    return notes + [
+        f"{name} did not rate {count(judge.unrated, 'item')} with gold. Its figures leave those out; "
+        "its alternative-annotator test counts them against it."
+        for name, judge in whole.judges.items()
+        if judge.unrated
+    ]
+
+
+def _measure(sheet: Sheet, items: Sequence[int], level: Level, panel: Panel | None) -> GroupAgreement:
     paired = [i for i in items if len(sheet.raters) - sheet.rows[i].count(None) >= 2]
     rows, clusters = [sheet.rows[i] for i in paired], [sheet.clusters[i] for i in paired]
     if len(sheet.raters) == 2:
@@ -103,6 +206,7 @@ def _measure(sheet: Sheet, items: Iterable[int], level: Level) -> GroupAgreement
         kappa=kappa,
         alpha=krippendorff_alpha(rows, level=level, clusters=clusters),
         skew=_skew(rows, agreement, kappa),
+        **(vars(panel.compare(items)) if panel else {}),
     )
 
 

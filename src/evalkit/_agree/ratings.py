@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from unicodedata import normalize
 
 from evalkit._errors import BadInputError
@@ -13,12 +13,14 @@ from evalkit._readers.columns import fold
 from evalkit._wording import count, some
 
 Rating = str | float | None
+Unit = tuple[str, str | None]  # an item's id, and its group if it was rated once in each
 
 _NOT_RATERS = {
     "id",
     "family",
     "stratum",
     "cluster",
+    "criterion",
     "input",
     "output",
     "reference",
@@ -30,19 +32,25 @@ _LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "error", 
 
 @dataclass(frozen=True)
 class Sheet:
-    """`rows`, `groups` and `clusters` have one entry per item."""
+    """`rows`, `groups` and `clusters` have one entry per item. `people` are some of the `raters`."""
 
     raters: list[str]
+    people: list[str]
     rows: list[list[Rating]]
     groups: list[str | None]
     clusters: list[str | None]
     notes: list[str]
+
+    def of_people(self) -> "Sheet":
+        columns = [self.raters.index(name) for name in self.people]
+        return replace(self, raters=self.people, rows=[[row[i] for i in columns] for row in self.rows])
 
 
 def read_sheet(
     file: Source,
     *,
     raters: Sequence[str] | None,
+    people: Sequence[str],
     level: str,
     by: str | None,
     cluster: str | None,
@@ -62,14 +70,17 @@ def read_sheet(
         keep_all=True,
     )
     notes: list[str] = []
+    if raters:
+        raters = [*raters, *(name for name in people if fold(name) not in map(fold, raters))]
     names_columns = raters is not None and {*map(fold, raters)} <= {*map(fold, table.names)}
     if table.has("label") and (table.has("annotator") or table.has("judge")) and not names_columns:
         if not table.has("task_id"):
             raise BadInputError(f'{table.name} has no column "task_id". Name it with --column task_id=NAME.')
-        ids = table.ids("task_id")
-        ratings = _long(table, ids, raters, level, notes)
+        who = _who(table)
+        ids = _units(table, by, who)
+        ratings = _long(table, ids, who, raters, level, notes)
     else:
-        ids = table.ids("task_id", unique=True) if table.has("task_id") else [*map(str, range(len(table)))]
+        ids = _units(table, by, None)
         ratings = _wide(table, ids, raters, {"task_id", by, cluster}, level, notes)
     if len(ratings) < 2:
         raise BadInputError(
@@ -85,29 +96,56 @@ def read_sheet(
         )
     if cluster is None and "cluster" in map(fold, table.names):
         notes.append("The intervals treat items as independent. Add --cluster cluster to use that column.")
-    return Sheet(names, rows, _per_item(table, ids, by), _per_item(table, ids, cluster), notes)
+    clusters = _per_item(table, ids, cluster)
+    if any(group for _, group in items):
+        notes.append(f"An item counts once for each {by}; overall, its ratings are one cluster.")
+        clusters = [
+            f"in {name}" if name else f"alone {key}" for name, (key, _) in zip(clusters, items, strict=True)
+        ]
+    chosen = sorted(_chosen(table, people, names, "--people")) if people else []
+    return Sheet(names, chosen, rows, _per_item(table, ids, by), clusters, notes)
 
 
-def _long(
-    table: Table, ids: list[str], raters: Sequence[str] | None, level: str, notes: list[str]
-) -> dict[str, dict[str, Rating]]:
+def _units(table: Table, by: str | None, who: Sequence[str] | None) -> list[Unit]:
+    """What each row rates. Where one rater rates an id in several groups, as on criteria, each is a unit."""
+    if not table.has("task_id"):
+        return [(str(row), None) for row in range(len(table))]
+    ids = table.ids("task_id")
+    rows = [*zip(ids, who or ids, table.words(by) if by else ids, strict=True)]
+    if len({*rows}) == len({row[:2] for row in rows}):
+        return [(key, None) for key in table.ids("task_id", unique=who is None)]
+    first: dict[Unit, int] = {}
+    for row, (key, _, group) in enumerate(rows):
+        if (earlier := first.setdefault((key, group), row)) != row and who is None:
+            raise table.error(row, f"{quoted(key)} has the same {by} at {table.where(earlier)}. Keep one.")
+    return [(key, group) for key, _, group in rows]
+
+
+def _who(table: Table) -> list[str]:
+    """Each row's rater, in one spelling."""
     typed = [a or b or "" for a, b in zip(table.words("annotator"), table.words("judge"), strict=True)]
     if "" in typed:
         raise table.error(typed.index(""), "no annotator or judge is named. Fill it in or remove the row.")
     spelling = {name.casefold(): name for name in sorted(set(typed))}
-    ratings: dict[str, dict[str, Rating]] = {
-        name: {} for name in _chosen(table, raters, [*spelling.values()])
-    }
-    first: dict[tuple[str, str], int] = {}
+    return [spelling[name.casefold()] for name in typed]
+
+
+def _long(
+    table: Table, ids: list[Unit], who: list[str], raters: Sequence[str] | None, level: str, notes: list[str]
+) -> dict[str, dict[Unit, Rating]]:
+    ratings: dict[str, dict[Unit, Rating]] = {name: {} for name in _chosen(table, raters, sorted({*who}))}
+    first: dict[tuple[Unit, str], int] = {}
     repeats = 0
     for row, rating in enumerate(_ratings(table, ["label"], level, notes)["label"]):
-        item, name = ids[row], spelling[typed[row].casefold()]
+        item, name = ids[row], who[row]
         if rating is None or name not in ratings:
             continue
         earlier = first.setdefault((item, name), row)
         if ratings[name].setdefault(item, rating) != rating:
             raise table.error(
-                row, f"{quoted(name)} rated {quoted(item)} differently at {table.where(earlier)}. Keep one."
+                row,
+                f"{quoted(name)} rated {quoted(item[0])} differently at {table.where(earlier)}. Keep one, "
+                "or if they answer different questions, name the column that says which with --by.",
             )
         repeats += earlier != row
     if repeats:
@@ -117,12 +155,12 @@ def _long(
 
 def _wide(
     table: Table,
-    ids: list[str],
+    ids: list[Unit],
     raters: Sequence[str] | None,
     taken: set[str | None],
     level: str,
     notes: list[str],
-) -> dict[str, dict[str, Rating]]:
+) -> dict[str, dict[Unit, Rating]]:
     names = _chosen(table, raters, [name for name in table.names if name not in taken])
     if raters is None:
         others = [name for name in names if fold(name) in _NOT_RATERS or not any(table.words(name))]
@@ -142,7 +180,9 @@ def _wide(
     return {name: dict(zip(ids, column, strict=True)) for name, column in ratings.items()}
 
 
-def _chosen(table: Table, raters: Sequence[str] | None, present: list[str]) -> list[str]:
+def _chosen(
+    table: Table, raters: Sequence[str] | None, present: list[str], flag: str = "--raters"
+) -> list[str]:
     chosen: list[str] = []
     for rater in raters or ():
         matches = [rater] if rater in present else [name for name in present if fold(name) == fold(rater)]
@@ -151,7 +191,7 @@ def _chosen(table: Table, raters: Sequence[str] | None, present: list[str]) -> l
                 f"{table.name} has no rater {quoted(rater)}. Choose from {some(present, 20)}."
             )
         if matches[0] in chosen:
-            raise BadInputError(f"--raters names {quoted(rater)} twice. Name each rater once.")
+            raise BadInputError(f"{flag} names {quoted(rater)} twice. Name each rater once.")
         chosen += matches
     return chosen or present
 
@@ -195,15 +235,15 @@ def _categories(words: set[str]) -> dict[str, str]:
     return categories
 
 
-def _per_item(table: Table, ids: list[str], column: str | None) -> list[str | None]:
-    known: dict[str, str | None] = dict.fromkeys(ids)
+def _per_item(table: Table, ids: list[Unit], column: str | None) -> list[str | None]:
+    known: dict[Unit, str | None] = dict.fromkeys(ids)
     for row, word in enumerate(table.words(column) if column else ()):
         earlier = known[ids[row]]
         if word and earlier and word != earlier:
             raise table.error(
                 row,
                 f"{column} is {quoted(word)}, but {quoted(earlier)} in an earlier row for "
-                f"{quoted(ids[row])}. Give each item one {column}.",
+                f"{quoted(ids[row][0])}. Give each item one {column}.",
             )
         known[ids[row]] = earlier or word
     return [*known.values()]

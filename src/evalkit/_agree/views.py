@@ -1,21 +1,26 @@
 """The result of `agree`."""
 
-from typing import TYPE_CHECKING
-
 from evalkit._agree.agreement import Agreement, GroupAgreement
-from evalkit._views.blocks import Banner, Block, Bullets, Listing, Plot, Text, view
+from evalkit._agree.people import JudgeAgreement
+from evalkit._study.calibration.rules import Confusion
+from evalkit._views import people
+from evalkit._views.blocks import Banner, Block, Bullets, Folded, Heading, Listing, Text, view
+from evalkit._views.intervals import Row, intervals
 from evalkit._views.numbers import interval, number
-from evalkit._views.plots import series
+from evalkit._views.tables import Table, listing
 from evalkit._wording import count, some
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_MOST_GROUPS_DRAWN = 30
+_PEOPLE = "people, with each other"
 
 
 @view.register
 def _agreement(result: Agreement) -> list[Block]:
+    notes = [*(f"{name}: {group.skew}" for name, group in result.by.items() if group.skew), *result.notes]
+    blocks = _against_people(result) if result.judges else _among_raters(result)
+    return [*blocks, Bullets(notes)] if notes else blocks
+
+
+def _among_raters(result: Agreement) -> list[Block]:
     pair = result.agreement.k is not None
     names = ["Agreement", "Cohen's κ" if pair else "Fleiss' κ", f"Krippendorff's α ({result.level})"]
     share = number(result.agreement.value or 0, percent=True)
@@ -34,29 +39,80 @@ def _agreement(result: Agreement) -> list[Block]:
     if result.by:
         rows = [[name, f"{group.n:,}", *_cells(group)] for name, group in result.by.items()]
         blocks.append(Listing(["Group", "Items", "Agreement", "κ", "α"], rows))
-    if 1 < len(result.by) <= _MOST_GROUPS_DRAWN:
-        height = 1.2 + 0.3 * len(result.by)
-        blocks.append(
-            Plot("α in each group, with its 95% interval", lambda axes: _draw(axes, result), (8, height))
-        )
-    notes = [*(f"{name}: {group.skew}" for name, group in result.by.items() if group.skew), *result.notes]
-    return [*blocks, Bullets(notes)] if notes else blocks
+    return [*blocks, _alphas(result)] if len(result.by) > 1 else blocks
 
 
 def _cells(group: GroupAgreement) -> list[str]:
     return [interval(group.agreement, percent=True), interval(group.kappa), interval(group.alpha)]
 
 
-def _draw(axes: "Axes", result: Agreement) -> None:
-    groups = [("All items", result), *result.by.items()]
-    for row, (_, group) in enumerate(groups):
-        alpha = group.alpha
-        if alpha.value is None or alpha.low is None or alpha.high is None:
-            axes.text(0.01, row, "undefined", va="center", transform=axes.get_yaxis_transform())
-        else:
-            reach = [[alpha.value - alpha.low], [alpha.high - alpha.value]]
-            axes.errorbar(alpha.value, row, xerr=reach, capsize=3, **series(0 if row else 1))
-    axes.set_yticks(range(len(groups)), [name if len(name) <= 40 else name[:39] + "…" for name, _ in groups])
-    axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Krippendorff's α, with its 95% interval")
-    axes.set_xlim(min(axes.get_xlim()[0], 0), 1.02)
-    axes.grid(axis="x")
+def _alphas(result: Agreement) -> Block:
+    def row(name: str, group: GroupAgreement) -> Row:
+        judges = {judge: found.alpha for judge, found in group.judges.items()}
+        return Row(name, {_PEOPLE if judges else "": group.alpha} | judges)
+
+    return intervals(
+        "α with its 95% interval",
+        [row("All items", result)],
+        [row(*named) for named in result.by.items()],
+        axis="Krippendorff's α with its 95% interval",
+        plural="groups",
+    )
+
+
+def _against_people(result: Agreement) -> list[Block]:
+    name, best = max(result.judges.items(), key=lambda pair: pair[1].agreement.value or 0)
+    text = "No judge rated an item that has gold."
+    if best.agreement.value is not None:
+        text = (
+            f"{name} agrees {'best ' * (len(result.judges) > 1)}with the people's gold: on "
+            f"{number(best.agreement.value, percent=True)} of {count(best.n, 'item')}."
+        )
+    ceiling = people.ceiling(result.ceiling) if result.ceiling and result.n else ""
+    blocks: list[Block] = [Banner(text, detail=ceiling), _alphas(result), *_judges(result)]
+    for group, found in result.by.items():
+        blocks += [Heading(group), *_judges(found, folded=True)]
+    return blocks
+
+
+def _judges(group: GroupAgreement, *, folded: bool = False) -> list[Block]:
+    rows: Table = [
+        {"rater": name, "items": j.n, "agreement": j.agreement, "kappa": j.kappa, "alpha": j.alpha}
+        for name, j in group.judges.items()
+    ]
+    if (own := group.ceiling) and group.n:
+        rows.append({"rater": _PEOPLE, "items": group.n, "agreement": own.agreement, "alpha": own.alpha})
+    ordinal: Table = [
+        {"judge": name, "exact": j.exact, "bias_in_steps": j.bias, "spearman": j.spearman}
+        for name, j in group.judges.items()
+        if j.exact
+    ]
+    confusions = [_confusion(name, judge) for name, judge in group.judges.items()]
+    return [
+        *listing(rows),
+        *(listing(ordinal) if ordinal else []),
+        Bullets([_alt_test(name, judge) for name, judge in group.judges.items()]),
+        *([Text(group.skew)] if group.skew and not folded else []),
+        *([Folded("Confusion tables", confusions)] if folded else confusions),
+    ]
+
+
+def _alt_test(name: str, judge: JudgeAgreement) -> str:
+    test, said = judge.alt_test, people.alt_test(name, judge.alt_test, judge.alpha)
+    if test.winning_rate is None:
+        return said
+    return (
+        f"{said} At ε = {test.epsilon:g} it wins against {round(test.winning_rate * test.annotators)} of "
+        f"{test.annotators} people, and does as well as one on {test.advantage:.0%} of items."
+    )
+
+
+def _confusion(name: str, judge: JudgeAgreement) -> Listing:
+    counts = judge.confusion
+    if isinstance(counts, Confusion):
+        counts = {
+            "pass": {"pass": counts.tp, "fail": counts.fn},
+            "fail": {"pass": counts.fp, "fail": counts.tn},
+        }
+    rows = [[f"Gold: {gold}", *(f"{n:,}" for n in row.values())] for gold, row in counts.items()]
+    return Listing([f"{name} says", *counts], rows)
