@@ -4,59 +4,141 @@ Parameters are taken as papermill hands them over, and refused where it may have
 Given a `record`, a function shows that record and decides nothing.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import evalkit
-from evalkit._errors import BadInputError
+from evalkit._errors import BadInputError, EvalkitError
+from evalkit._judges.recorded import verdict_tables
 from evalkit._ledger import Ledger
 from evalkit._overview.scorecard import Scorecard
 from evalkit._overview.views import scorecard as scorecard_views
 from evalkit._result import Result
-from evalkit._runner.parameters import flag, number, refuse_unknown, text, texts
-from evalkit._study.calibration.excerpts import with_excerpts
+from evalkit._runner.parameters import file, flag, number, refuse_unknown, text, texts
 from evalkit._study.calibration.result import Calibration
+from evalkit._study.calibration.run import record_calibration
+from evalkit._study.study import Study
 from evalkit._study.views import evidence as calibration_evidence
-from evalkit._suite.override import Overrides
+from evalkit._study.views import tables as calibration_tables
+from evalkit._suite.override import read_gate
 from evalkit._suite.results import Gate
 from evalkit._suite.views import evidence as gate_evidence
-from evalkit._views.blocks import Block
-from evalkit._views.html import as_fragment
+from evalkit._views.html import Shown
+from evalkit._views.tables import MOST_ROWS, as_frame, from_frame, grouped
 from evalkit._wording import some
 from evalkit._workspace import Workspace
 
-__all__ = ["auditing", "calibration", "enforce", "gate", "labelling", "scorecard", "section"]
+if TYPE_CHECKING:
+    import pandas as pd
 
-_SECTIONS: dict[type[Result], Mapping[str, Any]] = {
+__all__ = [
+    "auditing",
+    "calibration",
+    "enforce",
+    "frame",
+    "gate",
+    "labelling",
+    "scorecard",
+    "section",
+    "table",
+]
+
+_T = TypeVar("_T")
+_Parts = Mapping[type[Result], Mapping[str, Callable[[Any], _T]]]
+
+_SECTIONS = {
     Calibration: calibration_evidence.SECTIONS,
     Gate: gate_evidence.SECTIONS,
     Scorecard: scorecard_views.SECTIONS,
 }
+_TABLES = {
+    Calibration: calibration_tables.TABLES,
+    Scorecard: scorecard_views.TABLES,
+}
 
 
-class GateBlocked(Exception):
+class GateBlocked(EvalkitError):
     """The gate's answer is no."""
 
+    exit_code = 1
 
-@dataclass(frozen=True, repr=False)
-class _Section:
-    name: str
-    blocks: list[Block]
 
-    def __repr__(self) -> str:
-        return f"<section {self.name}>"
+def frame(result: Result, name: str) -> "pd.DataFrame":
+    """One of the tables behind a calibration's, gate's or scorecard's report.
 
-    def _repr_html_(self) -> str:
-        return as_fragment(self.blocks)
+    Parameters
+    ----------
+    result
+        A calibration, gate or scorecard.
+    name
+        The table's name, as the notebooks use it. An unknown one is answered with the list.
+
+    Returns
+    -------
+    pandas.DataFrame
+        An Estimate is in columns such as `alpha.value` and `alpha.low`. Empty if it does not apply.
+
+    Examples
+    --------
+    >>> checks = evalkit.notebook.frame(evalkit.calibrate("support-answers", notebook=False), "checks")
+    >>> checks.loc[0, ["statistic", "threshold"]].tolist()
+    ['agreement', np.float64(0.85)]
+    """
+    return as_frame(_part(_TABLES, "table", result, name))
+
+
+def table(frame: "pd.DataFrame", *, by: str | Sequence[str] = (), show: int = 15) -> object:
+    """Any DataFrame as a report shows it: each Estimate in one cell, and text never as markup or maths.
+
+    Parameters
+    ----------
+    frame
+        The rows. Each table has its first 200, without the columns that are empty.
+    by
+        Columns to split it by, into a table for each of their values.
+    show
+        How many rows of each table are in view. The rest are folded away.
+
+    Returns
+    -------
+    object
+        Something for a notebook to display.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> "$5 &lt; $10" in evalkit.notebook.table(pd.DataFrame({"note": ["$5 < $10"]}))._repr_html_()
+    True
+    """
+    by = [by] if isinstance(by, str) else by
+    if len(frame) and (unknown := set(by) - {*frame, *frame.index.names}):
+        raise BadInputError(f"The frame has no column {some(unknown)} to split it by.")
+    if by:
+        return Shown(grouped(from_frame(frame), by, show))
+    return Shown(grouped(from_frame(frame.head(show + MOST_ROWS)), show=show, total=len(frame)))
 
 
 def section(result: Result, name: str) -> object:
-    """One part of a calibration's, gate's or scorecard's report, to display."""
-    sections = _SECTIONS.get(type(result), {})
-    if name not in sections:
-        raise BadInputError(f'This result has no section "{name}". Choose from: {some(sections, 20)}.')
-    return _Section(name, sections[name](result))
+    """One finished part of a calibration's, gate's or scorecard's report, such as its verdict in words.
+
+    Parameters
+    ----------
+    result
+        A calibration, gate or scorecard.
+    name
+        The section's name, as the notebooks use it. An unknown one is answered with the list.
+
+    Returns
+    -------
+    object
+        Something for a notebook to display.
+
+    Examples
+    --------
+    >>> "support-agent" in evalkit.notebook.section(evalkit.scorecard(), "latest")._repr_html_()
+    True
+    """
+    return Shown(_part(_SECTIONS, "section", result, name))
 
 
 def calibration(
@@ -66,24 +148,47 @@ def calibration(
     verdicts: object = (),
     agreement: object = None,
     kappa: object = None,
+    criterion: object = None,
+    recheck: object = False,
     workspace: object = None,
     record: object = None,
 ) -> Calibration:
-    """Calibrate and record, as `evalkit.calibrate` does."""
+    """Calibrate and record, as `evalkit.calibrate` does, but make no report.
+
+    If it would only repeat the latest calibration, that one is returned, and nothing is recorded.
+
+    Parameters
+    ----------
+    study
+        Its name, which a workspace with one study does not need.
+    judges, verdicts, agreement, kappa, criterion, recheck, workspace
+        As for `evalkit.calibrate`. A file is looked for in the current folder, then in the workspace.
+    record
+        The id of a calibration to return instead.
+
+    Returns
+    -------
+    Calibration
+
+    Examples
+    --------
+    >>> evalkit.notebook.calibration(study="support-answers").study
+    'support-answers'
+    """
     found = _workspace(workspace)
     if record:
-        return with_excerpts(found, Ledger(found).read(Calibration, text("record", record)))
+        return Ledger(found).read(Calibration, text("record", record))
     studies = found.studies()
-    result = evalkit.calibrate(
-        text("study", study, required=len(studies) != 1) or studies[0],
-        judges=texts("judges", judges),
-        verdicts=texts("verdicts", verdicts),
-        agreement=number("agreement", agreement),
-        kappa=number("kappa", kappa),
-        notebook=False,
-        workspace=found.root,
+    files = [file(found, name) for name in texts("verdicts", verdicts)]
+    return record_calibration(
+        Study(found, text("study", study, required=len(studies) != 1) or studies[0]),
+        texts("judges", judges),
+        verdict_tables(files, "task_id", None, None),
+        {"agreement": number("agreement", agreement), "kappa": number("kappa", kappa)},
+        criterion=text("criterion", criterion) or None,
+        recheck=flag("recheck", recheck),
+        unless_unchanged=True,
     )
-    return with_excerpts(found, result)
 
 
 def gate(
@@ -98,23 +203,40 @@ def gate(
     workspace: object = None,
     record: object = None,
 ) -> Gate:
-    """Score, decide and record, as `evalkit.gate` does."""
+    """Score, decide and record, as `evalkit.gate` does, but make no report.
+
+    Parameters
+    ----------
+    suite, outputs, subject, subject_kind, revision, verdicts, strict, workspace
+        As for `evalkit.gate`. A file is looked for in the current folder, then in the workspace.
+    record
+        The id of a gate to return instead. It cannot be given with `outputs`.
+
+    Returns
+    -------
+    Gate
+
+    Examples
+    --------
+    >>> outputs = "example/candidate.csv"
+    >>> gate = evalkit.notebook.gate(suite="support", outputs=outputs, subject="support-agent")
+    >>> str(gate.verdict)
+    'fail'
+    """
     found = _workspace(workspace)
     if record:
         if outputs:
             raise BadInputError("record shows an earlier gate, and would leave outputs unchecked. Set one.")
-        ledger = Ledger(found)
-        recorded = ledger.read(Gate, text("record", record)).with_cases(ledger)
-        return Overrides(ledger, recorded.suite).applied(recorded)
+        return read_gate(Ledger(found), text("record", record))
     if outputs == "-":
         raise BadInputError("A kernel has no standard input. Name a file, or use `evalkit gate SUITE -`.")
     return evalkit.gate(
         text("suite", suite, required=True),
-        text("outputs", outputs, required=True),
+        file(found, text("outputs", outputs, required=True)),
         subject=text("subject", subject, required=True),
         subject_kind=text("subject_kind", subject_kind),
         revision=text("revision", revision),
-        verdicts=texts("verdicts", verdicts),
+        verdicts=[file(found, name) for name in texts("verdicts", verdicts)],
         strict=flag("strict", strict),
         notebook=False,
         workspace=found.root,
@@ -122,13 +244,39 @@ def gate(
 
 
 def enforce(result: Gate) -> None:
-    """Raise if the gate blocks, which is the only way to make papermill exit non-zero."""
+    """Raise if the gate blocks, which is the only way to make papermill exit non-zero.
+
+    Parameters
+    ----------
+    result
+        A gate.
+
+    Examples
+    --------
+    >>> gate = evalkit.gate("support", "example/baseline.csv", subject="support-agent", notebook=False)
+    >>> evalkit.notebook.enforce(gate)
+    """
     if result.exit_code:
         raise GateBlocked(f"{result.verdict}: {', '.join(result.reasons)}. See `evalkit show {result.id}`.")
 
 
 def scorecard(*, suite: object = None, subject: object = None, workspace: object = None) -> Scorecard:
-    """As `evalkit.scorecard`."""
+    """The scorecard.
+
+    Parameters
+    ----------
+    suite, subject, workspace
+        As for `evalkit.scorecard`.
+
+    Returns
+    -------
+    Scorecard
+
+    Examples
+    --------
+    >>> evalkit.notebook.scorecard(suite="support").scorecards[0].subject
+    'support-agent'
+    """
     root = _workspace(workspace).root
     return evalkit.scorecard(
         suite=text("suite", suite) or None, subject=text("subject", subject) or None, workspace=root
@@ -136,7 +284,22 @@ def scorecard(*, suite: object = None, subject: object = None, workspace: object
 
 
 def labelling(study: str | None = None, annotator: str | None = None) -> object:
-    """The labelling screen. It offers a choice of whatever is not named."""
+    """The labelling screen.
+
+    Parameters
+    ----------
+    study, annotator
+        The screen offers a choice of whichever is not named.
+
+    Returns
+    -------
+    object
+        A widget for a notebook to display.
+
+    Examples
+    --------
+    >>> screen = evalkit.notebook.labelling()
+    """
     from evalkit._labelling.widget import labelling_screen
 
     return labelling_screen(study, annotator)
@@ -148,10 +311,36 @@ def auditing(
     spot_check: int | None = None,
     item: str | None = None,
 ) -> object:
-    """The audit screen: disagreements, or a blind spot check of this many items of AI gold."""
+    """The audit screen, in which a person resolves disagreements.
+
+    Parameters
+    ----------
+    study, annotator
+        The screen offers a choice of whichever is not named.
+    spot_check
+        Label this many items of AI gold blind instead.
+    item
+        The id of one item to resolve, even if it is settled.
+
+    Returns
+    -------
+    object
+        A widget for a notebook to display.
+
+    Examples
+    --------
+    >>> screen = evalkit.notebook.auditing()
+    """
     from evalkit._labelling.widget import audit_screen
 
-    return audit_screen(study, annotator, spot_check, item)
+    return audit_screen(study, annotator, spot_check)
+
+
+def _part(parts: _Parts[_T], what: str, result: Result, name: str) -> _T:
+    known = parts.get(type(result), {})
+    if name not in known:
+        raise BadInputError(f'This result has no {what} "{name}". Choose from: {some(known, 20)}.')
+    return known[name](result)
 
 
 def _workspace(folder: object) -> Workspace:

@@ -10,10 +10,8 @@ import pytest
 import workspaces as w
 
 import evalkit
-from evalkit._study.calibration.excerpts import with_excerpts
 from evalkit._study.views import evidence as calibration_evidence
 from evalkit._views.html import as_fragment
-from evalkit._workspace import Workspace
 
 HOSTILE = "<script>alert(1)</script><img src=//x onerror=alert(2)> $5 and $10 [a](b) |"
 
@@ -133,7 +131,7 @@ def test_void_and_stopped_reports_show_no_statistics_of_a_judge(tmp_path):
     w.study(tmp_path, keys='verifier = "check"')
     at_odds = w.verdicts(w.truth(), "check", wrong=list(w.truth())[:9])
     for given, words in ((None, "is void"), (at_odds, "Stop the line")):
-        result = with_excerpts(Workspace(tmp_path), w.calibrate(tmp_path, given))
+        result = w.calibrate(tmp_path, given)
         text = Page(
             "".join(as_fragment(part(result)) for part in calibration_evidence.SECTIONS.values())
         ).text

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from evalkit._ledger import Ledger
 from evalkit._result import Frozen, TableResult
-from evalkit._study.calibration.result import Calibration, Gold
+from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._suite.override import Overrides
 from evalkit._suite.results import Gate, Overruling
@@ -23,17 +23,28 @@ class JudgeFinding(Frozen):
     alpha: Estimate | None
 
 
-class CalibrationFinding(Frozen):
-    id: str
-    kind: Literal["calibration"] = "calibration"
-    at: datetime
-    study: str
+class CriterionFinding(Frozen):
     outcome: Outcome
     reasons: tuple[Reason, ...]
     gold: Gold | None
     alpha_threshold: float | None
     judges: dict[str, JudgeFinding]
+
+
+class CalibrationFinding(CriterionFinding):
+    """In a study with `[criteria]`, the gold and the judges are under those."""
+
+    id: str
+    kind: Literal["calibration"] = "calibration"
+    at: datetime
+    study: str
+    criteria: dict[str, CriterionFinding] = {}
+    is_recheck: bool = False
     report: str | None
+
+    @property
+    def by_criterion(self) -> Mapping[str | None, CriterionFinding]:
+        return dict(self.criteria.items()) or {None: self}
 
 
 class RegressionFinding(Frozen):
@@ -50,15 +61,28 @@ class RegressionFinding(Frozen):
 
 
 class Findings(TableResult):
-    """Oldest first. The table has a row for each judge in a calibration, and for each regression."""
+    """Every calibration and regression. `to_frame()` has a row for each judge of one, and each regression.
+
+    Attributes
+    ----------
+    findings
+        Oldest first. Each has the `id` of its record, and a `kind` of calibration or eval_regression.
+
+    Examples
+    --------
+    >>> "outcome" in evalkit.findings().to_frame()
+    True
+    """
 
     findings: tuple[CalibrationFinding | RegressionFinding, ...]
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for finding in self.findings:
             row = finding.model_dump(mode="json", exclude_none=True)
-            judges = row.pop("judges", None)
-            yield from [row | {"judge": name} | judge for name, judge in judges.items()] if judges else [row]
+            parts = [{"criterion": name} | part for name, part in row.pop("criteria", {}).items()]
+            for found in (row | part for part in parts or [{}]):
+                judges = found.pop("judges", {})
+                yield from [found | {"judge": name} | judge for name, judge in judges.items()] or [found]
 
 
 def findings(*, workspace: Location | None = None) -> Findings:
@@ -81,7 +105,7 @@ def findings(*, workspace: Location | None = None) -> Findings:
     ledger = Ledger(Workspace.find(workspace))
     found: list[CalibrationFinding | RegressionFinding] = [
         CalibrationFinding.model_validate(
-            record.model_dump() | {"alpha_threshold": record.thresholds.alpha or None}
+            _summary(record) | {"criteria": {name: _summary(part) for name, part in record.criteria.items()}}
         )
         for record in ledger.all(Calibration)
     ]
@@ -91,3 +115,7 @@ def findings(*, workspace: Location | None = None) -> Findings:
             fields = overrides(gate.suite).applied(gate).model_dump()
             found.append(RegressionFinding.model_validate(fields | gate.finding.model_dump()))
     return Findings(findings=tuple(sorted(found, key=lambda finding: finding.id)))
+
+
+def _summary(part: CriterionResult) -> dict[str, Any]:
+    return part.model_dump() | {"alpha_threshold": part.thresholds.alpha or None}

@@ -51,7 +51,18 @@ class Card(Frozen):
 
 
 class Scorecard(TableResult):
-    """A card per suite and subject. The table has a row per point of each trend."""
+    """Each suite and subject over time. `to_frame()` has a row for each run, gate or monitoring.
+
+    Attributes
+    ----------
+    scorecards
+        For each suite and subject, the latest `pass_rate` and `score`, and the `trend`, oldest first.
+
+    Examples
+    --------
+    >>> "pass_rate.low" in evalkit.scorecard().to_frame()
+    True
+    """
 
     scorecards: tuple[Card, ...]
 

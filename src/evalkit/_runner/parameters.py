@@ -2,10 +2,12 @@
 
 import os
 from itertools import pairwise
+from pathlib import Path
 
 from evalkit._errors import BadInputError
 from evalkit._runner.report import assigned_names
 from evalkit._wording import some
+from evalkit._workspace import Workspace
 
 
 def refuse_unknown() -> None:
@@ -41,6 +43,15 @@ def texts(name: str, value: object) -> list[str]:
     return [
         found for one in (value if isinstance(value, list | tuple) else [value]) if (found := text(name, one))
     ]
+
+
+def file(workspace: Workspace, name: str) -> Path:
+    """JupyterLab starts a kernel in notebooks/, while the manual's paths start at the workspace."""
+    places = dict.fromkeys(folder / Path(name).expanduser() for folder in (Path.cwd(), workspace.root))
+    for path in places:
+        if path.exists():
+            return path
+    raise BadInputError(f"There is no file {' or '.join(map(str, places))}. Correct the path.")
 
 
 def flag(name: str, value: object) -> bool:

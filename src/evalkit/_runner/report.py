@@ -6,6 +6,7 @@ So no cell can change a verdict or an exit code, and no path or output becomes a
 
 import ast
 import json
+import os
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from html import escape
@@ -105,7 +106,9 @@ def _executed(workspace: Workspace, source: str, record: str, name: str) -> "Not
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            await super().start_kernel(**options | quiet | {"cwd": str(workspace.root)})
+            # With another backend, as CI jobs often set, the plots would be missing from the report.
+            env = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+            await super().start_kernel(**options | quiet | {"cwd": str(workspace.root), "env": env})
 
     # A cell's error output may be hidden or come late, and papermill then names no cause. The reply has it.
     causes = []

@@ -97,7 +97,7 @@ def _cell(name: str, row: Mapping[str, Any]) -> str | Marked:
             return f"{value:,.0f}" if value == round(value) else number(value)
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
-        case str() if name in _JUDGEMENTS:
+        case str() if name in _JUDGEMENTS and value in _TONES:
             return marked(value)
     return NAMES.get(value, value) if name == "statistic" else str(value)
 
@@ -119,7 +119,7 @@ def _flat(name: str, value: object) -> Iterable[tuple[str, object]]:
 
 def from_frame(frame: "pd.DataFrame") -> Table:
     """The rows of any frame, with each Estimate's columns put together again."""
-    if any(frame.index.names):
+    if any(frame.index.names) or frame.index.dtype.kind != "i":
         frame = frame.reset_index()
     whole = {str(name).removesuffix(".value") for name in frame if str(name).endswith(".value")}
     whole = {name for name in whole if {f"{name}.{part}" for part in ("low", "high", "n")} <= set(frame)}

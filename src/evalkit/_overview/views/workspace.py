@@ -7,9 +7,10 @@ from evalkit._overview.findings import CalibrationFinding, Findings, RegressionF
 from evalkit._overview.monitor import Monitoring
 from evalkit._overview.show import Results
 from evalkit._overview.start import Demo, Started
-from evalkit._overview.status import JudgeStatus, Status
+from evalkit._overview.status import Status
 from evalkit._overview.verify import Verification
 from evalkit._study.calibration.standing import Rank
+from evalkit._study.status import JudgeStatus
 from evalkit._study.views import verdict as calibration
 from evalkit._suite.views import verdict as gate
 from evalkit._views.blocks import Banner, Block, Bullets, Command, Heading, Listing, Text, Tone, view
@@ -49,6 +50,7 @@ def _standing(name: str, judge: JudgeStatus) -> str:
     notes = [
         judge.standing.replace("_", " "),
         *(["post hoc"] if judge.post_hoc else []),
+        *([f"add about {count(judge.more_items, 'item')}"] if judge.more_items else []),
         *filter(None, [judge.claim]),
     ]
     return f"{mark}{name}: {', '.join(notes)}"
@@ -63,7 +65,14 @@ def _status(result: Status) -> list[Block]:
             ["Items", f"{study.items:,}; {study.incomplete:,} lack labels, {study.unresolved:,} unresolved"],
             ["Labels", labels],
         ]
+        if split := study.split:
+            facts.insert(1, ["Split", f"{split.dev:,} in the dev share, {split.holdout:,} in the hold-out"])
         judges = [["Judge", _standing(*entry)] for entry in study.judges.items()]
+        judges += [
+            [f"Judge of {criterion}", _standing(*entry)]
+            for criterion, part in study.criteria.items()
+            for entry in part.judges.items()
+        ]
         blocks += [
             Heading(f"Study {name}: {study.stage}"),
             Listing([], [*(facts if labels else []), *judges, ["Next", study.next_step]]),
@@ -80,25 +89,32 @@ def _status(result: Status) -> list[Block]:
 
 @view.register
 def _findings(result: Findings) -> list[Block]:
+    parts = [
+        (found, criterion, part)
+        for found in result.findings
+        if isinstance(found, CalibrationFinding)
+        for criterion, part in found.by_criterion.items()
+    ]
     calibrations = [
         {
             "at": found.at,
-            "study": found.study,
+            "study": found.study + " (recheck)" * found.is_recheck,
+            "criterion": criterion,
             "judge": name + " (post hoc)" * judge.post_hoc,
             "outcome": judge.outcome,
             "reasons": ", ".join(judge.reasons),
-            "alpha": judge.alpha and interval(judge.alpha, threshold=found.alpha_threshold),
-            "gold": found.gold and found.gold.kind.replace("ai", "AI"),
+            "alpha": judge.alpha,
+            "alpha.threshold": part.alpha_threshold,
+            "gold": part.gold and part.gold.kind.replace("ai", "AI"),
             "record": short_id(found.id),
         }
-        for found in result.findings
-        if isinstance(found, CalibrationFinding)
-        for name, judge in found.judges.items()
+        for found, criterion, part in parts
+        for name, judge in part.judges.items()
     ]
     claims = {
-        f"{found.study}: a graduate is {found.gold.claim}.": None
-        for found in result.findings
-        if isinstance(found, CalibrationFinding) and found.gold and found.outcome == "graduated"
+        f"{found.study}: a graduate is {part.gold.claim}.": None
+        for found, _, part in parts
+        if part.gold and part.outcome == "graduated"
     }
     regressions = [
         {

@@ -1,25 +1,18 @@
-"""The start of each item that a judge got wrong, for the report. It comes from the pack, not the record."""
+"""The start of an item, for a report. It comes from the pack, not the record."""
 
-from evalkit._study.calibration.result import Calibration
-from evalkit._study.items import Item, read_items
-from evalkit._workspace import Workspace
+from evalkit._study.items import Item
 
 _LENGTH = 220
 
 
-def with_excerpts(workspace: Workspace, result: Calibration) -> Calibration:
-    missed = {miss.task_id for judge in result.judges.values() for miss in judge.wrong}
-    items = read_items(workspace.labels(result.study)) if missed else {}
-    return result.model_copy(
-        update={"excerpts": {key: _excerpt(items[key]) for key in missed & items.keys()}}
-    )
-
-
-def _excerpt(item: Item) -> str:
+def excerpt(item: Item | None) -> str:
+    if item is None:
+        return ""
     asked = item.input or next(
         (message.content for message in item.transcript if message.role == "user"), None
     )
-    parts = {"Input": " ".join((asked or "").split()), "Output": " ".join((item.answer or "").split())}
+    parts = {"Input": asked, "Output": item.answer, "Output A": item.output_a, "Output B": item.output_b}
+    texts = {name: " ".join((text or "").split()) for name, text in parts.items()}
     return "\n".join(
-        f"{name}: {text[:_LENGTH]}{'…' * (len(text) > _LENGTH)}" for name, text in parts.items() if text
+        f"{name}: {text[:_LENGTH]}{'…' * (len(text) > _LENGTH)}" for name, text in texts.items() if text
     )

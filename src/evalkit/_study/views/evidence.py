@@ -4,20 +4,36 @@ from collections.abc import Callable
 
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.views import pictures, tables
-from evalkit._study.views.verdict import verdict
-from evalkit._views.blocks import Block, Bullets, Folded, Listing, Text
+from evalkit._study.views.advice import next_steps
+from evalkit._study.views.remarks import remarks
+from evalkit._study.views.verdict import headline, limitations, verdict
+from evalkit._views.blocks import Block, Folded, Listing
 from evalkit._views.tables import grouped
+
+_EACH = ["criterion", "judge"]
 
 
 def checks(result: Calibration) -> list[Block]:
-    blocks = grouped(tables.checks(result), ["judge"])
-    for rows in filter(None, (tables.verifier(result), tables.annotators(result))):
-        blocks += grouped(rows)
+    blocks = grouped(tables.checks(result), _EACH)
+    for table in (tables.verifier, tables.ceiling, tables.annotators):
+        blocks += grouped(rows) if (rows := table(result)) else []
     return blocks
 
 
-def limitations(result: Calibration) -> list[Block]:
-    return [Bullets(result.limitations) if result.limitations else Text("None was registered.")]
+def families(result: Calibration) -> list[Block]:
+    drawn = [pictures.families(part, name) for name, part in result.by_criterion.items()]
+    return [*drawn, *grouped(tables.families(result), _EACH, 0)]
+
+
+def confusion(result: Calibration) -> list[Block]:
+    maps: list[Block] = [
+        pictures.confusion(part, criterion, name)
+        for criterion, part in result.by_criterion.items()
+        for name, judge in tables.measured(part).items()
+        if not judge.confusion
+    ]
+    rows = tables.confusion(result)
+    return maps + (grouped(rows, _EACH) if rows or not maps else [])
 
 
 def provenance(result: Calibration) -> list[Block]:
@@ -41,7 +57,7 @@ def provenance(result: Calibration) -> list[Block]:
             j.identity.id,
             j.identity.rubric or "–",
         ]
-        for name, j in result.judges.items()
+        for name, j in {k: j for part in result.by_criterion.values() for k, j in part.judges.items()}.items()
     ]
     return [
         Listing([], facts),
@@ -52,9 +68,20 @@ def provenance(result: Calibration) -> list[Block]:
 
 
 SECTIONS: dict[str, Callable[[Calibration], list[Block]]] = {
-    **{section.__name__: section for section in (verdict, checks, limitations, provenance)},
-    "families": lambda result: [pictures.families(result), *grouped(tables.families(result), ["judge"], 0)],
-    "confusion": lambda result: grouped(tables.confusion(result), ["judge"]),
+    **{
+        f.__name__: f
+        for f in (
+            verdict,
+            headline,
+            remarks,
+            checks,
+            families,
+            confusion,
+            limitations,
+            provenance,
+            next_steps,
+        )
+    },
     "verbosity": lambda result: grouped(tables.verbosity(result)),
-    "misses": lambda result: grouped(tables.misses(result), ["judge"], 0),
+    "misses": lambda result: grouped(tables.misses(result), _EACH, 0),
 }

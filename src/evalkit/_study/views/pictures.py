@@ -1,29 +1,97 @@
-"""A calibration's plots."""
+"""A calibration's plots, each of one criterion."""
 
-from evalkit._study.calibration.result import Calibration
+from evalkit._study.calibration.result import CriterionResult
 from evalkit._study.views.tables import measured, role
 from evalkit._views.blocks import Absent, Plot
+from evalkit._views.heat_map import heat_map
 from evalkit._views.intervals import Row, intervals
+from evalkit._views.tables import RATES, limit
 
-UNMEASURED = Absent("Not shown: no judge was measured.")
+_UNMEASURED = Absent("Not shown: no judge was measured.")
+_STATISTICS = {
+    "agreement": "Agreement",
+    "kappa": "Cohen's κ",
+    "alpha": "Krippendorff's α",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+}
+_PEOPLE = "people, with each other"
 
 
-def families(result: Calibration) -> Plot | Absent:
-    if not (judges := measured(result)):
-        return UNMEASURED
-    limits, first = result.thresholds, next(iter(judges.values()))
-    overall = Row("All items", {name: j.alpha for name, j in judges.items()}, threshold=limits.alpha or None)
-    rows = [
-        Row(
-            family,
-            {name: judge.families[family].alpha for name, judge in judges.items()},
-            note=f"n = {group.agreement.n:,}" + ("" if group.gating else f", {role(group, result)}"),
-            threshold=limits.family_alpha if group.gating else None,
-            hollow=not group.gating,
-        )
-        for family, group in first.families.items()
-    ]
-    axis = "Krippendorff's α with its 95% interval (0 is chance, 1 is perfect)"
+def agreement(part: CriterionResult, criterion: str | None) -> Plot | Absent:
+    if not (judges := measured(part)):
+        return _UNMEASURED
+    rows = []
+    for statistic, name in _STATISTICS.items():
+        if (floor := getattr(part.thresholds, statistic)) is None:
+            continue
+        note = f"needs {limit(floor, percent=statistic in RATES)}" if floor else "not gated on"
+        if (registered := getattr(part.registered_thresholds or part.thresholds, statistic)) != floor:
+            note += f"; registered as {limit(registered, percent=statistic in RATES)}"
+        found = {judge: getattr(figures, statistic) for judge, figures in judges.items()}
+        if part.ceiling:
+            found[_PEOPLE] = getattr(part.ceiling, statistic, None)
+        rows.append(Row(name, found, note, floor or None, hollow=not floor))
+    description = "Each judge's agreement with gold, against the thresholds"
     return intervals(
-        "α by family for each judge, with intervals and the threshold", [overall], rows, axis=axis
+        description, rows, axis="Against gold, with the 95% interval (1 is perfect)", title=criterion
     )
+
+
+def families(part: CriterionResult, criterion: str | None) -> Plot | Absent:
+    if not (judges := measured(part)):
+        return _UNMEASURED
+    limits, first = part.thresholds, next(iter(judges.values()))
+    overall = Row("All items", {name: j.alpha for name, j in judges.items()}, threshold=limits.alpha or None)
+    rows = []
+    for family, group in first.families.items():
+        found = {name: j.families[family] for name, j in judges.items() if family in j.families}
+        note = f"n = {group.n:,}" + ("" if group.gating else f", {role(group, part)}")
+        estimates = {name: measures.alpha for name, measures in found.items()}
+        rows.append(
+            Row(family, estimates, note, limits.family_alpha if group.gating else None, not group.gating)
+        )
+    description = "α by family for each judge, with intervals and the threshold"
+    axis = "Krippendorff's α with its 95% interval (0 is chance)"
+    return intervals(description, [overall], rows, axis=axis, title=criterion)
+
+
+def annotators(part: CriterionResult, criterion: str | None) -> Plot | Absent:
+    if not part.annotators:
+        return Absent("Not shown: no two annotators were compared.")
+    rows = [
+        Row(" and ".join(pair.pair), {"": pair.kappa}, f"n = {pair.kappa.n:,}") for pair in part.annotators
+    ]
+    axis = "Cohen's κ with its 95% interval (0 is chance)"
+    return intervals("κ between each two annotators", [], rows, axis=axis, plural="pairs", title=criterion)
+
+
+def pool(part: CriterionResult, criterion: str | None) -> Plot | Absent:
+    if not (part.pool and part.pool.pass_rate):
+        return Absent("Not shown: this calibration has no pass rate of a pool.")
+    overall, *rows = (
+        Row(
+            name,
+            {
+                "combined": rate.pass_rate,
+                "labels alone": rate.labels_alone,
+                "the judge's raw rate": rate.judged,
+            },
+            f"{rate.n:,} in the pool",
+            ranked_by="combined",
+        )
+        for name, rate in [("All items", part.pool), *part.pool.by_family.items()]
+    )
+    description = "The pool's pass rate by the judge, by the labels alone, and by both combined"
+    return intervals(
+        description, [overall], rows, axis="Pass rate with its 95% interval", percent=True, title=criterion
+    )
+
+
+def confusion(part: CriterionResult, criterion: str | None, name: str) -> Plot | Absent:
+    if not (judge := measured(part).get(name)):
+        return Absent(f"Not shown: {name} was not measured.")
+    n, scale = judge.confusion, part.its_scale
+    table = [[n.tn, n.fp], [n.fn, n.tp]] if n else judge.table
+    title = [*filter(None, [criterion]), name]
+    return heat_map(table, [scale.word(point) for point in scale.points], title, scale.tolerance)

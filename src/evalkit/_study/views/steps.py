@@ -26,8 +26,13 @@ def _registration(result: Registration) -> list[Block]:
             "Annotators",
             f"{some(protocol.annotators, 20)}; {count(protocol.labels_per_item or 1, 'label')} per item",
         ],
-        ["Thresholds", ", ".join(f"{name} {str(value).lower()}" for name, value in protocol.thresholds)],
     ]
+    for criterion in protocol.by_criterion.values():
+        limits = (f"{name} {str(value).lower()}" for name, value in criterion.thresholds if value is not None)
+        facts.append([f"Labels{criterion.place}", f"{criterion.scale.choices}; gold is {criterion.gold}"])
+        facts.append([f"Thresholds{criterion.place}", ", ".join(limits)])
+    if protocol.dev_share:
+        facts.append(["Dev share", f"{protocol.dev_share:.0%} of the items, to try judges on"])
     return [Banner(headline, Tone.GOOD), Listing([], facts), *where(result)]
 
 
@@ -35,6 +40,22 @@ def _registration(result: Registration) -> list[Block]:
 def _pack(result: Pack) -> list[Block]:
     headline = f"Added {count(result.added, 'item')} to {result.study}; the pack holds {result.items:,}."
     blocks: list[Block] = [Banner(headline, Tone.GOOD)]
+    if draw := result.draw:
+        # The groups would tell an annotator how many items the judge failed.
+        blocks.append(Text(f"They are drawn from a pool of {draw.n:,}, which {draw.judge} graded."))
+    if (usage := result.usage) and (usage.calls or usage.cached):
+        blocks.append(Text(f"Cost: {cost(usage)}."))
+    if result.blank:
+        blocks.append(
+            Text(
+                f"{count(result.blank, 'item has', 'items have')} nothing to show, which suits only recorded "
+                "verdicts and imported labels. If a column was missed, name it with --column."
+            )
+        )
+    if ids := result.read_differently:
+        blocks.append(
+            Text(f"An earlier release read these differently, and they stand as packed: {some(ids)}.")
+        )
     if result.dropped_columns:
         blocks.append(Text(f"Dropped, so that the pack stays blind: {', '.join(result.dropped_columns)}."))
     if result.masked or result.cut:
@@ -75,5 +96,5 @@ def _annotated(result: Annotated) -> list[Block]:
     if result.failed:
         failed = some(f"{task_id} ({fault})" for task_id, fault in result.failed.items())
         again = shlex.join(["evalkit", "annotate", result.study, "--annotator", result.annotator])
-        blocks.append(Text(f"No label for {failed}. To retry just those: {again}"))
+        blocks += [Text(f"No label for {failed}. To retry just those: {again}"), *map(Text, result.causes)]
     return blocks

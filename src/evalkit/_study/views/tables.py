@@ -1,78 +1,148 @@
 """A calibration's tables: the frames of its notebook, and the rows of its sections."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from evalkit._study.calibration.result import Calibration, JudgeResult
-from evalkit._study.calibration.rules import Check, Measures
+from evalkit._scales import Scale
+from evalkit._study.calibration.excerpts import excerpt
+from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, Miss
+from evalkit._study.calibration.rules import Check, Measures, Outcome
 from evalkit._views.tables import Table
 from evalkit.stats import Estimate
 
-
-def measured(result: Calibration) -> dict[str, JudgeResult]:
-    return {name: judge for name, judge in result.judges.items() if judge.agreement}
+_Rows = Iterator[dict[str, Any]]
 
 
-def _by_judge(
-    rows: Callable[[JudgeResult, Calibration], Iterator[dict[str, Any]]],
-) -> Callable[[Calibration], Table]:
+def measured(part: CriterionResult) -> dict[str, JudgeResult]:
+    return {name: judge for name, judge in part.judges.items() if judge.is_decided}
+
+
+def graduates_first(part: CriterionResult) -> list[tuple[str, JudgeResult]]:
+    return sorted(part.judges.items(), key=lambda entry: entry[1].outcome is not Outcome.GRADUATED)
+
+
+def _by_criterion(rows: Callable[[CriterionResult], _Rows]) -> Callable[[Calibration], Table]:
     return lambda result: [
-        {"judge": name} | row for name, judge in measured(result).items() for row in rows(judge, result)
+        {"criterion": name} | row for name, part in result.by_criterion.items() for row in rows(part)
     ]
+
+
+def _by_judge(rows: Callable[[JudgeResult, CriterionResult], _Rows]) -> Callable[[Calibration], Table]:
+    return _by_criterion(
+        lambda part: ({"judge": name} | row for name, j in measured(part).items() for row in rows(j, part))
+    )
+
+
+def _fields(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
 
 
 def _lowest_first(estimate: Estimate) -> float:
     return 2 if estimate.value is None else estimate.value
 
 
-def _check(check: Check) -> dict[str, Any]:
-    row = {name: getattr(check, name) for name in ("statistic", "family", "estimate", "threshold")}
-    return row | {
+@_by_criterion
+def judges(part: CriterionResult) -> _Rows:
+    for name, judge in graduates_first(part) if measured(part) else ():
+        row = {"judge": name} | _fields(judge, "outcome", "agreement", "kappa", "alpha")
+        yield row | {
+            f"{c.statistic}.threshold": c.threshold
+            for c in judge.checks
+            if c.family is None and c.statistic in row
+        }
+
+
+def _check(check: Check, part: CriterionResult) -> dict[str, Any]:
+    name = "agreement" if check.statistic == "agreement" else check.reason.value
+    registered = getattr(part.registered_thresholds or part.thresholds, name)
+    return _fields(check, "statistic", "family", "estimate", "threshold") | {
+        "registered": None if registered == check.threshold else registered,
+        "chance": check.chance,
         "result": "pass" if check.passed else "fail",
         "settled": check.settled,
-        "more_labels": check.more_labels,
+        # A sequential decision is final, so more labels would change nothing.
+        "more_labels": None if part.thresholds.max_items else check.more_labels,
     }
 
 
 @_by_judge
-def checks(judge: JudgeResult, _: Calibration) -> Iterator[dict[str, Any]]:
-    families = (check for check in judge.checks if check.family is not None)
-    yield from (_check(check) for check in judge.checks if check.family is None)
-    yield from map(_check, sorted(families, key=lambda check: (check.passed, _lowest_first(check.estimate))))
+def checks(judge: JudgeResult, part: CriterionResult) -> _Rows:
+    """The overall checks, then the families', the worst first."""
+    overall = [check for check in judge.checks if check.family is None]
+    rest = sorted(
+        (c for c in judge.checks if c.family is not None), key=lambda c: (c.passed, _lowest_first(c.estimate))
+    )
+    return (_check(check, part) for check in overall + rest)
 
 
-def verifier(result: Calibration) -> Table:
-    return [{"verifier": result.verifier.name} | _check(result.verifier.check)] if result.verifier else []
+@_by_criterion
+def verifier(part: CriterionResult) -> _Rows:
+    if part.verifier:
+        yield {"verifier": part.verifier.name} | _check(part.verifier.check, part)
 
 
-def annotators(result: Calibration) -> Table:
-    return [{"annotators": " and ".join(p.pair), "n": p.kappa.n, "kappa": p.kappa} for p in result.annotators]
+@_by_criterion
+def annotators(part: CriterionResult) -> _Rows:
+    for pair in sorted(part.annotators, key=lambda pair: _lowest_first(pair.kappa)):
+        yield {"annotators": " and ".join(pair.pair), "n": pair.kappa.n, "kappa": pair.kappa}
 
 
-def role(family: Measures, result: Calibration) -> str:
-    if family.gating:
-        return "checked"
-    if family.agreement.n < result.thresholds.family_min_n:
-        return "directional"
-    return "not gated on" if result.thresholds.family_alpha is False else "one class: agreement only"
+@_by_criterion
+def ceiling(part: CriterionResult) -> _Rows:
+    if not part.ceiling:
+        return
+    yield {"rater": f"{part.ceiling.people} people, with each other"} | _fields(
+        part.ceiling, "agreement", "alpha"
+    )
+    for name, judge in measured(part).items():
+        row = {"rater": f"{name}, with gold"} | _fields(judge, "agreement", "alpha")
+        if (test := judge.alt_test) and test.winning_rate is not None:
+            row |= {"alt_test": "pass" if test.passed else "fail"} | _fields(
+                test, "winning_rate", "advantage"
+            )
+        yield row
 
 
-@_by_judge
-def families(judge: JudgeResult, result: Calibration) -> Iterator[dict[str, Any]]:
-    for kind, groups in (("family", judge.families), ("stratum", judge.strata)):
-        for name, group in sorted(groups.items(), key=lambda entry: _lowest_first(entry[1].alpha)):
-            figures = {"agreement": group.agreement, "kappa": group.kappa, "alpha": group.alpha}
+@_by_criterion
+def pool(part: CriterionResult) -> _Rows:
+    if part.pool and part.pool.pass_rate:
+        worst = sorted(part.pool.by_family.items(), key=lambda entry: _lowest_first(entry[1].pass_rate))
+        for name, rate in [("All items", part.pool), *worst]:
             yield {
-                "family": None,
-                "stratum": None,
-                kind: name,
-                **figures,
-                "standing": role(group, result) if kind == "family" else None,
+                "family": name,
+                "n": rate.n,
+                "raw": rate.judged,
+                "labels_alone": rate.labels_alone,
+                "combined": rate.pass_rate,
             }
 
 
+def role(family: Measures, part: CriterionResult) -> str:
+    if family.gating:
+        return "checked"
+    if family.n < part.thresholds.family_min_n:
+        return "directional"
+    return "not gated on" if part.thresholds.family_alpha is False else "one class: agreement only"
+
+
 @_by_judge
-def confusion(judge: JudgeResult, _: Calibration) -> Iterator[dict[str, Any]]:
+def families(judge: JudgeResult, part: CriterionResult) -> _Rows:
+    for kind, groups in (("family", judge.families), ("stratum", judge.strata)):
+        for name, group in sorted(groups.items(), key=lambda entry: _lowest_first(entry[1].alpha)):
+            row = {"family": None, "stratum": None, kind: name} | _fields(
+                group, "agreement", "kappa", "alpha"
+            )
+            if kind == "family":
+                row |= {
+                    "alpha.threshold": part.thresholds.family_alpha or None,
+                    "standing": role(group, part),
+                }
+            yield row
+
+
+@_by_judge
+def confusion(judge: JudgeResult, _: CriterionResult) -> _Rows:
+    """On pass/fail. Other scales have a heat map."""
     if n := judge.confusion:
         for gold, passes, fails, name in (
             ("pass", n.tp, n.fn, "sensitivity"),
@@ -88,20 +158,74 @@ def confusion(judge: JudgeResult, _: Calibration) -> Iterator[dict[str, Any]]:
 
 
 @_by_judge
-def verbosity(judge: JudgeResult, _: Calibration) -> Iterator[dict[str, Any]]:
+def habits(judge: JudgeResult, _: CriterionResult) -> _Rows:
+    """What is measured on ratings and preferences alone."""
+    row = _fields(judge, "exact", "bias", "spearman", "position_consistency", "longer_wins")
+    if any(row.values()):
+        yield row
+
+
+@_by_judge
+def verbosity(judge: JudgeResult, _: CriterionResult) -> _Rows:
     if r := judge.verbosity_bias:
         favoured = "long" if (r.low or 0) > 0 else "short" if (r.high or 0) < 0 else None
         reading = f"favours {favoured} outputs" if favoured else "no clear bias"
         yield {"correlation": r, "reading": None if r.value is None else reading}
 
 
+def _wrong(wrong: Iterable[Miss], scale: Scale, *, two_way: bool) -> _Rows:
+    """The answers furthest above gold come first: in a gate, they let bad work through."""
+
+    def kindness(miss: Miss) -> int:
+        label = scale.wrong_answer(miss.gold) if miss.label is None else miss.label
+        return scale.code(label) - scale.code(miss.gold)
+
+    for miss in sorted(wrong, key=kindness, reverse=True):
+        said = "a fault" if miss.label is None else scale.word(miss.label)
+        mistake = (
+            f"false {'fail' if miss.gold else 'pass'}"
+            if two_way
+            else f"{said} for gold's {scale.word(miss.gold)}"
+        )
+        yield _fields(miss, "task_id", "family") | {"mistake": mistake}
+
+
+def _with_excerpts(table: Callable[[Calibration], Table]) -> Callable[[Calibration], Table]:
+    def rows(result: Calibration) -> Table:
+        found = table(result)
+        pack = result.pack() if found else {}
+        return [row | {"how_it_starts": excerpt(pack.get(row["task_id"]))} for row in found]
+
+    return rows
+
+
+@_with_excerpts
 @_by_judge
-def misses(judge: JudgeResult, result: Calibration) -> Iterator[dict[str, Any]]:
-    for miss in sorted(judge.wrong, key=lambda miss: miss.gold):
-        mistake = "false fail" if miss.gold else "false pass"
-        yield {
-            "task_id": miss.task_id,
-            "family": miss.family,
-            "mistake": mistake,
-            "how_it_starts": result.excerpts.get(miss.task_id),
-        }
+def misses(judge: JudgeResult, part: CriterionResult) -> _Rows:
+    return _wrong(judge.wrong, part.its_scale, two_way=judge.confusion is not None)
+
+
+@_with_excerpts
+@_by_criterion
+def disputed(part: CriterionResult) -> _Rows:
+    """The items that stopped the line."""
+    word = part.its_scale.word
+    for miss in part.verifier.wrong if part.verifier and part.outcome is Outcome.STOP_THE_LINE else ():
+        given = None if miss.label is None else word(miss.label)
+        yield _fields(miss, "task_id", "family") | {"gold": word(miss.gold), "verifier": given}
+
+
+TABLES: dict[str, Callable[[Calibration], Table]] = {
+    "judges": judges,
+    "checks": checks,
+    "verifier": verifier,
+    "disputed": disputed,
+    "pool": pool,
+    "families": families,
+    "confusion": confusion,
+    "habits": habits,
+    "ceiling": ceiling,
+    "annotators": annotators,
+    "verbosity": verbosity,
+    "misses": misses,
+}

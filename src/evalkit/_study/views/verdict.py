@@ -1,108 +1,130 @@
-"""A calibration's verdict in words: the first screen of its report."""
+"""A calibration's verdict in one sentence, and the first screen of its report."""
 
-from evalkit._study.calibration.result import Calibration, JudgeResult, PostHoc
-from evalkit._study.calibration.rules import Check, Outcome
-from evalkit._views.blocks import Banner, Block, Bullets, Heading, Listing, Rows, Text, Tone, view
-from evalkit._views.numbers import interval, number
+from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
+from evalkit._study.calibration.rules import Outcome
+from evalkit._study.views import pictures, tables
+from evalkit._study.views.advice import next_steps
+from evalkit._study.views.remarks import remarks, shortfall
+from evalkit._views.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
 from evalkit._views.records import cost as cost
 from evalkit._views.records import where as where
-from evalkit._views.tables import NAMES, RATES, limit, marked
+from evalkit._views.tables import listing, marked
 from evalkit._wording import count, some
-
-_POST_HOC = {
-    PostHoc.IDENTITY_NOT_REGISTERED: "this identity was not registered",
-    PostHoc.GOLD_CHANGED: "gold changed after the judges' results could be seen",
-    PostHoc.ITEMS_USED_BEFORE: "another study was already calibrated on these items",
-}
 
 
 @view.register
 def _(result: Calibration) -> list[Block]:
-    limitations: list[Block] = [Heading("Limitations"), Bullets(result.limitations)] if result.gold else []
-    return [*verdict(result), *limitations, *where(result)]
+    limits = [Heading("Limitations"), *limitations(result)] if result.shows_statistics else []
+    return [*verdict(result), *limits, Heading("What next"), *next_steps(result), *where(result)]
 
 
 def verdict(result: Calibration) -> list[Block]:
-    blocks: list[Block] = [_banner(result), Text(f"Study {result.study} asks: {result.question}")]
-    if result.details:
-        return [*blocks, Bullets(result.details)]
-    if result.outcome is Outcome.STOP_THE_LINE:
-        return blocks
-    judges = sorted(result.judges.items(), key=lambda entry: entry[1].outcome is not Outcome.GRADUATED)
-    if result.gold:
-        rows: Rows = [[name, marked(judge.outcome), *_headline(judge)] for name, judge in judges]
+    drawn = [pictures.agreement(part, name) for name, part in result.by_criterion.items()]
+    blocks = [*headline(result), *(plot for plot in drawn if isinstance(plot, Plot))]
+    if rows := tables.judges(result):
+        blocks += listing(rows)
+    if rows := tables.disputed(result):
+        blocks += [Heading("Disputed items"), *listing(rows, most=20)]
+    return [*blocks, *remarks(result)]
+
+
+def headline(result: Calibration) -> list[Block]:
+    blocks: list[Block] = [
+        _recheck(result) if result.is_recheck else _overall(result) if result.criteria else _banner(result)
+    ]
+    if result.criteria and not result.is_recheck:
+        found = [(name, part, _banner(part)) for name, part in result.criteria.items()]
+        blocks.append(Bullets([f"{b.tone.mark}{name} ({part.question}) {b.text}" for name, part, b in found]))
+    else:
+        blocks.append(Text(f"Study {result.study} asks: {result.question}"))
+    if split := result.split:
         blocks.append(
-            Listing(["Judge", "Outcome", "Agreement [95% interval]", "Cohen's κ", "Krippendorff's α"], rows)
+            Text(
+                f"Only the hold-out counts: {count(split.holdout, 'item')}, beside {split.dev:,} in the dev "
+                "share."
+            )
         )
-    return [*blocks, Bullets([_why(name, judge, result) for name, judge in judges])]
+    if result.unchanged:
+        blocks.append(
+            Text(f"Nothing has changed since {result.at:%Y-%m-%d %H:%M} UTC, so this is that record.")
+        )
+    return blocks
 
 
-def _banner(result: Calibration) -> Banner:
-    if result.gold is None:
-        reasons = ", ".join(result.reasons)
-        return Banner(
-            f"This calibration is void ({reasons}).",
-            Tone.WARN,
-            "It shows no statistics and vouches for no judge.",
-        )
-    kind = "human gold" if result.gold.kind == "human" else "AI gold"
-    if result.verifier and result.outcome is Outcome.STOP_THE_LINE:
-        return Banner(
-            f"Stop the line: the {kind} and the verifier disagree (verifier_kappa).",
-            Tone.BAD,
-            f"Against {result.verifier.name}, {_shortfall(result.verifier.check, result)}. No judge "
-            "graduates, and every standing that rests on this verifier is revoked until its study is "
-            "calibrated again. Find out which of the two is wrong.",
-        )
-    names = [name for name, judge in result.judges.items() if judge.outcome is Outcome.GRADUATED]
-    claim = f"Gold: {count(result.gold.n, 'item')}, of which {result.gold.passes:,} pass."
-    if not names:
-        return Banner(
-            f"No judge graduated against {kind}.",
-            Tone.BAD,
-            f"{claim} Any graduate would be {result.gold.claim}.",
-        )
-    others = len(result.judges) - len(names)
-    rest = f"; {count(others, 'other judge')} did not" if others else ""
+def limitations(result: Calibration) -> list[Block]:
+    """One that holds for only some of the criteria names them."""
+    where_: dict[str, list[str]] = {text: [] for text in result.limitations}
+    for name, part in result.criteria.items():
+        for text in part.limitations:
+            where_.setdefault(text, []).append(name)
+    texts = [
+        f"On {', '.join(names)}: {text}" if 0 < len(names) < len(result.criteria) else text
+        for text, names in where_.items()
+    ]
+    return [Bullets(texts) if texts else Text("None was registered.")]
+
+
+def _overall(result: Calibration) -> Banner:
+    passed = sum(part.outcome is Outcome.GRADUATED for part in result.criteria.values())
+    state = {
+        Outcome.GRADUATED: "graduated",
+        Outcome.NOT_GRADUATED: "did not graduate",
+        Outcome.STOP_THE_LINE: "stopped the line",
+    }.get(result.outcome, f"is {result.outcome}")
+    claims = dict.fromkeys(part.gold.claim for part in result.criteria.values() if part.gold)
     return Banner(
-        f"{some(names)} graduated against {kind}{rest}.",
-        Tone.GOOD,
-        f"{claim} The claim: {result.gold.claim}.",
+        f"Study {result.study} {state}: a judge graduated on {passed} of "
+        f"{count(len(result.criteria), 'criterion', 'criteria')}.",
+        marked(result.outcome).tone,
+        f"Any graduate is {'; or '.join(claims)}." if claims else "",
     )
 
 
-def _headline(judge: JudgeResult) -> list[str]:
-    limits: dict[str, float] = {
-        check.statistic: check.threshold for check in judge.checks if check.family is None
-    }
-    found = {"agreement": judge.agreement, "kappa": judge.kappa, "alpha": judge.alpha}
-    return [interval(e, threshold=limits.get(name)) if e else "–" for name, e in found.items()]
+def _recheck(result: Calibration) -> Banner:
+    judges = [entry for part in result.by_criterion.values() for entry in part.judges.items()]
+    detail = "A recheck can take a standing away, and never gives one. The statistics are the calibration's."
+    if lost := {name for name, judge in judges if judge.outcome is Outcome.NOT_GRADUATED}:
+        return Banner(f"After the recheck, {some(lost)} has no standing.", Tone.BAD, detail)
+    if unasked := {name for name, judge in judges if judge.outcome is Outcome.VOID}:
+        return Banner(f"This recheck is void: {some(unasked)} gave too few verdicts.", Tone.WARN, detail)
+    return Banner(f"Asked everything again, {some(dict(judges))} showed no drift.", Tone.GOOD, detail)
 
 
-def _shortfall(check: Check, result: Calibration) -> str:
-    bound = result.thresholds.decide_on == "lower_bound"
-    name = "the lower bound of " * bound + NAMES.get(check.statistic, check.statistic)
-    value, percent = check.estimate.low if bound else check.estimate.value, check.statistic in RATES
-    if value is None:
-        return f"{name} is undefined"
-    shown = number(value, percent=percent, threshold=check.threshold)
-    return f"{name} is {shown}, under {limit(check.threshold, percent=percent)}"
+def _banner(part: CriterionResult) -> Banner:
+    if part.outcome is Outcome.UNDECIDED:
+        waiting = [name for name, judge in part.judges.items() if judge.outcome is Outcome.UNDECIDED]
+        return Banner(
+            f"Undecided: it takes more items to tell whether {some(waiting)} can be trusted.",
+            Tone.WARN,
+            "An undecided judge has no standing, and none of its statistics is shown.",
+        )
+    if part.gold is None or part.outcome is Outcome.VOID:
+        detail = "It shows no statistics and vouches for no judge."
+        return Banner(f"This calibration is void ({', '.join(part.reasons)}).", Tone.WARN, detail)
+    kind = "human gold" if part.gold.kind == "human" else "AI gold"
+    if part.verifier and part.outcome is Outcome.STOP_THE_LINE:
+        return Banner(
+            f"Stop the line: the {kind} and the verifier disagree (verifier_kappa).",
+            Tone.BAD,
+            f"Against {part.verifier.name}, {shortfall(part.verifier.check, part)}. No judge "
+            "graduates, and every standing that rests on this verifier is revoked until its study is "
+            "calibrated again. Find out which of the two is wrong.",
+        )
+    names = [name for name, judge in part.judges.items() if judge.outcome is Outcome.GRADUATED]
+    if not names:
+        detail = f"{_size(part.gold)} Any graduate would be {part.gold.claim}."
+        return Banner(f"No judge graduated against {kind}.", Tone.BAD, detail)
+    others = len(part.judges) - len(names)
+    rest = f"; {count(others, 'other judge')} did not" if others else ""
+    late = " (post hoc)" * all(part.judges[name].post_hoc for name in names)
+    detail = f"{_size(part.gold)} The claim: {part.gold.claim}."
+    return Banner(f"{some(names)} graduated{late} against {kind}{rest}.", Tone.GOOD, detail)
 
 
-def _why(name: str, judge: JudgeResult, result: Calibration) -> str:
-    if judge.detail:
-        return f"{judge.detail} (grading_failed)"
-    failed = [check for check in judge.checks if not check.passed]
-    causes = [_shortfall(check, result) for check in failed if check.family is None]
-    if families := [check.family for check in failed if check.family is not None]:
-        causes.append(f"it falls short in {count(len(families), 'family', 'families')} ({some(families)})")
-    text = f"{name} did not graduate: {'; '.join(causes)}." if causes else f"{name} passed every check."
-    if not judge.settled:
-        text += " This is not settled: more labels could change it."
-    if judge.judges_itself:
-        text += " It is judging itself."
-    if judge.post_hoc:
-        text += f" Post hoc: {'; '.join(_POST_HOC[reason] for reason in judge.post_hoc_reasons)}."
-    if judge.usage.calls or judge.usage.cached:
-        text += f" Cost: {cost(judge.usage)}."
-    return text
+def _size(gold: Gold) -> str:
+    if gold.passes is not None:
+        return f"Gold: {count(gold.n, 'item')}, of which {gold.passes:,} pass."
+    return (
+        f"Gold: {count(gold.n, 'item')} "
+        f"({', '.join(f'{n:,} at {point}' for point, n in gold.counts.items())})."
+    )

@@ -1,0 +1,175 @@
+"""What a calibration's figures mean, in sentences."""
+
+from collections.abc import Iterator
+
+from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, PostHoc
+from evalkit._study.calibration.rules import Check, Outcome
+from evalkit._study.views.tables import graduates_first
+from evalkit._views import people
+from evalkit._views.blocks import Absent, Block, Bullets, Heading
+from evalkit._views.numbers import interval, number
+from evalkit._views.records import cost, short_id
+from evalkit._views.tables import NAMES, RATES, limit
+from evalkit._wording import count, some
+from evalkit.stats._estimate import reaches
+
+_POST_HOC = {
+    PostHoc.IDENTITY_NOT_REGISTERED: "this identity was not registered",
+    PostHoc.GOLD_CHANGED: "gold changed after the judges' results could be seen",
+    PostHoc.ITEMS_USED_BEFORE: "another study already used these items",
+    PostHoc.VERDICTS_READ_AGAIN: "verdicts that an earlier release misread were read again",
+}
+
+
+def remarks(result: Calibration) -> list[Block]:
+    blocks: list[Block] = [Bullets(result.details)] if result.details else []
+    for criterion, part in result.by_criterion.items():
+        said = [detail for detail in part.details if detail not in result.details]
+        if not part.details and part.outcome is not Outcome.STOP_THE_LINE:
+            said += [
+                " ".join(_of_judge(name, judge, result, criterion)) for name, judge in graduates_first(part)
+            ]
+        said += [*_raised(part), *_of_people(part), *_of_pool(part)]
+        blocks += [*([Heading(criterion)] if criterion else []), Bullets(said)] if said else []
+    return blocks or [Absent("No judge was measured.")]
+
+
+def shortfall(check: Check, part: CriterionResult) -> str:
+    bound, percent = part.thresholds.decide_on == "lower_bound", check.statistic in RATES
+    name = "the lower bound of " * bound + NAMES.get(check.statistic, check.statistic)
+    if (value := check.estimate.low if bound else check.estimate.value) is None:
+        return f"{name} is undefined"
+    shown, floor = (
+        number(value, percent=percent, threshold=check.threshold),
+        limit(check.threshold, percent=percent),
+    )
+    if reaches(value, check.threshold):
+        return (
+            f"{name} is {shown}, but {check.estimate.n:,} items did not show that it is surely {floor} or "
+            "more"
+        )
+    return f"{name} is {shown}, under {floor}"
+
+
+def people_are_the_limit(part: CriterionResult) -> bool:
+    """The people miss a floor among themselves, and no judge cleared it."""
+    if not part.ceiling or part.outcome is not Outcome.NOT_GRADUATED:
+        return False
+    found = ((part.ceiling.agreement, part.thresholds.agreement), (part.ceiling.alpha, part.thresholds.alpha))
+    return any(floor and e.value is not None and not reaches(e.value, floor) for e, floor in found)
+
+
+def _of_judge(name: str, judge: JudgeResult, result: Calibration, criterion: str | None) -> Iterator[str]:
+    part = result.by_criterion[criterion]
+    if judge.outcome is Outcome.UNDECIDED:
+        yield f"{name} is undecided: add about {count(judge.more_items or 0, 'item')}."
+    elif not judge.is_decided:
+        yield f"{judge.detail or name + ' was not measured.'} ({', '.join(judge.reasons)})"
+    else:
+        yield from _decision(name, judge, part)
+        yield from _habits(judge, part, criterion)
+    if judge.judges_itself:
+        yield "It is judging itself."
+    if judge.post_hoc:
+        yield f"Post hoc: {'; '.join(_POST_HOC[reason] for reason in judge.post_hoc_reasons)}."
+    elif judge.free_look:
+        yield "It was not registered, and took the study's one free look at the hold-out."
+    if judge.verdicts_from and not result.is_recheck and judge.verdicts_from < result.at:
+        yield f"Its verdicts are reused: the oldest is from {judge.verdicts_from:%Y-%m-%d %H:%M} UTC."
+    if judge.usage.calls or judge.usage.cached:
+        yield f"Cost: {cost(judge.usage)}."
+
+
+def _decision(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
+    failed = [check for check in judge.checks if not check.passed]
+    causes = [shortfall(check, part) for check in failed if check.family is None]
+    if families := [check.family for check in failed if check.family is not None]:
+        causes.append(f"it falls short in {count(len(families), 'family', 'families')} ({some(families)})")
+    if judge.outcome is Outcome.GRADUATED:
+        yield f"{name} passed every check."
+    elif judge.recheck:
+        yield f"{name} has lost its standing ({', '.join(judge.reasons)})."
+    else:
+        yield f"{name} did not graduate: {'; '.join(causes or judge.reasons)}."
+    if again := judge.recheck:
+        change = "it has drifted, which is final for this identity" if again.drifted else "no sign of drift"
+        yield (
+            f"Asked again, it got {again.wrong_now:,} of {again.n:,} wrong, against {again.wrong_then:,} "
+            f"before: {change}."
+        )
+    if judge.decided_in:
+        yield f"It was decided in {short_id(judge.decided_in)}, and stays so."
+    if judge.settled is False and not part.thresholds.max_items:
+        yield _unsettled(judge, failed)
+    if judge.faults:
+        yield f"{count(judge.faults, 'fault was', 'faults were')} tolerated, and counted as wrong."
+
+
+def _unsettled(judge: JudgeResult, failed: list[Check]) -> str:
+    """One failing check settles a failure, but a pass needs all."""
+    needs = [check.more_labels for check in failed or judge.checks if not check.settled]
+    known = [need for need in needs if need]
+    more = min(known, default=None) if failed else max(known, default=None) if known == needs else None
+    amount = f"about {count(more, 'more label')} would settle it" if more else "more labels could change it"
+    return f"This is not settled: {amount}, but adding them now makes the result post hoc."
+
+
+def _habits(judge: JudgeResult, part: CriterionResult, criterion: str | None) -> Iterator[str]:
+    if (bias := judge.bias) and bias.value is not None:
+        others = "people do" if part.gold and part.gold.kind == "human" else "gold does"
+        size = f"{abs(bias.value):.{1 if abs(bias.value) >= 0.1 else 2}f} points"
+        if (bias.low or 0) <= 0 <= (bias.high or 0):
+            yield f"It rates {criterion or 'items'} neither clearly higher nor lower than {others}."
+        else:
+            yield (
+                f"It rates {criterion or 'items'} {size} {'higher' if bias.value > 0 else 'lower'} than "
+                f"{others}."
+            )
+    if (steady := judge.position_consistency) and steady.value is not None:
+        yield (
+            f"The order changed its answer on {number(1 - steady.value, percent=True)} of "
+            f"{count(steady.n, 'pair')}."
+        )
+    if (longer := judge.longer_wins) and longer.value is not None:
+        yield (
+            f"The longer output won {number(longer.value, percent=True)} of the {longer.n:,} in which it "
+            "chose one."
+        )
+    if judge.alt_test:
+        yield people.alt_test("It", judge.alt_test, judge.alpha)
+
+
+def _raised(part: CriterionResult) -> Iterator[str]:
+    registered = part.registered_thresholds or part.thresholds
+    changes = [
+        f"{NAMES.get(name, name)} from the registered {limit(then, percent=name in RATES)} to "
+        f"{limit(now, percent=name in RATES)}"
+        for name, then in registered
+        if (now := getattr(part.thresholds, name)) != then
+    ]
+    if changes:
+        yield (
+            f"This calibration raised {' and '.join(changes)}. Gates go by the latest calibration, so a "
+            "judge "
+            "that misses a raised floor has no standing until it is calibrated again without it."
+        )
+
+
+def _of_people(part: CriterionResult) -> Iterator[str]:
+    if part.ceiling:
+        limited = " So the floors ask more of a judge than people give: the rubric or the task is the limit."
+        yield people.ceiling(part.ceiling) + limited * people_are_the_limit(part)
+
+
+def _of_pool(part: CriterionResult) -> Iterator[str]:
+    if not (pool := part.pool):
+        return
+    said = f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to it."
+    if pool.pass_rate and pool.judged:
+        said += (
+            f" Its true pass rate is {interval(pool.pass_rate, percent=True)}, graduate or no graduate; "
+            f"{pool.judge} alone says {number(pool.judged.value or 0, percent=True)}."
+        )
+    if pool.labels_worth:
+        said += f" With no judge, it would take {count(pool.labels_worth, 'label')} to know the rate as well."
+    yield said
