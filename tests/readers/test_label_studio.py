@@ -133,10 +133,22 @@ def test_what_is_not_its_authors_answer_is_refused(export, action):
     assert "task 51: an annotation was" in refusal(labels, path, **TOOL)
 
 
-def test_each_control_is_a_criterion_or_can_be_chosen_for_agreement(export):
+def test_each_control_is_a_criterion_or_can_be_chosen_for_agreement(export, root):
     path = export(annotation(3, choice("no", control="done"), choice("yes", control="safe")))
-    table = read_table(path, role=Role.LABELS, required=["task_id", "criterion", "label"], **TOOL)
-    assert (table.words("criterion"), table.labels("label")) == (["done", "safe"], [False, True])
+    criteria = "".join(f'[criteria.{name}]\nquestion = "q"\nrubric = "r"\n' for name in ["done", "safe"])
+    w.study(
+        root,
+        rows=[{"task_id": "007"}],
+        labelled=False,
+        annotators='3 = { kind = "human" }\n4 = { kind = "human" }',
+        tables=criteria,
+    )
+    assert "--column criterion=control" in w.cli(root, "import", "s", path, "--from", "label-studio").err
+    assert (
+        w.cli(root, "import", "s", path, "--from", "label-studio", "--column", "criterion=control").code == 0
+    )
+    stored = [*map(json.loads, (root / "labels/s/3.jsonl").read_bytes().splitlines())]
+    assert [(label["criterion"], label["label"]) for label in stored] == [("done", 0), ("safe", 1)]
     wanted = {"required": ["task_id"], "optional": ["label"], "keep_all": True}
     assert read_table(path, role=Role.RATINGS, columns={"label": "safe"}, **wanted, **TOOL).words("3") == [
         "yes"

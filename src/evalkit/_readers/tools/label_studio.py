@@ -30,9 +30,8 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         )
     labelling = request.role in (Role.LABELS, Role.RATINGS)
     submitted = [_submitted(task) if labelling else [] for task in tasks]
-    criteria = request.role is Role.LABELS and "criterion" in request.required
     parts = [part for entries in submitted for entry in entries for part in _parts(entry)]
-    controls = _controls(request, parts, criteria)
+    controls = _controls(request, parts)
     found = []
     for task, entries in zip(tasks, submitted, strict=True):
         place = f"task {task['id']}"
@@ -42,7 +41,7 @@ def samples(request: Request, data: bytes) -> list[Sample]:
             raise request.error(place, "its data has no id. Name the field with --column id=NAME.")
         if causes := [_NOT_OWN[e["last_action"]] for e in entries if e.get("last_action") in _NOT_OWN]:
             raise request.error(place, f"an annotation {causes[0]}. Have its author submit it, or delete it.")
-        ratings = [_rating(entry, control, criteria) for entry in entries for control in controls]
+        ratings = [_rating(entry, control) for entry in entries for control in controls]
         found.append(Sample(task_id or str(task["id"]), place, {}, task["data"], ratings))
     return found
 
@@ -56,22 +55,23 @@ def _parts(annotation: Row) -> list[Row]:
     return [part for part in annotation["result"] if part["type"] != "relation"]
 
 
-def _controls(request: Request, parts: list[Row], criteria: bool) -> list[str]:
-    """The control that holds the label or, in a study with several criteria, one for each."""
+def _controls(request: Request, parts: list[Row]) -> list[str]:
+    """The control that holds the label or, where each is a criterion, all of them."""
     kinds = {part["from_name"]: part["type"] for part in parts}
     usual = [name for name, kind in kinds.items() if kind in _CONTROLS]
     names = usual or [name for name, kind in kinds.items() if kind != "textarea"]
     wanted = request.mapping.get("label")
+    criteria = request.role is Role.LABELS and request.mapping.get("criterion") == "control"
     chosen = [name for name in (kinds if wanted else names) if fold(name) == fold(wanted or "label")]
     if len(chosen) != 1 and ((wanted and kinds) or (names[1:] and not criteria)):
         raise BadInputError(
             f"{request.name}: the label could be any of {', '.join(map(quoted, names or kinds))}. "
-            "Choose with --column label=NAME."
+            "Choose with --column label=NAME or, to import each as a criterion, --column criterion=control."
         )
     return chosen or names or [""]
 
 
-def _rating(annotation: Row, control: str, criteria: bool) -> Rating:
+def _rating(annotation: Row, control: str) -> Rating:
     answers: dict[str, list[str]] = {}
     notes = []
     for part in _parts(annotation):
@@ -90,8 +90,7 @@ def _rating(annotation: Row, control: str, criteria: bool) -> Rating:
     user, label = annotation["completed_by"], details.get(control)
     user = user if isinstance(user, dict) else {"id": user}
     details |= {"user_id": user["id"]} | {name: user.get(name) for name in ("first_name", "last_name")}
-    if criteria:
-        details["criterion"] = control
+    details.setdefault("control", control)
     if "rationale" not in map(fold, details):
         details["rationale"] = "\n".join(notes)
     return Rating(str(user.get("email") or user["id"]), label, details)
