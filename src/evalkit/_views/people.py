@@ -1,6 +1,6 @@
 """Judges beside people, in sentences."""
 
-from evalkit._views.numbers import interval
+from evalkit._views.numbers import interval, number
 from evalkit.stats import AltTest, Estimate
 from evalkit.stats._ceiling import Ceiling
 from evalkit.stats._estimate import reaches
@@ -20,9 +20,9 @@ def alt_test(subject: str, test: AltTest, alpha: Estimate | None) -> str:
     """`alpha` is the judge's with gold."""
     if test.winning_rate is None:
         return f"{subject} could not take the alternative-annotator test: {test.reason}."
-    if test.passed and alpha and not reaches(alpha.high, _USABLE):
+    if test.passed and alpha and alpha.value is not None and not reaches(alpha.high, _USABLE):
         return (
-            f"{subject} passes the alternative-annotator test, yet is still of little use: it can stand in "
-            "for one of the people only because they agree so little."
+            f"{subject} passes the alternative-annotator test, yet is still of little use: its α with gold "
+            f"is only {number(alpha.value)}."
         )
     return f"{subject} {'passes' if test.passed else 'fails'} the alternative-annotator test."
