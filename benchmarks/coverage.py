@@ -208,9 +208,9 @@ STUDIES = {
 }
 
 
-def simulate(study, samples=SAMPLES, settings=None):
+def simulate(study, samples=SAMPLES, settings=None, studies=STUDIES):
     """Each method's tally in each setting."""
-    run, *axes = STUDIES[study]
+    run, *axes = studies[study]
     methods = defaultdict(dict)
     for seed, setting in enumerate(settings or product(*axes)):
         for method, tally in run(np.random.default_rng(seed), samples, *setting).items():
@@ -218,15 +218,15 @@ def simulate(study, samples=SAMPLES, settings=None):
     return methods
 
 
-def main():
+def main(studies=STUDIES, lowest=0.9):
     print("| Study | Interval | Lowest | Mean | Wholly too high, at worst | Target | Met |")
     print("|---|---|---|---|---|---|---|")
-    for study in sys.argv[1:] or STUDIES:
-        methods = simulate(study)
+    for study in sys.argv[1:] or studies:
+        methods = simulate(study, studies=studies)
         for method, tallies in methods.items():
             coverage = [tally.coverage for tally in tallies.values()]
             too_high = max(tally.too_high for tally in tallies.values())
-            target, met = "lowest ≥ 90%", min(coverage) >= 0.9
+            target, met = f"lowest ≥ {lowest:.0%}", min(coverage) >= lowest
             if study == "Pass/fail":
                 target, met = f"{target}, mean 93.5–97%", met and 0.935 <= np.mean(coverage) <= 0.97
             verdict = f"{target} | {'yes' if met else 'NO'}" if method.endswith("evalkit") else " | "

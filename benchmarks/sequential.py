@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from benchmarks import pools
 from benchmarks.coverage import GOLD, JUDGE, cells, clustered_draws, coefficients
 from evalkit._study.calibration.rules import Outcome, assess
 from evalkit._study.thresholds import Thresholds
@@ -39,14 +40,19 @@ class Setting:
 
 @dataclass
 class Drawn(Setting):
-    """A pack drawn by the square root of each verdict's share of the pool."""
+    """A pack drawn by the square root of each verdict's share of the pool: this judge's, or `another`'s."""
+
+    another: np.ndarray | None = None
 
     def draw(self, rng):
-        judged = np.array([1 - self.shares @ JUDGE, self.shares @ JUDGE])
+        shares = self.shares if self.another is None else self.another
+        judged = np.array([1 - shares @ JUDGE, shares @ JUDGE])
         drawn = judged**0.5 / (judged**0.5).sum()
-        given = np.diff(np.rint(np.arange(self.max_items + 1) * drawn[1])).astype(int)
-        gold = rng.random(self.max_items) < (self.shares[[1, 0]] / judged)[given]
-        return Crosstab(gold, given, points=2, weights=(judged / drawn)[given]), None
+        verdict = np.diff(np.rint(np.arange(self.max_items + 1) * drawn[1])).astype(int)
+        gold = rng.random(self.max_items) < (shares[[1, 0]] / judged)[verdict]
+        tp, fn, fp, tn = self.shares
+        given = verdict if self.another is None else pools.judged(rng, gold, (tp / (tp + fn), tn / (fp + tn)))
+        return Crosstab(gold, given, points=2, weights=(judged / drawn)[verdict]), None
 
 
 @dataclass
@@ -77,6 +83,9 @@ AT_A_FLOOR = {
     "α = 0.7, at most 1,000 items": Setting(with_coefficient(0.7, 0.7), 1000),
     "α = 0.7, clusters of 4": Setting(with_coefficient(0.7, 0.7), cluster=4),
     "α = 0.7, a drawn pack": Drawn(with_coefficient(0.7, 0.9)),
+    "α = 0.7, a pack drawn by another judge": Drawn(
+        with_coefficient(0.7, 0.9), another=cells(0.9, 0.95, 0.95)
+    ),
     "α = 0.7, five points": Rated(rating_by_chance(0.7, [0.1, 0.15, 0.25, 0.3, 0.2])),
     "α = 0.665, gold passes 80%": Setting(with_coefficient(0.665, 0.8)),
     "κ = 0.6, α not gated": Setting(with_coefficient(0.6, 0.88), floors={"alpha": False}),

@@ -137,13 +137,11 @@ class Crosstab:
     def _squares(self) -> Floats:
         return self.weighted if self.weights is None else self._tally(self.weights**2)
 
-    @cached_property
-    def _unseen(self) -> Floats:
-        """What an item that the sample missed would weigh: as much as others with the judge's answer do."""
-        weight, squares = self.weighted.sum(axis=0), self._squares.sum(axis=0)
-        return np.asarray(
-            np.divide(squares, weight, out=np.full(self.points, squares.sum() / self.n), where=weight > 0)
-        )
+    def _unseen(self, axis: int) -> Floats:
+        """What an item that the sample missed would weigh: like others with its answer (0) or gold (1)."""
+        weight, squares = self.weighted.sum(axis=axis), self._squares.sum(axis=axis)
+        usual = np.full(self.points, squares.sum() / self.n)
+        return np.asarray(np.divide(squares, weight, out=usual, where=weight > 0))
 
     def _effect(self, pulls: Floats, gold: int | None = None) -> float:
         """The clusters' design effect, given the pull of an item in each cell."""
@@ -164,8 +162,10 @@ class Crosstab:
         if self.weights is None:
             return Rate(value, n, int(self.counts[rows][hit].sum()), size)
         # The rarer outcome decides the variance, so what its items weigh counts most.
-        imaginary = self._unseen * PRIOR_ITEMS / self.points**2
-        weight, squares = weight + imaginary, self._squares[rows] + imaginary * self._unseen
+        # A judge that the draw did not follow may make its errors among the heaviest items.
+        unseen = np.maximum(self._unseen(0), self._unseen(1)[:, None])[rows]
+        imaginary = unseen * PRIOR_ITEMS / self.points**2
+        weight, squares = weight + imaginary, self._squares[rows] + imaginary * unseen
         pulls = (hit - (share := weight[hit].sum() / weight.sum())) ** 2
         unit = (pulls * squares).sum() / (pulls * weight).sum() if share < 1 else 1.0
         return Rate(value, n, None, size / float(unit))
@@ -186,7 +186,7 @@ class Crosstab:
             table = np.triu(table) + np.tril(table, -1).T
         given, gold = np.nonzero(table.T)
         rows, counts = np.searchsorted(used, np.column_stack([gold, given])), table[gold, given]
-        units = () if self.weights is None else (self._squares[gold, given] / counts, self._unseen[used])
+        units = () if self.weights is None else (self._squares[gold, given] / counts, self._unseen(0)[used])
         patterns = Patterns("alpha" if is_alpha else "cohen", distance, rows, counts, *units)
         pulls = np.zeros_like(table)
         pulls[gold, given] = patterns.pulls

@@ -106,7 +106,7 @@ def true_rate(verdicts: Values, labels: Values, *, strata: Values | None = None)
         elif label is not None:
             raise BadInputError(f"labels must hold only True, False and None, not {label!r}.")
     groups = [Group(*key, size, labelled[key]) for key, size in sizes.items()]
-    return _estimate(groups, groups)
+    return estimate_of(groups, groups)
 
 
 def pool_rates(groups: Sequence[Group]) -> PoolRates:
@@ -119,7 +119,7 @@ def pool_rates(groups: Sequence[Group]) -> PoolRates:
 
 
 def _pool_rate(part: Sequence[Group], pool: Sequence[Group]) -> PoolRate:
-    n, true = sum(group.size for group in part), _estimate(part, pool)
+    n, true = sum(group.size for group in part), estimate_of(part, pool)
     alone, worth = undefined("there are no labels", 0) if not true.n else true, None
     if true.n and true.value is not None and true.low is not None and true.high is not None:
         low, high = wilson(true.value, true.n)
@@ -156,7 +156,7 @@ def _by(field: str, groups: Sequence[Group]) -> dict[Any, list[Group]]:
     return found
 
 
-def _estimate(part: Sequence[Group], pool: Sequence[Group]) -> Estimate:
+def estimate_of(part: Sequence[Group], pool: Sequence[Group]) -> Estimate:
     """One Beta draw for each verdict. One for each group would let the priors outweigh a few labels."""
     total, labels = sum(group.size for group in part), sum(len(group.gold) for group in part)
     if not total:
