@@ -1,4 +1,6 @@
+from . import judges as judges
 from . import notebook as notebook
+from . import plots as plots
 from . import scorers as scorers
 from . import stats as stats
 from ._agree.agreement import Agreement as Agreement
@@ -34,6 +36,8 @@ from ._study.annotate import Annotated as Annotated
 from ._study.annotate import annotate as annotate
 from ._study.calibration.result import Calibration as Calibration
 from ._study.calibration.run import calibrate as calibrate
+from ._study.develop.result import Tried as Tried
+from ._study.develop.run import try_judge as try_judge
 from ._study.frames import StudyFrames as StudyFrames
 from ._study.frames import study as study
 from ._study.import_labels import Imported as Imported

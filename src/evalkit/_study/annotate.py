@@ -82,13 +82,8 @@ def annotate(study: str, *, annotator: str, workspace: Location | None = None) -
         already_labelled=len(wanted - asked),
         failed=failed,
         causes=tuple(dict.fromkeys(cause for grading in gradings for cause in grading.messages)),
-        usage=_total([grading.usage for grading in gradings]),
+        usage=Usage.total([grading.usage for grading in gradings]),
     )
-
-
-def _total(usages: list[Usage]) -> Usage:
-    counts = {name: [getattr(usage, name) for usage in usages] for name in Usage.model_fields}
-    return Usage(**{name: sum(each) for name, each in counts.items() if None not in each})
 
 
 def _label(study: Study, name: str, model: ModelAnnotator, criterion: Criterion, ids: list[str]) -> Grading:

@@ -8,9 +8,9 @@ from enum import StrEnum
 from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings
 from evalkit._result import Frozen
+from evalkit._study.calibration.obstacles import obstacles
 from evalkit._study.calibration.result import Split
 from evalkit._study.calibration.rules import Outcome, Reason
-from evalkit._study.calibration.run import obstacles
 from evalkit._study.calibration.standing import Rank, Standing, standing
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State

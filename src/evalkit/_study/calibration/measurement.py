@@ -11,6 +11,7 @@ from evalkit._readers import Table
 from evalkit._study.calibration import pool, statistics
 from evalkit._study.calibration.history import History
 from evalkit._study.calibration.limitations import describe_gold, limitations
+from evalkit._study.calibration.obstacles import Obstacles
 from evalkit._study.calibration.people import Ratings
 from evalkit._study.calibration.post_hoc import Hindsight
 from evalkit._study.calibration.result import CriterionResult, JudgeResult, PostHoc
@@ -21,8 +22,6 @@ from evalkit._study.calibration.verdicts import Verdicts, lacking, read_verdicts
 from evalkit._study.criterion import Criterion
 from evalkit._wording import some
 from evalkit.stats._estimate import reaches
-
-Obstacles = dict[Reason, list[str]]
 
 
 class Measurement:

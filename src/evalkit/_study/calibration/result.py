@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, computed_field
+from pydantic import computed_field
 
 from evalkit._errors import BadInputError
 from evalkit._eval_result import EvalResult
@@ -245,8 +245,6 @@ class Calibration(CriterionResult, Recorded, TableResult):
     is_recheck: bool = False
     provenance: Provenance
     unchanged: bool = False
-    # The start of each missed item's text, which the report takes from the pack.
-    excerpts: dict[str, str] = Field(default={}, exclude=True, repr=False)
 
     @property
     def _scope(self) -> str:

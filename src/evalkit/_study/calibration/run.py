@@ -12,7 +12,8 @@ from evalkit._ledger import Render
 from evalkit._readers import Columns, Sources, Table
 from evalkit._runner.report import renderer
 from evalkit._study.calibration.history import History
-from evalkit._study.calibration.measurement import Measurement, Obstacles
+from evalkit._study.calibration.measurement import Measurement
+from evalkit._study.calibration.obstacles import obstacles
 from evalkit._study.calibration.recheck import rechecked
 from evalkit._study.calibration.result import (
     LABEL_IDS,
@@ -24,11 +25,9 @@ from evalkit._study.calibration.result import (
 from evalkit._study.calibration.rows import ROWS, Row, encode_rows
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.standing import line_stopped
-from evalkit._study.gold import State
 from evalkit._study.items import DIGESTS, READERS
 from evalkit._study.protocol import Person, require_one_criterion_each
 from evalkit._study.study import Study
-from evalkit._wording import count, some
 from evalkit._workspace import Location, Workspace
 
 _SOFTWARE = ("evalkit-workbench", "numpy", "scipy", "statsmodels", "krippendorff", "papermill")
@@ -134,40 +133,6 @@ def record_calibration(
         if unless_unchanged and not recheck and (same := _repeated(study, result, files)):
             return same.model_copy(update={"unchanged": True})
         return study.ledger.add(result, files, render)
-
-
-def obstacles(study: Study) -> Obstacles:
-    """What voids a study before any verdict is looked at: the first of these that applies."""
-    if changes := study.changed_protocol():
-        return {Reason.PROTOCOL_CHANGED: changes}
-    if changes := study.changed_evidence():
-        return {Reason.EVIDENCE_CHANGED: changes}
-    found: Obstacles = {}
-    for criterion in study.protocol.by_criterion.values():
-        gold = {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
-        incomplete = [key for key in gold if gold[key].state is State.INCOMPLETE]
-        unresolved = [key for key in gold if gold[key].state is State.UNRESOLVED]
-        if incomplete:
-            needed = count(study.protocol.labels_per_item or 1, "label") + criterion.place
-            found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
-                f"{count(len(incomplete), 'item lacks its', 'items lack their')} {needed}: "
-                f"{some(incomplete)}."
-            )
-        if unresolved:
-            found.setdefault(Reason.DISAGREEMENTS_UNRESOLVED, []).append(
-                f"{count(len(unresolved), 'disagreement lacks', 'disagreements lack')} a resolution"
-                f"{criterion.place}: {some(unresolved)}."
-            )
-        if not (incomplete or unresolved) and len({item.label for item in gold.values()} - {None}) < 2:
-            items = (
-                f"The hold-out of {count(len(gold), 'item')} that the dev share leaves"
-                if study.dev
-                else "Gold"
-            )
-            found.setdefault(Reason.SINGLE_CLASS_GOLD, []).append(
-                f"{items} has only one class{criterion.place}, and a judge must tell two apart. Add items."
-            )
-    return found
 
 
 def _judges(

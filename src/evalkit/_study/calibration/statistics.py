@@ -55,7 +55,7 @@ def measure_judge(
         **outcome,
         **{name: value for name, value in Measures.of(table) if name != "gating"},
         **scale.measure(table),
-        **(_order_and_length(rows) if scale.paired else {"verbosity_bias": _verbosity_bias(scale, rows)}),
+        **(order_and_length(rows) if scale.paired else {"verbosity_bias": _verbosity_bias(scale, rows)}),
         "settled": found.settled,
         "table": tuple(map(tuple, table.counts.tolist())),
         "faults": sum(row.verdict.fault is not None for row in rows),
@@ -120,7 +120,7 @@ def _verbosity_bias(scale: Scale, rows: Sequence[Graded]) -> Estimate:
     return correlation(lengths, errors, clusters=_clusters(answered), weights=_weights(answered))
 
 
-def _order_and_length(rows: Sequence[Graded]) -> dict[str, Estimate]:
+def order_and_length(rows: Sequence[Graded]) -> dict[str, Estimate]:
     """A fault is never consistent. A tie, and outputs of one length, say nothing about length."""
     longer = {
         row.item.task_id: "a" if len(a) > len(b) else "b"

@@ -123,8 +123,7 @@ class Verdicts:
 
 
 def require_credential(name: str, judge: JudgeSettings) -> None:
-    if judge.function:
-        judge.loaded  # noqa: B018 (one that cannot be imported is refused before any judge is paid)
+    judge.ready()
     if not judge.has_credential():
         raise BadInputError(
             f'Judge "{name}" has no credential: set {judge.key_variable}. Nothing was recorded.'

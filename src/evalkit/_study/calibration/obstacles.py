@@ -1,0 +1,44 @@
+"""What voids a study before any verdict is looked at."""
+
+from evalkit._study.calibration.rules import Reason
+from evalkit._study.gold import State
+from evalkit._study.study import Study
+from evalkit._wording import count, some
+
+Obstacles = dict[Reason, list[str]]
+
+
+def obstacles(study: Study) -> Obstacles:
+    """The details of each reason. A changed protocol, and then changed evidence, hide the others."""
+    if changes := study.changed_protocol():
+        return {Reason.PROTOCOL_CHANGED: changes}
+    if changes := study.changed_evidence():
+        return {Reason.EVIDENCE_CHANGED: changes}
+    found: Obstacles = {}
+    for criterion in study.protocol.by_criterion.values():
+        gold = {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
+        incomplete = [key for key in gold if gold[key].state is State.INCOMPLETE]
+        unresolved = [key for key in gold if gold[key].state is State.UNRESOLVED]
+        if incomplete:
+            needed = count(study.protocol.labels_per_item or 1, "label") + criterion.place
+            found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
+                f"{count(len(incomplete), 'item lacks its', 'items lack their')} {needed}: "
+                f"{some(incomplete)}."
+            )
+        if unresolved:
+            found.setdefault(Reason.DISAGREEMENTS_UNRESOLVED, []).append(
+                f"{count(len(unresolved), 'disagreement lacks', 'disagreements lack')} a resolution"
+                f"{criterion.place}: {some(unresolved)}."
+            )
+        if not (incomplete or unresolved) and len({item.label for item in gold.values()} - {None}) < 2:
+            items = (
+                f"The hold-out of {count(len(gold), 'item')} that the dev share leaves"
+                if study.dev
+                else "Gold"
+            )
+            found.setdefault(Reason.SINGLE_CLASS_GOLD, []).append(
+                f"{items} has only one class{criterion.place}, and a judge must tell two apart. Add items."
+            )
+    return found
+
+
