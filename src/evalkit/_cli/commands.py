@@ -25,6 +25,7 @@ COMMANDS = {
     "annotate": "Have a model annotator label the pack.",
     "template": "Write a sheet to label elsewhere.",
     "import": "Bring labels in, all or none.",
+    "try": "Measure a judge on a study's dev share, and show its misses.",
     "calibrate": "Measure judges against gold, and freeze the report.",
     "publish": "Freeze a suite's settings and cases as its next version.",
     "run": "Score outputs against a suite.",
