@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 GGUF := .evalkit/smollm2-135m-instruct.gguf
-BENCHMARKS := coverage gate_power stats_speed labelling judging scoring gate_report growth
+BENCHMARKS := coverage sequential gate_power drift stats_speed labelling judging trying scoring gate_report growth
 
 .PHONY: demo test lint reference test-install test-real-model benchmarks
 

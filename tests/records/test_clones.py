@@ -75,17 +75,21 @@ def pull(root, choice):
 
 def gate(root, choice):
     result = w.gate(root, w.outputs(N, wrong=range(1, 4)), verdicts=judged(choice != 2))
-    return result.verdict, result.reasons
+    return result.verdict, result.reasons, result.judge.standing
 
 
 def play(origin, folder, seed, hours):
     """What each command answered, and the clone that has merged the other."""
     draw, answers = random.Random(seed), []
     clones = [shutil.copytree(origin, folder / name) for name in "ab"]
-    # Few kinds of command in a game, so that the clones often do the same thing.
-    commands = [calibrate, *draw.sample([stop, pin, publish, pack, gate], 2)]
-    script = [(draw.choice(commands * 2 + [pull]), draw.randrange(2), draw.randrange(3)) for _ in range(9)]
-    for command, who, choice in [(calibrate, draw.randrange(2), 0), *script, (pull, 0, 0), (gate, 0, 0)]:
+    script = [(calibrate, 0, 0), (calibrate, 1, draw.choice([0, 0, 0, 2]))]
+    for _ in range(4):
+        # Mostly both clones do the same thing, each in its own way, since that is what forks.
+        command = draw.choice([calibrate, stop, pin, pin, publish, pack, gate, pull])
+        script += [
+            (command, who, draw.randrange(3)) for who in draw.choice([[0], [1], [0, 1], [1, 0], [1, 0, 1]])
+        ]
+    for command, who, choice in [*script, (pull, 0, 0), (gate, 0, 0)]:
         with clock(hours[who]):
             try:
                 answer = command(clones[who], choice)
