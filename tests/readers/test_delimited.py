@@ -161,6 +161,11 @@ def test_a_tsv_file_that_quotes_only_some_cells_is_refused(save, quoted):
     assert "row 3: a cell goes on after its closing double quote" in refusal(outputs, path)
 
 
+def test_a_quoted_line_break_never_splits_a_row_of_a_tsv_file(save):
+    path = save('id\toutput\tmodel\na\t"two\nlines"\tm\nb\t"Hey Jude" was first\tm\n')
+    assert "row 3: a cell goes on" in refusal(outputs, path)
+
+
 @pytest.mark.parametrize("last", ["Total,,3", "TOTAL:,2 items,", "Grand total,,", "Average,,50%\n,,"])
 @pytest.mark.parametrize("role", ["items", "cases", "ratings"])
 def test_a_row_of_totals_is_not_an_item(save, role, last):

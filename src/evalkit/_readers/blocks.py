@@ -15,6 +15,7 @@ _RESULT = re.compile(r"(.*_)?(tool|execution)[_-]result|.*_call_(output|response
 # Gemini's and Bedrock's parts have no type, but one of these keys.
 _PART = re.compile(rf"{_CALL.pattern}|{_RESULT.pattern}|(inline|file)_data")
 _MEDIA = re.compile(r"((input|output)_)?(image(_url)?|audio|video)|input_file|computer_screenshot|base64")
+_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _OPAQUE = ("cache_control", "encrypted_content", "internal")
 _IDS = ("tool_use_id", "call_id", "tool_call_id", "id")
 _ENVELOPE = (*_IDS, "type", "name", "status", "caller", "container_id", "is_error", "error")
@@ -24,7 +25,7 @@ _RESULTS = ("output", "outputs", "result", "results", "response")
 
 def snake(block: Block) -> Block:
     """The fields that are set. Gemini's REST API writes functionCall where its SDK writes function_call."""
-    return {re.sub("(?<=[a-z])(?=[A-Z])", "_", k).lower(): v for k, v in block.items() if v is not None}
+    return {k if k.islower() else _HUMP.sub("_", k).lower(): v for k, v in block.items() if v is not None}
 
 
 def typed(block: Any) -> Any:
@@ -82,12 +83,11 @@ def shown(blocks: list[Any], *, in_full: bool) -> str:
     """Text as it is, and a mark for any other block, unless it is a tool's result and so shown `in_full`."""
 
     def text(block: Any) -> str:
-        kind = _kind(block)
+        if not (kind := _kind(block)):
+            return text_of(block)
         if kind in _TEXT and (keys := [key for key in ("text", "refusal", "content") if key in block]):
             return text_of(block[keys[0]])
-        if kind and not in_full:
-            return f"[{text_of(kind)} not shown]"
-        return text_of(_readable(block) if kind else block)
+        return text_of(_readable(block) if in_full else f"[{kind} not shown]")
 
     return "\n".join(filter(None, map(text, blocks)))
 

@@ -46,12 +46,13 @@ def read_delimited(request: Request, text: str) -> Table:
         except csv.Error as error:
             sign = next(sign for sign in _CAUSES if sign in str(error))
         # Text after a closing quote shows that a TSV file was written with no quoting at all.
-        if quote and not sign and delimiter == "\t" and not _ESCAPED_QUOTE.search(text):
+        if quote and not sign and delimiter == "\t" and not _relies_on_quotes(text):
             with suppress(BadInputError):
                 return read(None)
         raise request.error(f"row {next(row)}", _CAUSES[sign].format(limits.CELL_CHARACTERS))
 
-    return replace(read('"'), _point_is_decimal=delimiter != ";")
+    bounded = min(len(text), csv.field_size_limit()) <= limits.CELL_CHARACTERS
+    return replace(read('"'), _all_plain=bounded, _point_is_decimal=delimiter != ";")
 
 
 def _trial(request: Request, text: str, delimiter: str) -> tuple[tuple[int, ...], str, list[list[str]], int]:
@@ -64,6 +65,12 @@ def _trial(request: Request, text: str, delimiter: str) -> tuple[tuple[int, ...]
     named = bool(request.required) and request.fits(header)
     merit = named, -at * named, len(request.found(header)), even, len(header), delimiter == ","
     return merit, delimiter, top, at
+
+
+def _relies_on_quotes(tsv: str) -> bool:
+    """Whether a cell has a doubled quote inside its own, or seems to hold a tab or a line break."""
+    widths = {line.count("\t") for line in re.findall(r"[^\r\n]+", tsv)} - {0}
+    return len(widths) > 1 or bool(_ESCAPED_QUOTE.search(tsv))
 
 
 def _spaced(rows: list[list[str]]) -> float:

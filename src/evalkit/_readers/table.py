@@ -28,6 +28,8 @@ class Table:
     _place: Callable[[int], str]
     # In a file of semicolons, a point may as well mark thousands.
     _point_is_decimal: bool = True
+    # Set where the parser itself can only give text that is within the limit.
+    _all_plain: bool = False
     # The program whose file this was read as.
     tool: str | None = None
     # Whether cells were filled in or retyped, which the first release did not do.
@@ -67,9 +69,9 @@ class Table:
 
     def ids(self, column: str, *, unique: bool = False) -> list[str]:
         """Text as typed, outer spaces aside. None may be empty."""
-        ids = [word or "" for word in self.words(column)]
-        if not all(ids):
-            raise self.error(ids.index(""), f"{column} is empty. Fill it in or remove the row.")
+        words = self.words(column)
+        if len(ids := [*filter(None, words)]) < len(words):
+            raise self.error(words.index(None), f"{column} is empty. Fill it in or remove the row.")
         if unique and len(set(ids)) < len(ids):
             first: dict[str, int] = {}
             again = next(i for i, word in enumerate(ids) if first.setdefault(word, i) != i)
@@ -135,9 +137,14 @@ class Table:
     def _is_plain(self, column: str) -> bool:
         """Whether a whole column is fit to hand over as it is, told without a loop in Python."""
         cells = self._columns.get(column, ())
+        if cells and self._all_plain:
+            return True
         if set(map(type, cells)) != {str} or max(map(len, cells)) > limits.CELL_CHARACTERS:
             return False
-        return all(encodable(cell) is cell for cell in filterfalse(str.isascii, cells))
+        try:
+            return all(map(str.encode, filterfalse(str.isascii, cells)))
+        except UnicodeEncodeError:
+            return False
 
     def _each(self, column: str, convert: Callable[[Any], T]) -> list[T]:
         values: list[T] = []

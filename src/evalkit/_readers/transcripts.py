@@ -69,13 +69,14 @@ def _messages(entry: Block) -> Iterator[Message]:
 
     blocks: list[Any] = [*map(typed, content)] if isinstance(content, list) else [content]
     for block in blocks:
-        if role != "tool" and is_call(block):
+        result = isinstance(block, dict) and is_result(block)
+        if isinstance(block, dict) and role != "tool" and is_call(block):
             calls.append(call_of(block))
-        elif not is_result(block):
+        elif not result:
             said.append(block)
         # Anthropic puts results in the user's turn. A tool that the provider runs has its result in the
         # assistant's turn, or in the very block of its call.
-        if is_result(block):
+        if result:
             if calls:
                 yield spoken()
                 said, calls = [], []
@@ -83,7 +84,7 @@ def _messages(entry: Block) -> Iterator[Message]:
             answered = True
     legacy = [entry["function_call"]] if isinstance(entry.get("function_call"), dict) else []
     calls += map(call_of, [*_objects(entry.get("tool_calls")), *legacy])
-    said.append(entry.get("refusal"))
+    said += filter(None, [entry.get("refusal")])
     if isinstance(entry.get("error"), dict):  # A tool that failed, in Inspect.
         said.append(f"[error] {text_of(entry['error'].get('message'))}")
     if (message := spoken()).content or calls:

@@ -23,10 +23,10 @@ _NOT_OWN = {
 
 def samples(request: Request, data: bytes) -> list[Sample]:
     tasks = parse_rows(request, decode(data, request.name))[0]
-    if any("data" not in task and "annotator" in task for task in tasks):
+    if not all(isinstance(task.get("data"), dict) for task in tasks):
         raise BadInputError(
-            f"{request.name} is a JSON-MIN export, which has Label Studio's own numbers in place of your "
-            "ids. Export it again as JSON (not JSON-MIN)."
+            f"{request.name} is not Label Studio's full export, the only one that keeps your ids apart from "
+            "its own. Export it again as JSON (not JSON-MIN)."
         )
     labelling = request.role in (Role.LABELS, Role.RATINGS)
     submitted = [_submitted(task) if labelling else [] for task in tasks]
