@@ -76,6 +76,26 @@ def test_saving_adds_a_table_once_and_keeps_the_rest(server, root):
         Judge(**keys | {"model": "other"}, workspace=root).save("v1.2")
 
 
+def test_a_function_is_saved_as_a_module_if_it_stands_alone(root):
+    def alone(item):
+        import re
+
+        return any(re.fullmatch(digit, item.output) for digit in "4")
+
+    def leaning(item):
+        return any(item.output in FRAME for _ in "4")
+
+    for _ in range(2):
+        Judge(**MINE | {"function": alone}, workspace=root).save("v-2")
+    assert Judge.load("v-2", workspace=root).grade(FRAME, **MAPPED)["label"].tolist() == [True, False, False]
+    with pytest.raises(BadInputError, match="uses FRAME"):
+        Judge(**MINE | {"function": leaning}, workspace=root).save("v-3")
+    (root / "judge_v_4.py").write_text("mine = 1")
+    with pytest.raises(BadInputError, match="Choose a new name"):
+        Judge(**MINE | {"function": alone}, workspace=root).save("v-4")
+    assert (root / "judge_v_4.py").read_text() == "mine = 1"
+
+
 def test_mistakes_are_named(server, root):
     judge = Judge(**server.keys(), workspace=root)
     for mistake, message in [
@@ -84,7 +104,7 @@ def test_mistakes_are_named(server, root):
         (lambda: Judge.load("absent", workspace=root), 'no judge "absent"'),
         (lambda: judge.grade(FRAME), "nothing to grade"),
         (lambda: judge.grade(FRAME, scale="stars", **MAPPED), "stars"),
-        (lambda: Judge(**MINE | {"function": len}, workspace=root).save("j"), "in a module"),
+        (lambda: Judge(**MINE | {"function": len}, workspace=root).save("j"), "cannot be saved"),
     ]:
         with pytest.raises(BadInputError, match=message):
             mistake()

@@ -3,7 +3,10 @@
 import csv
 import json
 import shlex
+import subprocess
+import sys
 
+import nbformat
 import pytest
 import workspaces as w
 from loopback import Error, Loopback, choice, in_turn, rating, shown, verdict
@@ -250,3 +253,26 @@ def test_nq301_shows_gpt_4s_reasons_and_counts_its_blanks_as_wrong(root, shared)
             row["task_id"]: row["reason"].strip() for row in csv.DictReader(file) if row["judge"] == "gpt-4"
         }
     assert all((miss.reason or "") == reasons[miss.task_id] for miss in tried.misses)
+
+
+def test_the_notebook_compares_two_versions_and_saves_one_that_can_be_calibrated(root, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+    split(root)
+    path = root / "notebooks" / "develop.ipynb"
+    book = nbformat.read(path, as_version=4)
+    cells = {cell.id: cell for cell in book.cells}
+    cells["parameters"].source += '\nstudy, save_as = "s", "even"'
+    edited = cells["judge"].source.replace("return not invented", "return int(item.output[7:10]) % 2 == 0")
+    again = [
+        edited,
+        cells["try"].source,
+        "assert tried.against.fixed and not tried.misses",
+        cells["misses"].source,
+    ]
+    book.cells[-1:-1] = map(nbformat.v4.new_code_cell, again)
+    nbformat.write(book, path)
+    nbval = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env", path]
+    done = subprocess.run(nbval, cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    judge = w.calibrate(root, [], judges="even").judges["even"]
+    assert (judge.outcome, judge.post_hoc) == ("graduated", False)

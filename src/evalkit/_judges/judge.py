@@ -1,6 +1,5 @@
 """A judge as a Python object."""
 
-import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,16 +10,14 @@ from pydantic import ValidationError
 
 from evalkit._errors import BadInputError
 from evalkit._judges.grading import grade
+from evalkit._judges.saving import save_judge
 from evalkit._judges.settings import JudgeSettings, load_judges
 from evalkit._judges.showing import has_work, sides
 from evalkit._judges.tables import ITEM_COLUMNS, views_of
-from evalkit._ledger.files import drafted, move
-from evalkit._ledger.lines import contents
 from evalkit._readers import Columns, Role, Source, read_table
-from evalkit._readers.files import decode
 from evalkit._scales import Point, scale_of
 from evalkit._wording import some
-from evalkit._workspace import Location, Workspace, checked_name
+from evalkit._workspace import Location, Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +36,7 @@ class Judge:
         workspace, or else the current folder.
     **keys
         The keys of a table of `judges.toml`. Here `function` may also be the function itself, which is
-        then neither cached nor saved, as evalkit cannot see what it depends on.
+        then not cached, as evalkit cannot see what it depends on.
 
     Examples
     --------
@@ -66,6 +63,7 @@ class Judge:
         if self._is_object:
             vars(self._settings).update(loaded=function, source_sha256=None)
         self._settings.ready()
+        self._identity = self._settings.identity()
 
     @classmethod
     def load(cls, name: str, *, workspace: Location | None = None) -> Self:
@@ -154,31 +152,21 @@ class Judge:
     def save(self, name: str) -> None:
         """Add the judge to `protocols/judges.toml`. A different judge of that name is never replaced.
 
+        A function that was given itself is written to the module `judge_<name>.py`, so it must hold its own
+        imports and constants.
+
         Parameters
         ----------
         name : str
             The name by which studies and suites will find it.
         """
-        workspace, keys = Workspace.find(self._workspace.root), self._keys
-        if self._is_object:
-            raise BadInputError(
-                'Put the function in a module, and give it as function="module:name", to save it.'
-            )
-        if JudgeSettings(**keys).within(workspace.root).identity() != self._settings.identity():
+        workspace = Workspace.find(self._workspace.root)
+        function = self._settings.loaded if self._is_object else None
+        if not function and JudgeSettings(**self._keys).within(workspace.root).identity() != self._identity:
             raise BadInputError(
                 "The judge's module or examples have changed since it was made. Put them back."
             )
-        with workspace.lock("judges"):
-            if other := load_judges(workspace.judges).get(checked_name("a judge", name)):
-                if other.model_dump() != self._settings.model_dump():
-                    raise BadInputError(
-                        f'protocols/judges.toml has another judge "{name}". Choose a new name.'
-                    )
-                return
-            lines = [f"[{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
-            before = decode(contents(workspace.judges), workspace.judges.name).rstrip()
-            with drafted("\n".join([before, "", *lines, ""]).lstrip().encode(), workspace.scratch()) as draft:
-                move(draft, workspace.judges)
+        save_judge(workspace, name, self._keys, function)
 
     def __repr__(self) -> str:
         return f"Judge({', '.join(f'{key}={value!r}' for key, value in self._keys.items())})"
@@ -190,10 +178,3 @@ class Judge:
     @property
     def _cache(self) -> Path | None:
         return None if self._is_object else self._workspace.cache
-
-
-def _toml(value: object) -> str:
-    """JSON spells a number, a switch and a line of text as TOML does."""
-    if isinstance(value, str) and "\n" in value:
-        return '"""\n' + "\n".join(_toml(line)[1:-1] for line in value.split("\n")) + '"""'
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

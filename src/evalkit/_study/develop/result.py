@@ -23,6 +23,7 @@ class TriedJudge(Measures):
     bias: Estimate | None = None
     spearman: Estimate | None = None
     position_consistency: Estimate | None = None
+    longer_wins: Estimate | None = None
     faults: int
     messages: tuple[str, ...]
     usage: Usage

@@ -8,7 +8,7 @@ from evalkit._judges import Grading, Judge, Usage
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Sources
 from evalkit._study.calibration.rules import Measures
-from evalkit._study.calibration.statistics import Graded, crosstab
+from evalkit._study.calibration.statistics import Graded, crosstab, order_and_length
 from evalkit._study.criterion import Criterion
 from evalkit._study.develop.bench import Bench, entrant
 from evalkit._study.develop.probes import run_probes
@@ -114,9 +114,7 @@ def _measured(criterion: Criterion, rows: Sequence[Graded], grading: Grading) ->
     table = crosstab(criterion.scale, rows)
     own = criterion.scale.measure(table)
     if criterion.scale.paired:
-        own["position_consistency"] = proportion(
-            sum(len({*(row.verdict.orders or ())}) == 1 for row in rows), len(rows)
-        )
+        own |= order_and_length(rows)
     faults = sum(row.verdict.fault is not None for row in rows)
     return TriedJudge(
         **dict(Measures.of(table)), **own, faults=faults, messages=grading.messages, usage=grading.usage

@@ -1,0 +1,73 @@
+"""Adding a judge to judges.toml. Nothing that is there already is changed."""
+
+import builtins
+import inspect
+import json
+import re
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from symtable import SymbolTable, symtable
+from typing import Any
+
+from evalkit._errors import BadInputError
+from evalkit._judges.settings import JudgeSettings, load_judges
+from evalkit._ledger.files import drafted, move
+from evalkit._ledger.lines import contents
+from evalkit._readers.files import decode
+from evalkit._wording import some
+from evalkit._workspace import Workspace, checked_name
+
+
+def save_judge(
+    workspace: Workspace, name: str, keys: dict[str, Any], function: Callable[..., Any] | None
+) -> None:
+    """A `function` gets a module of its own, so that later edits of others leave its identity alone."""
+    files: dict[Path, str] = {}
+    with workspace.lock("judges"):
+        other, taken = load_judges(workspace.judges).get(checked_name("a judge", name)), False
+        if function:
+            module = workspace.root / ("judge_" + re.sub(r"\W", "_", name) + ".py")
+            files[module] = _source(function)
+            keys = keys | {"function": f"{module.stem}:{function.__name__}"}
+            taken = module.exists() and module.read_text(encoding="utf-8") != files[module]
+        if taken or (other and other.model_dump() != JudgeSettings(**keys).model_dump()):
+            raise BadInputError(f'There is another judge "{name}" already. Choose a new name.')
+        if not other:
+            lines = [f"[{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
+            before = decode(contents(workspace.judges), workspace.judges.name).rstrip()
+            files[workspace.judges] = "\n".join([before, "", *lines, ""]).lstrip()
+        for path, text in files.items():
+            with drafted(text.encode(), workspace.scratch()) as draft:
+                move(draft, path)
+
+
+def _source(function: Callable[..., Any]) -> str:
+    way_out = 'put it in a module, and give function="module:name".'
+    if not inspect.isfunction(function) or not function.__name__.isidentifier():
+        raise BadInputError(f"This function cannot be saved. Write it with def, or {way_out}")
+    try:
+        source = textwrap.dedent(inspect.getsource(function))
+    except OSError:
+        raise BadInputError(
+            f"This function cannot be saved, as Python kept no source of it. So {way_out}"
+        ) from None
+    own = {function.__name__, *(vars(builtins).keys() - function.__globals__.keys())}
+    if outside := _globals(symtable(source, "judge", "exec")) - own:
+        raise BadInputError(
+            f"{function.__name__} uses {some(outside)} from outside, so it cannot be saved. "
+            f"Move that into the function, or {way_out}"
+        )
+    return source
+
+
+def _globals(scope: SymbolTable) -> set[str]:
+    names = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()}
+    return names.union(*map(_globals, scope.get_children()))
+
+
+def _toml(value: object) -> str:
+    """JSON spells a number, a switch and a line of text as TOML does."""
+    if isinstance(value, str) and "\n" in value:
+        return '"""\n' + "\n".join(_toml(line)[1:-1] for line in value.split("\n")) + '"""'
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
