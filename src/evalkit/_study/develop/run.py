@@ -15,7 +15,7 @@ from evalkit._study.develop.probes import run_probes
 from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, TriedJudge
 from evalkit._study.study import Study
 from evalkit._workspace import Location, Workspace
-from evalkit.stats import paired_difference, proportion
+from evalkit.stats import paired_difference
 
 
 def try_judge(
