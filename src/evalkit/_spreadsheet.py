@@ -7,10 +7,11 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._ledger import lines
-from evalkit._ledger.files import drafted, move
+from evalkit._ledger.files import move, write_synced
 from evalkit._workspace import Location
 
 Cell = str | int | float | bool | None
@@ -28,34 +29,37 @@ def write_sheet(
     path: Location, header: Sequence[str], rows: Iterable[Sequence[Cell]], *, overwrite: bool = True
 ) -> int:
     """Write the whole file or none of it. Returns how many cells were cut to fit Excel."""
-    path, cut = Path(path), 0
-    table: list[Sequence[Cell]] = [[*header], *([*map(_finite, row)] for row in rows)]
-    match path.suffix.lower():
-        case ".csv":
-            data = _delimited(table, ",")
-        case ".tsv":
-            data = _delimited(table, "\t")
-        case ".jsonl":
-            data = lines.encode(dict(zip(header, row, strict=True)) for row in table[1:])
-        case ".xlsx" if len(table) > _EXCEL_ROWS:
-            raise BadInputError(f"{path}: Excel holds only {_EXCEL_ROWS:,} rows. Write .csv or .jsonl.")
-        case ".xlsx":
-            data, cut = _excel(table)
-        case _:
-            raise BadInputError(f"{path}: the name must end in .csv, .tsv, .xlsx or .jsonl.")
+    path = Path(path)
     try:
-        with drafted(data, path.parent) as draft:
+        data, cut = _encoded(path, [[*header], *([*map(_finite, row)] for row in rows)])
+        with TemporaryDirectory(prefix=".evalkit-", dir=path.parent) as folder:
+            write_synced(draft := Path(folder, "sheet"), data)
             if not overwrite:
                 path.touch(exist_ok=False)
             move(draft, path)
     except FileExistsError:
         raise BadInputError(f"{path} already exists, and was left as it is. Choose another name.") from None
     except OSError as error:
-        kind = BrokenRunError if error.errno in (errno.ENOSPC, errno.EIO) else BadInputError
-        raise kind(
-            f"{path} cannot be written: {error.strerror}. Check its folder, or choose another."
-        ) from None
+        cause = f"{path} cannot be written: {error.strerror}."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            raise BrokenRunError(f"{cause} Make room there and in the temporary folder.") from None
+        raise BadInputError(f"{cause} Check its folder, or choose another.") from None
     return cut
+
+
+def _encoded(path: Path, table: Sequence[Sequence[Cell]]) -> tuple[bytes, int]:
+    match path.suffix.lower():
+        case ".csv":
+            return _delimited(table, ","), 0
+        case ".tsv":
+            return _delimited(table, "\t"), 0
+        case ".jsonl":
+            return lines.encode(dict(zip(map(str, table[0]), row, strict=True)) for row in table[1:]), 0
+        case ".xlsx" if len(table) > _EXCEL_ROWS:
+            raise BadInputError(f"{path}: Excel holds only {_EXCEL_ROWS:,} rows. Write .csv or .jsonl.")
+        case ".xlsx":
+            return _excel(table)
+    raise BadInputError(f"{path}: the name must end in .csv, .tsv, .xlsx or .jsonl.")
 
 
 def _finite(cell: Cell) -> Cell:

@@ -3,8 +3,9 @@ import workspaces
 from labelling.sessions import act, answers, on_disk, shown, work_through
 
 import evalkit
-from evalkit._labelling.audit import audit_session, spot_check_sample
+from evalkit._labelling.audit import audit_session
 from evalkit._labelling.blind import Labelling
+from evalkit._labelling.spot_check import spot_check_sample
 from evalkit._workspace import Workspace
 
 TRUTH = workspaces.truth(8)

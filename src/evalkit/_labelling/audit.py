@@ -1,15 +1,16 @@
-"""Resolving disagreements, and spot-checking AI gold."""
+"""Resolving disagreements."""
 
 from collections.abc import Sequence
 
-from evalkit._digest import digest
 from evalkit._errors import BadInputError
-from evalkit._labelling.content import Work
 from evalkit._labelling.jupyterlab import open_lab
-from evalkit._labelling.session import SPOT_CHECK_RATIONALE, Progress, Session
-from evalkit._study.gold import State, item_gold
+from evalkit._labelling.progress import Progress, Work
+from evalkit._labelling.queue import Slot
+from evalkit._labelling.session import Session
+from evalkit._labelling.spot_check import SpotCheck
+from evalkit._scales import Point
+from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
-from evalkit._study.study import Study
 from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
 
@@ -72,51 +73,48 @@ class Audit(Session):
     work = Work.AUDIT
 
     def __init__(self, workspace: Workspace, study: str, annotator: str) -> None:
-        # For each item answered in this session, what stood beside it then.
-        self._answered_beside: dict[str, list[Label]] = {}
+        # For each answer given in this session, what stood beside it then.
+        self._answered_beside: dict[Slot, list[Label]] = {}
         super().__init__(workspace, study, annotator)
 
-    def _is_open(self, task_id: str) -> bool:
-        if self._state(task_id) is not State.UNRESOLVED:
-            return False
+    def _is_blocked(self, slot: Slot) -> bool:
+        return self._state(slot) is State.UNRESOLVED
+
+    def _is_open(self, slot: Slot) -> bool:
         # Only its author can withdraw a conflicting resolution, so asking again at once would not help.
-        return not self._own(task_id) or self._answered_beside.get(task_id) != self._by_others(task_id)
+        return self._is_blocked(slot) and (
+            not self._own(slot) or self._answered_beside.get(slot) != self._beside(slot)
+        )
 
-    def _is_blocked(self, task_id: str) -> bool:
-        return self._state(task_id) is State.UNRESOLVED
+    def _is_done(self, slot: Slot) -> bool:
+        return any(line.origin is not Origin.SPOT_CHECK for line in self._own(slot))
 
-    def _is_done(self, task_id: str) -> bool:
-        return any(line.origin is not Origin.SPOT_CHECK for line in self._own(task_id))
-
-    def _by_others(self, task_id: str) -> list[Label]:
+    def _beside(self, slot: Slot) -> list[Label]:
         labels = self.study.labels
-        others = [x for x in labels.live(task_id, resolutions=True) if x.annotator != self.annotator]
-        return labels.live(task_id) + others
+        others = [x for x in labels.live(*slot, resolutions=True) if x.annotator != self.annotator]
+        return labels.live(*slot) + others
 
-    def _reveal(self, task_id: str) -> Sequence[Label]:
-        self._shown = self._by_others(task_id)
+    def _reveal(self, slot: Slot) -> Sequence[Label]:
+        self._shown = self._beside(slot)
         return self._shown
 
-    def _offered(self, task_id: str) -> Sequence[bool | None]:
-        may_exclude = self.study.why_not_resolve(task_id, self.annotator, None) is None
-        return True, False, *[None] * may_exclude
+    def _may_exclude(self, slot: Slot) -> bool:
+        return self.study.why_not_resolve(slot.task_id, self.annotator, None, slot.criterion) is None
 
-    def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
+    def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
         if not rationale:
             raise BadInputError("A resolution needs a reason. Write down why.")
-        self._answered_beside[task_id] = self._shown
-        return self._answer_lines(task_id, label, rationale, [x for x in self._shown if not x.is_resolution])
+        self._answered_beside[slot] = self._shown
+        return self._answer_lines(slot, label, rationale, [x for x in self._shown if not x.is_resolution])
 
-    def _after_answer(self, task_id: str) -> str:
-        if self._state(task_id) is not State.UNRESOLVED:
+    def _after_answer(self, slot: Slot) -> str:
+        if not self._is_blocked(slot) or not (own := self._own(slot)):
             return ""
-        if self._is_open(task_id):
+        if self._is_open(slot):
             return " Someone answered this item meanwhile, so look at it once more."
-        label, is_person = self._own(task_id)[-1].label, self.study.protocol.is_person
-        others = {x.annotator for x in self._shown if x.is_resolution and x.label != label}
-        return (
-            f" It stays unresolved until you and {some(filter(is_person, others))} resolve it the same way."
-        )
+        others = {x.annotator for x in self._shown if x.is_resolution and x.label != own[-1].label}
+        people = some(filter(self.study.protocol.is_person, others))
+        return f" It stays unresolved until you and {people} resolve it the same way."
 
 
 class Review(Audit):
@@ -125,69 +123,15 @@ class Review(Audit):
     def __init__(self, workspace: Workspace, study: str, annotator: str, item: str) -> None:
         self._item = item
         super().__init__(workspace, study, annotator)
+        if not self._queue.open:
+            raise BadInputError(f'"{item}" still lacks labels. Have it labelled blind first.')
 
     def _in_order(self) -> list[str]:
         if self._item not in self.study.items:
             raise BadInputError(f'"{self._item}" is not in the pack. Ids are text as typed; fix the id.')
-        if self._state(self._item) is State.INCOMPLETE:
-            raise BadInputError(f'"{self._item}" still lacks labels. Have it labelled blind first.')
         return [self._item]
 
-    def _is_open(self, task_id: str) -> bool:
-        return task_id not in self._answered_beside or super()._is_open(task_id)
-
-
-def spot_check_sample(study: Study, size: int) -> list[str]:
-    """The first items of AI gold, in an order that nobody can choose once there are labels.
-
-    The seed is the first registration and each item itself, so neither an amendment nor an added
-    item draws it again. An item keeps its place once it has been checked.
-    """
-    seed = study.registrations[0].id
-    drawn = [key for key in study.items if _was_checked(study, key) or _is_ai_gold(study, key)]
-    return sorted(drawn, key=lambda key: digest([seed, study.items[key].fingerprint]))[:size]
-
-
-def _was_checked(study: Study, task_id: str) -> bool:
-    return any(line.origin is Origin.SPOT_CHECK for line in study.labels.history(task_id))
-
-
-def _is_ai_gold(study: Study, task_id: str) -> bool:
-    history = study.labels.history(task_id)
-    by_models = not any(study.protocol.is_person(line.annotator) for line in history)
-    return by_models and item_gold(history, study.protocol).state is State.SETTLED
-
-
-class SpotCheck(Session):
-    work, origin = Work.SPOT_CHECK, Origin.SPOT_CHECK
-
-    def __init__(self, workspace: Workspace, study: str, annotator: str, size: int) -> None:
-        if isinstance(size, bool) or not isinstance(size, int) or size < 1:
-            raise BadInputError(f"--spot-check is {size!r}. Give a whole number of items, 1 or more.")
-        self._size = size
-        super().__init__(workspace, study, annotator)
-        if not self._ranks:
-            raise BadInputError(
-                f'"{study}" has no AI gold to check: no item was settled by model annotators alone. '
-                "To resolve disagreements, leave out --spot-check."
-            )
-
-    def _in_order(self) -> list[str]:
-        return spot_check_sample(self.study, self._size)
-
-    def _is_open(self, task_id: str) -> bool:
-        return _is_ai_gold(self.study, task_id)
-
-    def _is_done(self, task_id: str) -> bool:
-        return _was_checked(self.study, task_id)
-
-    def _answered_before(self) -> list[str]:
-        # Since an earlier session, the person may have looked at the gold.
-        return []
-
-    def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
-        if any(line.origin is not Origin.SPOT_CHECK for line in own):
-            raise BadInputError("You have since resolved this item in an audit. Change it there.")
-        # A person's label that came in meanwhile must not be overruled unseen.
-        saw = [x for x in self.study.labels.live(task_id) if not self.study.protocol.is_person(x.annotator)]
-        return self._answer_lines(task_id, label, rationale or SPOT_CHECK_RATIONALE, saw)
+    def _is_open(self, slot: Slot) -> bool:
+        if slot in self._answered_beside and self._own(slot):
+            return super()._is_open(slot)
+        return self._state(slot) is not State.INCOMPLETE

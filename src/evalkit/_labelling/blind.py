@@ -1,8 +1,10 @@
 """Blind labelling: each person's own order, and no sight of anyone else's label."""
 
-from evalkit._labelling.content import Work
 from evalkit._labelling.jupyterlab import open_lab
-from evalkit._labelling.session import Progress, Session
+from evalkit._labelling.progress import Progress, Work
+from evalkit._labelling.queue import Slot
+from evalkit._labelling.session import Session
+from evalkit._scales import Point
 from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study
@@ -44,8 +46,8 @@ def label(
     return open_lab(Labelling(Workspace.find(workspace), study, annotator), "label", browser, port)
 
 
-def labellers(study: Study, task_id: str) -> set[str]:
-    return {line.annotator for line in study.labels.live(task_id)}
+def labellers(study: Study, slot: Slot) -> set[str]:
+    return {line.annotator for line in study.labels.live(*slot)}
 
 
 class Labelling(Session):
@@ -65,24 +67,24 @@ class Labelling(Session):
         start = order.index(max(mine)[1]) if mine else 0
         return order[start:] + order[:start]
 
-    def _is_open(self, task_id: str) -> bool:
-        if self._own(task_id):
+    def _is_open(self, slot: Slot) -> bool:
+        if self._own(slot):
             return False
         # Someone who resolved an item has had their say, and may have seen the others' labels.
-        resolved = any(line.annotator == self.annotator for line in self.study.labels.history(task_id))
-        state = self._state(task_id)
+        resolved = any(line.annotator == self.annotator for line in self.study.labels.history(*slot))
+        state = self._state(slot)
         return state is State.INCOMPLETE or not (resolved or state is State.EXCLUDED)
 
-    def _coverage(self, task_id: str) -> int:
-        return len(labellers(self.study, task_id))
+    def _coverage(self, slot: Slot) -> int:
+        return len(labellers(self.study, slot))
 
-    def _hint(self, task_id: str) -> str:
-        protocol, names = self.study.protocol, labellers(self.study, task_id)
+    def _hint(self, slot: Slot) -> str:
+        protocol, names = self.study.protocol, labellers(self.study, slot)
         if self.annotator in names or sum(map(protocol.is_person, names)) < (protocol.labels_per_item or 1):
             return ""
         return "Other people have given this item all the labels that it needs, so yours is optional."
 
-    def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
-        if own and all((line.label, line.rationale) == (label, rationale) for line in own):
+    def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
+        if {(line.label, line.rationale) for line in self._own(slot)} == {(label, rationale)}:
             return []
-        return self._answer_lines(task_id, label, rationale)
+        return self._answer_lines(slot, label, rationale)

@@ -3,13 +3,16 @@
 from enum import StrEnum
 
 from evalkit._labelling.item_display import Passage
+from evalkit._labelling.order import is_swapped
+from evalkit._labelling.progress import Work
+from evalkit._labelling.queue import Slot
 from evalkit._result import Frozen
+from evalkit._scales import Point
+from evalkit._study.labels import Label
+from evalkit._study.sheet import outputs_by_side
+from evalkit._study.study import Study
 
-
-class Work(StrEnum):
-    LABEL = "label"
-    AUDIT = "audit"
-    SPOT_CHECK = "spot_check"
+SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
 
 
 class Move(StrEnum):
@@ -26,13 +29,21 @@ class Choice(Frozen):
 
 
 class ShownLabel(Frozen):
-    """A label or a resolution, as it is shown."""
+    """A label or a resolution. If `mirrored`, its author had the sides the other way round."""
 
     annotator: str
     answer: str
     text: str
     rationale: str
     is_resolution: bool
+    mirrored: bool
+
+
+class CriterionAnswer(Frozen):
+    """One of the criteria on which an item is asked about, and the answer so far."""
+
+    name: str | None
+    text: str | None
 
 
 class ScreenContent(Frozen):
@@ -50,8 +61,42 @@ class ScreenContent(Frozen):
     actions: tuple[str, ...]
     choices: tuple[Choice, ...] = ()
     item: str | None = None
+    criterion: str | None = None
+    criteria: tuple[CriterionAnswer, ...] = ()
     passages: tuple[Passage, ...] = ()
     labels: tuple[ShownLabel, ...] = ()
     own: ShownLabel | None = None
     steps_back: int = 0
     hint: str = ""
+
+
+class Answers:
+    """The words in which one annotator answers. For a preference they name a side, never the output."""
+
+    def __init__(self, study: Study, annotator: str, slot: Slot) -> None:
+        self._study, self._task_id = study, slot.task_id
+        self._swapped = is_swapped(study, annotator, slot.task_id)
+        self.criterion = study.protocol.by_criterion[slot.criterion]
+        scale = self.criterion.scale
+        self._choices: dict[Point | None, Choice] = {}
+        for point, text, key in scale.buttons:
+            word = text.lower() if scale.paired else scale.word(point)
+            meant = outputs_by_side(self._swapped)[word] if scale.paired else point
+            # A scale's point may be called skip or back.
+            self._choices[meant] = Choice(answer=f'"{word}"' if word in [*Move] else word, text=text, key=key)
+        self._choices[None] = Choice(answer="exclude", text="⊘ Exclude", key="x")
+        self.points = {choice.answer: point for point, choice in self._choices.items()}
+
+    def choices(self, may_exclude: bool) -> tuple[Choice, ...]:
+        return tuple(choice for point, choice in self._choices.items() if may_exclude or point is not None)
+
+    def shown(self, line: Label) -> ShownLabel:
+        choice, by_person = self._choices[line.label], self._study.protocol.is_person(line.annotator)
+        return ShownLabel(
+            annotator=line.annotator,
+            answer=choice.answer,
+            text=choice.text,
+            rationale="" if line.rationale == SPOT_CHECK_RATIONALE else line.rationale,
+            is_resolution=line.is_resolution,
+            mirrored=by_person and is_swapped(self._study, line.annotator, self._task_id) != self._swapped,
+        )

@@ -6,7 +6,7 @@ from typing import Literal
 from evalkit._item_view import ItemView, Message, ToolCall
 from evalkit._result import Frozen
 
-Section = Literal["input", "transcript", "workspace", "output", "reference"]
+Section = Literal["input", "transcript", "workspace", "output", "left", "right", "reference"]
 
 
 class Passage(Frozen):
@@ -18,7 +18,8 @@ class Passage(Frozen):
     text: str
 
 
-def passages(view: ItemView) -> Iterator[Passage]:
+def passages(view: ItemView, swapped: bool = False) -> Iterator[Passage]:
+    """Of two outputs, A is on the left unless they are `swapped`."""
     if view.input is not None:
         yield Passage(section="input", kind="input", title="Input", text=view.input)
     for kind, title, text in _conversation(view.transcript):
@@ -27,6 +28,10 @@ def passages(view: ItemView) -> Iterator[Passage]:
         yield Passage(section="workspace", kind="file", title=path, text=text)
     if view.output is not None:
         yield Passage(section="output", kind="output", title="Output", text=view.output)
+    left, right = (view.output_b, view.output_a) if swapped else (view.output_a, view.output_b)
+    if left is not None or right is not None:
+        yield Passage(section="left", kind="left", title="Left", text=left or "")
+        yield Passage(section="right", kind="right", title="Right", text=right or "")
     if view.reference is not None:
         yield Passage(section="reference", kind="reference", title="Reference", text=view.reference)
 

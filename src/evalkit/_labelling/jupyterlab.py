@@ -21,7 +21,8 @@ from typing import Any, NamedTuple
 from evalkit._bundle import notebook_path
 from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._labelling.jupyter_server import SHUTDOWN_SECONDS
-from evalkit._labelling.session import Progress, Session
+from evalkit._labelling.progress import Progress
+from evalkit._labelling.session import Session
 from evalkit._workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"

@@ -1,4 +1,4 @@
-"""One person working through items: what comes next, going back, and storing each answer."""
+"""One person working through items: carrying out each action, and storing each answer."""
 
 import secrets
 import statistics
@@ -12,64 +12,18 @@ from typing import ClassVar
 
 from evalkit._digest import digest
 from evalkit._errors import BadInputError, EvalkitError
-from evalkit._labelling.content import Choice, Move, ScreenContent, ShownLabel, Work
+from evalkit._labelling.content import Answers, CriterionAnswer, Move, ScreenContent, ShownLabel
 from evalkit._labelling.item_display import passages
+from evalkit._labelling.order import is_swapped, shuffled
+from evalkit._labelling.progress import Progress, Work
+from evalkit._labelling.queue import Queue, Slot
 from evalkit._labelling.watch import StudyWatch
 from evalkit._readers.cells import encodable
-from evalkit._result import Result
+from evalkit._scales import Point
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
-
-SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
-_LABELS = {"pass": True, "fail": False, "exclude": None}
-_ANSWERS: dict[int | None, str] = {label: action for action, label in _LABELS.items()}
-_CHOICES = {
-    True: Choice(answer="pass", text="✓ Pass", key="p"),
-    False: Choice(answer="fail", text="✗ Fail", key="f"),
-    None: Choice(answer="exclude", text="⊘ Exclude", key="x"),
-}
-
-
-def _shown(line: Label) -> ShownLabel:
-    choice = _CHOICES[_LABELS[_ANSWERS[line.label]]]
-    return ShownLabel(
-        annotator=line.annotator,
-        answer=choice.answer,
-        text=choice.text,
-        rationale="" if line.rationale == SPOT_CHECK_RATIONALE else line.rationale,
-        is_resolution=line.is_resolution,
-    )
-
-
-class Progress(Result):
-    """How far a person has come in labelling, auditing or spot-checking.
-
-    Attributes
-    ----------
-    study, annotator
-        Their names.
-    work
-        ``label``, ``audit`` or ``spot_check``.
-    done, left
-        The items that this person has finished, and those that remain.
-    incomplete, unresolved
-        The items of the whole study that lack labels, and those that need a resolution.
-    """
-
-    study: str
-    annotator: str
-    work: Work
-    done: int
-    left: int
-    incomplete: int
-    unresolved: int
-
-
-def shuffled(study: Study, annotator: str | None) -> list[str]:
-    """The same on every machine, and adding items leaves the others in their order."""
-    return sorted(study.items, key=lambda task_id: digest([study.name, annotator, task_id]))
 
 
 class Session(ABC):
@@ -79,16 +33,14 @@ class Session(ABC):
     def __init__(self, workspace: Workspace, study: str, annotator: str) -> None:
         self.annotator = annotator
         self._watch = StudyWatch(workspace, study)
-        self._skipped: dict[str, int] = {}
+        self._queue = Queue()
+        self._queued_from: Study | None = None
         self._seconds: deque[float] = deque(maxlen=30)
         self._last_action: object = None
-        self._queued_from: Study | None = None
-        # Where Back leads, oldest first.
-        self._trail: list[str] = []
-        self._steps_back = 0
         self._catch_up()
-        self._trail = self._answered_before()
-        self._show_next()
+        self._queue.trail = self._answered_before()
+        self._queue.to_front()
+        self._show()
 
     @property
     def study(self) -> Study:
@@ -106,84 +58,84 @@ class Session(ABC):
             raise BadInputError("It was meant for an item that is no longer on the screen.")
         if action not in self.content.actions:
             raise BadInputError(f'"{action}" is not on offer here.')
-        task_id, own, said = self._task, self.content.own, ""
-        if task_id and action not in [*Move]:
-            said = self._answer(task_id, action, rationale or "")
-        elif task_id and own and rationale is not None:
-            said = self._answer(task_id, own.answer, rationale)
+        slot, own, said = self._queue.current, self.content.own, ""
+        if slot and action not in [*Move]:
+            said = self._answer(slot, action, rationale or "")
+        elif slot and own and rationale is not None:
+            said = self._answer(slot, own.answer, rationale)
         else:
             self._catch_up()
-        if action == Move.BACK or task_id is None:
-            self._steps_back = min(self._steps_back + 1, len(self._trail))
-        elif self._steps_back:
-            self._steps_back -= 1
-        elif task_id in self._ranks:
-            said = self._skip(task_id) if action == Move.SKIP else said
-            self._trail += [task_id] * (self._trail[-1:] != [task_id])
-        self._show_next()
+        if action == Move.BACK:
+            self._queue.back()
+        elif slot and action == Move.SKIP and not self._queue.steps_back:
+            said += self._skip(slot)
+        else:
+            self._queue.forward()
+        self._show()
         self._last_action = (turn, action, rationale)
         return said
 
-    def resume(self, item: str | None, answer: str | None = None, rationale: str = "") -> str:
-        """Show again, as it is on disk, the item that a screen last showed.
+    def resume(self, item: str, criterion: str | None, answer: str | None = None, rationale: str = "") -> str:
+        """Show again, as it is on disk, what a screen last showed.
 
         If that screen never heard what became of an `answer`, this says so, or raises.
         """
         self._catch_up()
-        task_id = next((key for key in self._ranks if self._stand_in(key) == item), None) if item else None
-        if task_id is None:
+        slots = (Slot(key, criterion) for key in self._queue.ranks if self._stand_in(key) == item)
+        if not (slot := next(filter(self._queue.holds, slots), None)):
             return ""
-        if task_id in self._open:
-            self._steps_back = 0
-        elif task_id in self._trail:
-            self._steps_back = self._trail[::-1].index(task_id) + 1
-        self._show_next(task_id)
-        if answer is None:
-            return ""
-        stored = [(x.answer, x.rationale) for x in map(_shown, self._own(task_id))]
-        if (answer, encodable(rationale).strip()) not in stored:
+        self._queue.return_to(slot)
+        self._show()
+        own = self._own_as_shown(slot)
+        if answer and (not own or (own.answer, own.rationale) != (answer, encodable(rationale).strip())):
             raise BadInputError("The notebook stopped first. Answer again.")
-        return f"Saved: {answer}."
+        return f"Saved: {answer}{self.study.protocol.by_criterion[criterion].place}." if answer else ""
 
     def progress(self) -> Progress:
         self._catch_up()
-        states = [gold.state for gold in Study(self.study.workspace, self.study.name).gold.values()]
+        states = [{*map(self._state, self._slots(key))} for key in self.study.items]
         return Progress(
             study=self.study.name,
             annotator=self.annotator,
             work=self.work,
             done=len(self._done),
-            left=len(self._open) + len(self._blocked),
-            incomplete=states.count(State.INCOMPLETE),
-            unresolved=states.count(State.UNRESOLVED),
+            left=len(self._left),
+            incomplete=sum(State.INCOMPLETE in one for one in states),
+            unresolved=sum(State.UNRESOLVED in one for one in states),
         )
 
-    def _skip(self, task_id: str) -> str:
-        self._skipped[task_id] = max(self._skipped.values(), default=0) + 1
-        self._requeue([task_id])
-        return "Skipped. It will come back at the end." if len(self._open) > 1 else "This is the last item."
+    def _skip(self, slot: Slot) -> str:
+        self._queue.skip(slot)
+        self._requeue([slot.task_id])
+        self._queue.forward()
+        return (
+            "This is the last item."
+            if self._queue.current == slot
+            else "Skipped. It will come back at the end."
+        )
 
-    def _answer(self, task_id: str, action: str, rationale: str) -> str:
+    def _answer(self, slot: Slot, answer: str, rationale: str) -> str:
         rationale = encodable(rationale).strip()
         with self.study.writing():
             self._catch_up()
-            if self._terms(task_id) != self._terms_shown:
-                self._steps_back = 0
-                self._show_next()
+            if self._terms(slot) != self._terms_shown:
+                self._queue.to_front()
+                self._show()
                 raise BadInputError("The study changed while this item was open. Read it again, then answer.")
-            own = self._own(task_id)
-            if not rationale and own and not self.content.own and own[-1].label == _LABELS[action]:
+            answers, own = Answers(self.study, self.annotator, slot), self._own(slot)
+            label = answers.points[answer]
+            if not rationale and own and not self.content.own and own[-1].label == label:
                 # Another tab gave the same answer meanwhile, and its rationale is not to be lost.
                 rationale = own[-1].rationale
-            append_labels(self.study.folder, self._lines(task_id, _LABELS[action], rationale, own))
+            append_labels(self.study.folder, self._lines(slot, label, rationale))
             # The answer is saved, whatever else is wrong. The next action meets that again.
             with suppress(EvalkitError, OSError):
                 self._catch_up()
-        if not self._steps_back:
+        if not self._queue.steps_back:
             self._seconds.append(time.monotonic() - self._shown_at)
-        replaced = {_ANSWERS[line.label] for line in own} - {action}
+        replaced = {answers.shown(line).answer for line in own} - {answer}
         instead = f", in place of your earlier {replaced.pop()}" if replaced else ""
-        return f"Saved: {action}{instead}.{self._after_answer(task_id)}"
+        return f"Saved: {answer}{answers.criterion.place}{instead}.{self._after_answer(slot)}"
 
     def _catch_up(self) -> None:
         touched = self._watch.catch_up()
@@ -194,100 +146,109 @@ class Session(ABC):
                 "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
             )
         if self._queued_from is not self.study:
-            self._ranks = {task_id: rank for rank, task_id in enumerate(self._in_order())}
-            # Each open item's place in the queue.
-            self._open: dict[str, tuple[int, ...]] = {}
+            self._queue.reorder(self._in_order(), self.study.protocol.by_criterion)
             self._done: set[str] = set()
-            self._blocked: set[str] = set()
-            if not self.study.items.keys() >= set(self._trail):
-                self._trail, self._steps_back = [key for key in self._trail if key in self.study.items], 0
-            touched, self._queued_from = set(self._ranks), self.study
+            self._left: set[str] = set()
+            touched, self._queued_from = set(self._queue.ranks), self.study
         self._requeue(touched)
 
     def _requeue(self, task_ids: Iterable[str]) -> None:
-        for key in filter(self._ranks.__contains__, task_ids):
+        for key in filter(self._queue.ranks.__contains__, task_ids):
+            slots = self._slots(key)
+            asked = [*filter(self._is_open, slots)]
+            self._queue.put(key, asked, min(map(self._coverage, asked), default=0))
             self._done.discard(key)
-            self._blocked.discard(key)
-            self._open.pop(key, None)
-            if self._is_open(key):
-                self._open[key] = self._skipped.get(key, 0), self._coverage(key), self._ranks[key]
-            elif self._is_blocked(key):
-                self._blocked.add(key)
-            elif self._is_done(key):
+            self._left.discard(key)
+            if asked or any(map(self._is_blocked, slots)):
+                self._left.add(key)
+            elif any(map(self._is_done, slots)):
                 self._done.add(key)
 
-    def _show_next(self, preferred: str | None = None) -> None:
-        first = (
-            preferred
-            if preferred in self._open
-            else min(self._open, key=self._open.__getitem__, default=None)
-        )
-        self._task = task_id = self._trail[-self._steps_back] if self._steps_back else first
+    def _show(self) -> None:
+        queue, slot, criteria = self._queue, self._queue.current, self.study.protocol.by_criterion
         pace = statistics.median(self._seconds) if len(self._seconds) >= 3 else None
-        back = (Move.BACK,) if self._steps_back < len(self._trail) else ()
+        criterion = criteria[slot.criterion] if slot else [*criteria.values()][-1]
+        back = (Move.BACK,) if queue.steps_back < len(queue.trail) else ()
         self.content = ScreenContent(
             turn=secrets.token_hex(8),
             work=self.work,
             annotator=self.annotator,
-            question=self.study.protocol.question,
-            rubric=self.study.protocol.rubric,
+            question=criterion.question,
+            rubric=criterion.rubric,
             done=len(self._done),
-            left=len(self._open) + len(self._blocked),
-            seconds_left=pace and pace * len(self._open),
+            left=len(self._left),
+            seconds_left=pace and pace * sum(map(len, queue.open.values())),
             actions=back,
         )
-        if task_id is None:
+        if slot is None:
             return
-        own = self._own(task_id)
-        skipped = task_id in self._skipped and not own
-        choices = tuple(_CHOICES[label] for label in self._offered(task_id))
+        answers, own = Answers(self.study, self.annotator, slot), self._own_as_shown(slot)
+        choices = answers.choices(self._may_exclude(slot))
+        beside = {x: self._own_as_shown(x) for x in self._slots(slot.task_id) if x.criterion}
+        view = self.study.items[slot.task_id].view()
         shown = {
             "actions": (*(choice.answer for choice in choices), Move.SKIP, *back),
             "choices": choices,
-            "item": self._stand_in(task_id),
-            "passages": tuple(passages(self.study.items[task_id].view())),
-            "labels": tuple(map(_shown, self._reveal(task_id))),
-            "own": _shown(own[-1]) if own else None,
-            "steps_back": self._steps_back,
-            "hint": "You skipped this item earlier." if skipped else self._hint(task_id),
+            "item": self._stand_in(slot.task_id),
+            "criterion": slot.criterion,
+            "criteria": tuple(
+                CriterionAnswer(name=x.criterion, text=label.text if label else None)
+                for x, label in beside.items()
+                if label or x in queue.open.get(slot.task_id, ())
+            ),
+            "passages": tuple(passages(view, is_swapped(self.study, self.annotator, slot.task_id))),
+            "labels": tuple(map(answers.shown, self._reveal(slot))),
+            "own": own,
+            "steps_back": queue.steps_back,
+            "hint": "You skipped this item earlier."
+            if slot in queue.skipped and not own
+            else self._hint(slot),
         }
         self.content = self.content.model_copy(update=shown)
-        self._terms_shown, self._shown_at = self._terms(task_id), time.monotonic()
+        self._terms_shown, self._shown_at = self._terms(slot), time.monotonic()
 
     def _stand_in(self, task_id: str) -> str:
         """The same after a restart, so that the browser can keep a draft under it."""
-        seed = self.study.registrations[0].id
-        return digest([seed, self.work, self.annotator, self.study.items[task_id].fingerprint])
+        return digest([self.study.name, self.work, self.annotator, self.study.items[task_id].fingerprint])
 
-    def _terms(self, task_id: str) -> object:
-        item, protocol = self.study.items.get(task_id), self.study.protocol
-        return item and item.fingerprint, protocol.question, protocol.rubric
+    def _terms(self, slot: Slot) -> object:
+        item, asked = self.study.items.get(slot.task_id), self.study.protocol.by_criterion.get(slot.criterion)
+        return item and item.fingerprint, asked and (asked.question, asked.rubric, asked.scale)
 
-    def _state(self, task_id: str) -> State:
+    def _slots(self, task_id: str) -> list[Slot]:
+        return [Slot(task_id, name) for name in self.study.protocol.by_criterion]
+
+    def _state(self, slot: Slot) -> State:
+        study = self.study
         return item_gold(
-            self.study.labels.history(task_id), self.study.protocol, self.study.timely_exclusions
+            study.labels.history(*slot), study.protocol, study.timely_exclusions, slot.criterion
         ).state
 
-    def _own(self, task_id: str) -> list[Label]:
+    def _own(self, slot: Slot) -> list[Label]:
         """The live lines that an answer would supersede."""
-        lines = self.study.labels.live(task_id, resolutions=self.work is not Work.LABEL)
+        lines = self.study.labels.live(*slot, resolutions=self.work is not Work.LABEL)
         return [line for line in lines if line.annotator == self.annotator]
 
-    def _answered_before(self) -> list[str]:
-        def first_answered(task_id: str) -> datetime:
-            return next(x.at for x in self.study.labels.history(task_id) if x.annotator == self.annotator)
+    def _own_as_shown(self, slot: Slot) -> ShownLabel | None:
+        own = self._own(slot)
+        return Answers(self.study, self.annotator, slot).shown(own[-1]) if own else None
 
-        return sorted(self._done, key=first_answered)
+    def _answered_before(self) -> list[Slot]:
+        def first_answered(slot: Slot) -> datetime:
+            return next(x.at for x in self.study.labels.history(*slot) if x.annotator == self.annotator)
+
+        slots = (slot for key in self._queue.ranks for slot in self._slots(key))
+        return sorted((x for x in slots if self._is_done(x) and not self._is_open(x)), key=first_answered)
 
     def _answer_lines(
-        self, task_id: str, label: bool | None, rationale: str, saw: list[Label] | None = None
+        self, slot: Slot, label: Point | None, rationale: str, saw: list[Label] | None = None
     ) -> list[Label]:
         """With the labels that it `saw`, an answer is a resolution."""
-        if saw is not None and (cause := self.study.why_not_resolve(task_id, self.annotator, label)):
+        (key, criterion), who = slot, self.annotator
+        if saw is not None and (cause := self.study.why_not_resolve(key, who, label, criterion)):
             raise BadInputError(cause[0].upper() + cause[1:])
-        own = self._own(task_id)
         return self.study.answer(
-            task_id, self.annotator, label, rationale, self.origin, supersedes=own, saw=saw
+            key, who, label, rationale, self.origin, supersedes=self._own(slot), saw=saw, criterion=criterion
         )
 
     def _in_order(self) -> list[str]:
@@ -295,30 +256,30 @@ class Session(ABC):
         return shuffled(self.study, self.annotator)
 
     @abstractmethod
-    def _is_open(self, task_id: str) -> bool: ...
+    def _is_open(self, slot: Slot) -> bool: ...
 
     @abstractmethod
-    def _lines(self, task_id: str, label: bool | None, rationale: str, own: list[Label]) -> list[Label]:
+    def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
         """What an answer adds to the evidence."""
 
-    def _is_done(self, task_id: str) -> bool:
-        return bool(self._own(task_id))
+    def _is_done(self, slot: Slot) -> bool:
+        return bool(self._own(slot))
 
-    def _coverage(self, task_id: str) -> int:
-        return 0
-
-    def _is_blocked(self, task_id: str) -> bool:
-        """Whether the item is unfinished, though this person can do no more for it."""
+    def _is_blocked(self, slot: Slot) -> bool:
+        """Whether it is unfinished, though this person can do no more for it."""
         return False
 
-    def _offered(self, task_id: str) -> Sequence[bool | None]:
-        return True, False
+    def _coverage(self, slot: Slot) -> int:
+        return 0
 
-    def _reveal(self, task_id: str) -> Sequence[Label]:
+    def _may_exclude(self, slot: Slot) -> bool:
+        return False
+
+    def _reveal(self, slot: Slot) -> Sequence[Label]:
         return ()
 
-    def _hint(self, task_id: str) -> str:
+    def _hint(self, slot: Slot) -> str:
         return ""
 
-    def _after_answer(self, task_id: str) -> str:
+    def _after_answer(self, slot: Slot) -> str:
         return ""

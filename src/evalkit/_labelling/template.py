@@ -1,15 +1,19 @@
 """The rows of a sheet to label elsewhere, which `import` reads back."""
 
+from itertools import chain, product
 from pathlib import Path
 from typing import get_args
 
 from evalkit._errors import BadInputError
 from evalkit._labelling.blind import labellers
 from evalkit._labelling.item_display import Passage, Section, passages
-from evalkit._labelling.session import shuffled
+from evalkit._labelling.order import is_swapped, shuffled
+from evalkit._labelling.queue import Slot
 from evalkit._result import Result
 from evalkit._spreadsheet import write_sheet
+from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
+from evalkit._study.sheet import SIDE_WORDS, id_in_sheet, sides_code
 from evalkit._study.study import Study
 from evalkit._workspace import Location, Workspace
 
@@ -25,6 +29,8 @@ class Template(Result):
         The items in the sheet, and those that were labelled already or excluded.
     cut
         The cells that were too long for Excel.
+    answers
+        What may be written under label, in words.
     """
 
     study: str
@@ -33,6 +39,7 @@ class Template(Result):
     items: int
     left_out: int
     cut: int
+    answers: str
 
 
 def template(
@@ -66,38 +73,57 @@ def template(
             raise BadInputError(
                 f"{file} would lie in {evidence.name}/, which is for evidence. Put it elsewhere."
             )
-    header, rows = _sheet(found, annotator)
-    cut = write_sheet(file, header, rows, overwrite=False)
-    left_out = len(found.items) - len(rows)
+    wanted = _wanted(found, annotator)
+    rows = _rows(found, wanted, annotator)
+    answers = {_answers(criterion) for criterion in found.protocol.by_criterion.values()}
     return Template(
-        study=study, file=str(file), annotator=annotator, items=len(rows), left_out=left_out, cut=cut
+        study=study,
+        file=str(file),
+        annotator=annotator,
+        items=len(wanted),
+        left_out=len(found.items) - len(wanted),
+        cut=write_sheet(file, [*rows[0]], ([*row.values()] for row in rows), overwrite=False),
+        answers=answers.pop() if len(answers) == 1 else "an answer to the row's question",
     )
 
 
-def _sheet(study: Study, annotator: str | None) -> tuple[list[str], list[list[str]]]:
-    """The header, and a row for each item that is neither excluded nor labelled by this annotator."""
+def _wanted(study: Study, annotator: str | None) -> dict[str, list[Slot]]:
+    """By item, the least covered first: what is neither excluded nor labelled by this annotator."""
     study.require_labelling()
     if annotator is not None:
         study.protocol.annotator(annotator)
-    wanted = [
-        task_id
-        for task_id in shuffled(study, annotator)
-        if study.gold[task_id].state is not State.EXCLUDED and annotator not in labellers(study, task_id)
-    ]
+    wanted: dict[str, list[Slot]] = {}
+    for key, name in product(shuffled(study, annotator), study.protocol.by_criterion):
+        slot = Slot(key, name)
+        if study.gold_of(name)[key].state is not State.EXCLUDED and annotator not in labellers(study, slot):
+            wanted.setdefault(key, []).append(slot)
     if not wanted:
         way_out = " For a sheet of all items, leave out --annotator." if annotator else ""
         raise BadInputError(
             f'No item of "{study.name}" is left for {annotator or "anyone"} to label.{way_out}'
         )
-    wanted.sort(key=lambda task_id: len(labellers(study, task_id)))
-    views = {task_id: list(passages(study.items[task_id].view())) for task_id in wanted}
+    return dict(sorted(wanted.items(), key=lambda pair: min(len(labellers(study, x)) for x in pair[1])))
+
+
+def _rows(study: Study, wanted: dict[str, list[Slot]], annotator: str | None) -> list[dict[str, str]]:
+    swapped = {key: is_swapped(study, annotator, key) for key in wanted}
+    views = {key: [*passages(study.items[key].view(), swapped[key])] for key in wanted}
     used = {passage.section for view in views.values() for passage in view}
     sections = [section for section in get_args(Section) if section in used]
-    rows = [
-        [task_id, *(_cell(view, section) for section in sections), annotator or "", "", ""]
-        for task_id, view in views.items()
-    ]
-    return ["task_id", *sections, "annotator", "label", "rationale"], rows
+    rows = []
+    for key, name in chain(*wanted.values()):
+        row = {"task_id": id_in_sheet(study, key)} | {x: _cell(views[key], x) for x in sections}
+        if study.protocol.paired:
+            row["sides"] = sides_code(study.items[key], swapped[key])
+        if name is not None:
+            criterion = study.protocol.by_criterion[name]
+            row |= {"criterion": name, "question": f"{criterion.question} ({_answers(criterion)})"}
+        rows.append(row | {"annotator": annotator or "", "label": "", "rationale": ""})
+    return rows
+
+
+def _answers(criterion: Criterion) -> str:
+    return SIDE_WORDS if criterion.scale.paired else criterion.scale.choices
 
 
 def _cell(view: list[Passage], section: Section) -> str:

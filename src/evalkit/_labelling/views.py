@@ -2,8 +2,7 @@
 
 import shlex
 
-from evalkit._labelling.content import Work
-from evalkit._labelling.session import Progress
+from evalkit._labelling.progress import Progress, Work
 from evalkit._labelling.template import Template
 from evalkit._views.blocks import Banner, Block, Command, Text, Tone, view
 from evalkit._wording import count
@@ -44,7 +43,9 @@ def _template(result: Template) -> list[Block]:
         cells = count(result.cut, "cell")
         blocks.append(Text(f"Cut {cells} to fit Excel, each marked in its middle. A .jsonl sheet holds all."))
     name = "" if result.annotator else ", and their registered name under annotator"
-    task = f"Send it with the question and the rubric. The annotator writes pass or fail under label{name}."
+    task = (
+        f"Send it with the question and the rubric. The annotator writes {result.answers} under label{name}."
+    )
     return [*blocks, Text(f"{task} Then:"), _command("import", result.study, result.file)]
 
 

@@ -18,6 +18,7 @@ function drawFrame(command) {
     count: h("span", "count"),
     hint: h("div", "hint"),
     item: Object.assign(h("div", "item"), { tabIndex: 0, role: "region", ariaLabel: "Item" }),
+    criteria: h("div", "criteria"),
     question: h("div", "question"),
     rubric: h("div", "text rubric"),
     help: Object.assign(h("div", "keys"), { hidden: true }),
@@ -33,7 +34,7 @@ function drawFrame(command) {
     write: button("write", "Rationale", "r"),
     unfold: button("unfold", "Unfold all", "t"),
   };
-  const guide = h("div", "guide", h("div", "title", "Question"), ui.question, h("div", "title", "Rubric"), ui.rubric);
+  const guide = h("div", "guide", ui.criteria, h("div", "title", "Question"), ui.question, h("div", "title", "Rubric"), ui.rubric);
   const actions = h("div", "actions", ui.choices, ui.save, ui.skip, ui.back, ui.write, ui.status);
   ui.root = h(
     "div",
@@ -56,14 +57,23 @@ function drawContent(ui, content, onChoice) {
   Object.assign(ui.bar, { max: total || 1, value: content.done });
   ui.count.textContent = `${content.done.toLocaleString()} of ${total.toLocaleString()} done${timeLeft(content.seconds_left)}`;
   ui.question.textContent = content.question;
-  if (ui.rubric.textContent !== content.rubric) ui.rubric.textContent = content.rubric;
+  if (ui.rubric.textContent !== content.rubric) {
+    ui.rubric.textContent = content.rubric;
+    ui.rubric.parentElement.scrollTop = 0;
+  }
+  ui.criteria.replaceChildren(
+    ...content.criteria.map(({ name, text }) => {
+      const element = h("span", "criterion", name, text && h("strong", "", ` ${text}`));
+      return Object.assign(element, { ariaCurrent: name === content.criterion });
+    }),
+  );
   const earlier = content.own && `You answered ${content.own.answer}. Answer again to change it.`;
   ui.hint.textContent = (content.steps_back ? `${content.steps_back} back. ` : "") + (earlier || content.hint);
   ui.labels.replaceChildren(...content.labels.map(drawLabel));
   ui.box.placeholder = `${audit ? "Your reason (required)" : "Rationale (optional)"}. Press R to write, and Esc when you are done.`;
   ui.choices.replaceChildren(
     ...content.choices.map(({ answer, text, key }) => {
-      const button = drawButton(`choice ${tone(answer)}`, text, key, () => onChoice(answer));
+      const button = drawButton(`choice ${tone(answer)}`, text, key !== text && key, () => onChoice(answer));
       return Object.assign(button, { value: answer });
     }),
   );
@@ -72,17 +82,23 @@ function drawContent(ui, content, onChoice) {
   ui.back.disabled = !content.actions.includes("back");
   ui.skip.firstChild.textContent = content.steps_back ? "Forward" : "Skip";
   ui.write.firstChild.textContent = audit ? "Reason" : "Rationale";
+  ui.unfold.lastChild.textContent = unfoldKey(content);
   ui.help.replaceChildren(...drawHelp(content));
+}
+
+function unfoldKey({ choices }) {
+  return choices.some(({ key }) => key === "t") ? "U" : "T";
 }
 
 function tone(answer) {
   return ["pass", "fail", "exclude"].includes(answer) ? answer : "";
 }
 
-function drawLabel({ annotator, answer, text, rationale, is_resolution }) {
+function drawLabel({ annotator, answer, text, rationale, is_resolution, mirrored }) {
   const who = h("span", "muted", ` ${is_resolution ? "resolved" : "labelled"} by ${annotator}`);
   const why = rationale ? prose(rationale) : h("em", "muted", "No rationale was given.");
-  return h("div", `label ${tone(answer)}`, h("div", "", h("strong", "", text), who), why);
+  const note = mirrored && rationale && h("em", "muted", "Their screen has left and right the other way round.");
+  return h("div", `label ${tone(answer)}`, h("div", "", h("strong", "", text), who), why, note);
 }
 
 function drawEnd({ work, done, left, actions }) {
@@ -101,12 +117,12 @@ function drawHelp({ work, choices }) {
     ["Ctrl+Enter", audit ? "Save your choice and its reason. No other key saves." : "Save a change to an earlier rationale."],
     ["S", "Skip. The item comes back at the end."],
     ["B", "Go back, to read or change an earlier answer."],
-    ["T", "Unfold or fold all tool calls, results and files."],
+    [unfoldKey({ choices }), "Unfold or fold all tool calls, results and files."],
     ["↑ ↓", "Scroll the item. So do Space, Page Up and Page Down."],
     ["?", "Show or hide this help."],
   ];
   return [
-    ...rows.filter(([key]) => key).map(([key, text]) => h("div", "", h("kbd", "", key), text)),
+    ...rows.map(([key, text]) => h("div", "", h("kbd", "", key), text)),
     h("div", "muted", "Each answer is saved before the next item shows. Stop whenever you like."),
   ];
 }

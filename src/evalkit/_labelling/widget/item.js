@@ -59,9 +59,13 @@ function drawPassage({ section, kind, title, text }, unfolded) {
 
 function drawItem(passages, unfolded) {
   const files = passages.filter((passage) => passage.section === "workspace");
-  const drawn = passages.flatMap((passage) => [
-    ...(passage === files[0] ? [h("div", "title heading", `Files in the workspace (${files.length})`)] : []),
-    drawPassage(passage, unfolded),
-  ]);
+  const pair = h("div", "pair");
+  const drawn = passages.flatMap((passage) => {
+    const element = drawPassage(passage, unfolded);
+    if (passage === files[0]) return [h("div", "title heading", `Files in the workspace (${files.length})`), element];
+    if (!["left", "right"].includes(passage.section)) return element;
+    pair.append(element);
+    return pair;
+  });
   return drawn.length ? drawn : [h("em", "muted", "This item has no text.")];
 }

@@ -2,9 +2,11 @@
 
 // Nobody reads an item this fast, so an answer that comes sooner was meant for the one before.
 const SETTLING_MS = 250;
+// Between the criteria of one item, only a key that bounces is that fast.
+const BOUNCE_MS = 100;
 // After a key that was no shortcut, or came too soon, none counts until the typing has paused this long.
 const TYPING_MS = 1000;
-const COMMANDS = { s: "skip", b: "back", r: "write", t: "unfold", h: "help", "?": "help" };
+const COMMANDS = { s: "skip", b: "back", r: "write", t: "unfold", u: "unfold", h: "help", "?": "help" };
 const TOO_SOON = " The next key came too soon to count.";
 const WAY_BACK = "If it does not come back, choose Run All; if JupyterLab has stopped, start it again as before.";
 
@@ -22,7 +24,7 @@ function render({ model, el }) {
   let content, chosen, settling, typing;
   let unfolded = false;
 
-  const placeOf = ({ item }) => ({ item });
+  const placeOf = ({ item, criterion }) => ({ item, criterion });
   const draftName = (shown) => JSON.stringify(placeOf(shown));
   const isWriting = () => document.activeElement === ui.box;
   const isEdited = () => ui.box.value.trim() !== (content.own?.rationale ?? "") || chosen !== content.own?.answer;
@@ -75,7 +77,8 @@ function render({ model, el }) {
     memory.set("place", placeOf(content));
     mark(content.own?.answer);
     Object.assign(state, { turn: content.turn, phase: "settling" });
-    settling = setTimeout(() => (state.phase = "ready"), SETTLING_MS);
+    const onNextCriterion = content.item === last?.item && !stayed;
+    settling = setTimeout(() => (state.phase = "ready"), onNextCriterion ? BOUNCE_MS : SETTLING_MS);
     if (!last) ui.root.scrollIntoView({ block: "end" });
     else if (!hadFocus) return;
     if (memory.get("writing") && stayed) return ui.box.focus();

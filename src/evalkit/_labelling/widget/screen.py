@@ -40,10 +40,11 @@ class Screen(anywidget.AnyWidget):
     def _carry_out(self, request: dict[str, Any]) -> dict[str, str]:
         answer, rationale = request.get("answer"), request.get("rationale", "")
         try:
-            if "action" not in request:
-                place = request.get("resume") or {}
-                return {"said": self._session.resume(place.get("item"), answer, rationale)}
-            return {"said": self._session.act(request["turn"], request["action"], answer and rationale)}
+            if "action" in request:
+                return {"said": self._session.act(request["turn"], request["action"], answer and rationale)}
+            if place := request.get("resume"):
+                return {"said": self._session.resume(place["item"], place["criterion"], answer, rationale)}
+            return {}
         except EvalkitError as refusal:
             return {"error": str(refusal)}
         except OSError as failure:

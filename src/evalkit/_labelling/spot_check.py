@@ -1,0 +1,70 @@
+"""Checking a sample of AI gold, blind."""
+
+from evalkit._digest import digest
+from evalkit._errors import BadInputError
+from evalkit._labelling.content import SPOT_CHECK_RATIONALE
+from evalkit._labelling.progress import Work
+from evalkit._labelling.queue import Slot
+from evalkit._labelling.session import Session
+from evalkit._scales import Point
+from evalkit._study.gold import State, item_gold
+from evalkit._study.labels import Label, Origin
+from evalkit._study.study import Study
+from evalkit._workspace import Workspace
+
+
+def spot_check_sample(study: Study, size: int) -> list[str]:
+    """The first items of AI gold, in an order that nobody can choose once there are labels.
+
+    The seed is the first registration and each item itself, so neither an amendment nor an added
+    item draws it again. An item keeps its place once it has been checked.
+    """
+    seed = study.registrations[0].id
+    slots = (Slot(key, name) for key in study.items for name in study.protocol.by_criterion)
+    drawn = {slot.task_id for slot in slots if _was_checked(study, slot) or _is_ai_gold(study, slot)}
+    return sorted(drawn, key=lambda key: digest([seed, study.items[key].fingerprint]))[:size]
+
+
+def _was_checked(study: Study, slot: Slot) -> bool:
+    return any(line.origin is Origin.SPOT_CHECK for line in study.labels.history(*slot))
+
+
+def _is_ai_gold(study: Study, slot: Slot) -> bool:
+    history = study.labels.history(*slot)
+    by_models = not any(study.protocol.is_person(line.annotator) for line in history)
+    return by_models and item_gold(history, study.protocol, None, slot.criterion).state is State.SETTLED
+
+
+class SpotCheck(Session):
+    work, origin = Work.SPOT_CHECK, Origin.SPOT_CHECK
+
+    def __init__(self, workspace: Workspace, study: str, annotator: str, size: int) -> None:
+        if isinstance(size, bool) or not isinstance(size, int) or size < 1:
+            raise BadInputError(f"--spot-check is {size!r}. Give a whole number of items, 1 or more.")
+        self._size = size
+        super().__init__(workspace, study, annotator)
+        if not self._queue.ranks:
+            raise BadInputError(
+                f'"{study}" has no AI gold to check: no item was settled by model annotators alone. '
+                "To resolve disagreements, leave out --spot-check."
+            )
+
+    def _in_order(self) -> list[str]:
+        return spot_check_sample(self.study, self._size)
+
+    def _is_open(self, slot: Slot) -> bool:
+        return _is_ai_gold(self.study, slot)
+
+    def _is_done(self, slot: Slot) -> bool:
+        return _was_checked(self.study, slot)
+
+    def _answered_before(self) -> list[Slot]:
+        # Since an earlier session, the person may have looked at the gold.
+        return []
+
+    def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
+        if any(line.origin is not Origin.SPOT_CHECK for line in self._own(slot)):
+            raise BadInputError("You have since resolved this item in an audit. Change it there.")
+        # A person's label that came in meanwhile must not be overruled unseen.
+        saw = [x for x in self.study.labels.live(*slot) if not self.study.protocol.is_person(x.annotator)]
+        return self._answer_lines(slot, label, rationale or SPOT_CHECK_RATIONALE, saw)
