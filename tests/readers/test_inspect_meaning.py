@@ -1,6 +1,7 @@
 """What a log's fields mean, on one that Inspect writes with its mock model and a reviewer then edits."""
 
 import pytest
+import workspaces as w
 from readers.reading import column, outputs, read, refusal, verdicts
 
 import evalkit
@@ -87,9 +88,51 @@ def reviewed(log, tmp_path_factory):
     return path
 
 
+GOLD = {"call": True, "choices": True, "search": False, "targets": False, "template": True, "void": True}
+
+
+def study(root, judge, gold, **protocol):
+    judges = f'[{judge}]\nprovider = "recorded"\nmodel = "scorer"'
+    rows = [{"task_id": name, "input": name} for name in IDS]
+    w.study(root, rows=rows, labelled=False, judges_toml=judges, judges=f'["{judge}"]', **protocol)
+    evalkit.import_labels("s", w.labels(gold), workspace=root)
+    return root
+
+
 def test_a_reviewers_corrections_are_not_the_judges_verdicts(reviewed):
     found = verdicts(reviewed, **TOOL)
     assert [found["lenient", name] for name in IDS[:5]] == [("true", 1)] * 5
+
+
+def test_a_rating_is_refused_as_a_pass(log, root):
+    study(root, "stars", GOLD)
+    assert 'label "5" is not pass or fail' in refusal(w.calibrate, root, log, from_tool="inspect")
+
+
+def test_a_rating_is_a_verdict_on_a_graded_scale(log, root):
+    study(root, "stars", dict(zip(IDS, VALUES["stars_too"], strict=True)), keys="scale = [1, 2, 3, 4, 5]")
+    assert w.calibrate(root, log, from_tool="inspect").judges["stars"].exact.value == pytest.approx(2 / 6)
+
+
+def test_corrected_verdicts_replace_the_first_releases_as_post_hoc(log, root, monkeypatch):
+    study(root, "lenient", GOLD)
+    with monkeypatch.context() as first_release:
+        first_release.setattr("evalkit._study.calibration.run.READERS", 1)
+        assert w.calibrate(root, w.verdicts(GOLD, "lenient")).judges["lenient"].agreement.value == 1
+    assert "no second try" in refusal(w.calibrate, root, w.verdicts(dict.fromkeys(IDS, True), "lenient"))
+    judge = w.calibrate(root, log, from_tool="inspect").judges["lenient"]
+    assert judge.agreement.value == pytest.approx(4 / 6)
+    assert judge.post_hoc
+
+
+def test_items_that_the_first_release_packed_stand_with_a_message(log, root, monkeypatch):
+    with monkeypatch.context() as first_release:
+        first_release.setattr("evalkit._study.pack.READERS", 1)
+        w.study(root, rows=[{"task_id": "choices", "input": "choices", "output": "NYC"}], labelled=False)
+    done = w.cli(root, "pack", "s", log, "--from", "inspect")
+    assert done.code == 0
+    assert "choices" in done.out + done.err
+    assert not w.files_holding("A) Lima", root / "labels")
 
 
 def test_a_score_that_a_person_added_is_a_rating_but_no_verdict(reviewed):

@@ -1,0 +1,27 @@
+"""Awkward files, all the way through the commands that read them."""
+
+import pytest
+import workspaces as w
+
+import evalkit
+
+
+def test_pack_says_when_items_have_nothing_to_show(root, save):
+    w.study(root, labelled=False)
+    done = w.cli(root, "pack", "s", save("task_id,family\nbare,f\n"))
+    assert "recorded verdicts and imported labels" in " ".join((done.out + done.err).split())
+
+
+@pytest.mark.parametrize(("line_end", "registered"), [("\r", "Pass.\nFail."), ("\r\r\n", "Pass.\n\nFail.")])
+def test_a_protocol_that_the_first_release_registered_stays_valid(root, line_end, registered):
+    path = root / "protocols/s.toml"
+    w.study(root, name="other", labelled=False)
+    w.write_protocol(root)
+    w.edit(path, '"Pass if right."', f'"""{registered}"""')
+    evalkit.register("s", workspace=root)
+    evalkit.pack("s", w.items(), workspace=root)
+    evalkit.import_labels("s", w.labels(w.truth()), workspace=root)
+    path.write_bytes(path.read_text().replace(registered, "Pass.\n\nFail.").replace("\n", line_end).encode())
+    assert w.calibrate(root).outcome == "graduated"
+    path.write_bytes(path.read_bytes().replace(b"Fail.", b"Never fail."))
+    assert w.calibrate(root).outcome == "void"
