@@ -2,9 +2,11 @@
 
 import getpass
 import json
+import re
 import shutil
 import socket
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 import workspaces as w
@@ -55,6 +57,7 @@ def reported(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTER_PATH", str(root.parent))
+        patch.setenv("MPLBACKEND", "agg")
         result = w.calibrate(root, w.verdicts(gold, wrong=[HOSTILE]), "007", notebook=True)
     return root, result
 
@@ -112,8 +115,15 @@ def test_without_the_notebook_the_verdict_is_the_same(reported, tmp_path):
     assert (again.judges, again.gold, again.report) == (result.judges, result.gold, None)
 
 
-@pytest.mark.parametrize("source", ["1 / 0", "import sys; sys.exit(0)"])
-def test_broken_notebook_exits_3_and_keeps_the_verdict(tmp_path, source):
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        # No error output reaches the runner, as when it is captured or comes too late.
+        ("get_ipython().showtraceback = lambda *a, **k: None\n1 / 0", "ZeroDivisionError: division by zero"),
+        ("import sys; sys.exit(0)", "SystemExit"),
+    ],
+)
+def test_broken_notebook_exits_3_and_keeps_the_verdict(tmp_path, source, cause):
     evalkit.init(tmp_path)
     add_cell(tmp_path, source)
     w.study(tmp_path)
@@ -123,6 +133,7 @@ def test_broken_notebook_exits_3_and_keeps_the_verdict(tmp_path, source):
     (record,) = w.records(tmp_path, "calibration")
     assert done.code == 3
     assert record.name in done.err
+    assert cause in done.err
     assert evalkit.show(record.name, workspace=tmp_path).report is None
     assert evalkit.verify(workspace=tmp_path).ok
 
@@ -153,3 +164,23 @@ def test_findings_in_markdown_keep_text_as_text(tmp_path):
     assert not page.tags & {"script", "img", "a"}
     assert page.text.count(HOSTILE) == 2
     assert list(evalkit.findings(workspace=tmp_path).to_frame()["outcome"]) == ["void", "graduated"]
+
+
+def test_report_opens_with_the_verdict_and_the_picture_and_ends_with_what_to_do(reported):
+    root, result = reported
+    page = (root / result.report).read_text(encoding="utf-8").partition("<main>")[2]
+    assert page.index("graduated against") < page.index("<img") < page.index("<table")
+    assert page.rpartition("<h2>")[2].startswith("What next")
+    assert "pool" not in page
+
+
+def test_notebook_of_the_first_release_still_finds_its_sections(reported):
+    _, result = reported
+    (registered,) = (
+        Path(__file__).parents[1].glob("release/format-1/reports/*-registration-*/calibrate.ipynb")
+    )
+    sources = [cell["source"] for cell in json.loads(registered.read_bytes())["cells"]]
+    names = re.findall(r'section\(result, "(\w+)"\)', "".join(sources))
+    assert len(names) == 8
+    for name in names:
+        assert Page(evalkit.notebook.section(result, name)._repr_html_()).tags & {"table", "li"}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalkit._errors import BadInputError
 from evalkit._result import Result
-from evalkit._views.blocks import Plot, describe, one_line
+from evalkit._views.blocks import Plot, describe, printable
 from evalkit._workspace import Location
 from evalkit.stats import Estimate
 
@@ -50,7 +50,7 @@ def legend(axes: "Axes", columns: int = 3) -> None:
 
 def labels(names: Sequence[str], most: int) -> list[str]:
     """Names cut to about `most` characters, each keeping the part in which it differs from the rest."""
-    whole = [one_line(name) for name in names]
+    whole = [" ".join(printable(name).split()) for name in names]
 
     def cut(name: str) -> str:
         if len(name) <= most:

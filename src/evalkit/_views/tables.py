@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from evalkit._views.blocks import Absent, Block, Folded, Heading, Listing, Marked, Text, Tone
 from evalkit._views.numbers import interval, number
-from evalkit._wording import count
 from evalkit.stats import Estimate
 
 if TYPE_CHECKING:
@@ -25,11 +24,10 @@ NAMES = {
     "task_id": "item",
     "case_id": "case",
     "at": "when (UTC)",
-    "more_labels": "more labels to settle (post hoc if added)",
     "alt_test": "alt-test",
 }
 RATES = {"agreement", "exact", "sensitivity", "specificity", "position_consistency", "longer_wins"}
-RATES |= {"pass_rate", "raw", "labels_alone", "combined", "pass_all", "pass_any"}
+RATES |= {"pass_rate", "raw", "labels_alone", "combined", "pass_all", "pass_any", "winning_rate", "advantage"}
 _JUDGEMENTS = {"outcome", "verdict", "result", "alt_test"}
 _LIMITS = ("threshold", "registered", "floor")
 _TONES = dict.fromkeys(("graduated", "pass"), Tone.GOOD)
@@ -52,7 +50,9 @@ def listing(rows: Table, total: int | None = None, most: int | None = MOST_ROWS)
         return [Absent("There are none.")]
     names = list(dict.fromkeys(name for row in shown for name in row if not name.endswith(".threshold")))
     names = [name for name in names if any(row.get(name) not in (None, "") for row in shown)]
-    table = Listing([_title(name) for name in names], [[_cell(name, row) for name in names] for row in shown])
+    first = next((name for name in names if any(isinstance(row.get(name), Estimate) for row in shown)), None)
+    header = [_title(name) + " [95% interval]" * (name == first) for name in names]
+    table = Listing(header, [[_cell(name, row) for name in names] for row in shown])
     return [table, Text(f"The first {len(shown):,} of {total:,}.")] if total > len(shown) else [table]
 
 
@@ -66,7 +66,7 @@ def grouped(rows: Table, by: Sequence[str] = (), show: int = 15, total: int | No
     for title, group in groups.items():
         size = total or len(group)
         if not show:
-            blocks.append(Folded(f"{title or 'In figures'}: {count(size, 'row')}", listing(group, size)))
+            blocks.append(Folded(f"{title or 'In figures'} ({size:,})", listing(group, size)))
             continue
         blocks += [Heading(title)] * bool(title) + listing(group[:show])
         if size > show:
@@ -92,9 +92,10 @@ def _cell(name: str, row: Mapping[str, Any]) -> str | Marked:
         case bool():
             return "yes" if value else "no"
         case int() | float():
-            if percent or name in _LIMITS:
+            if name in _LIMITS:
                 return limit(value, percent=percent)
-            return f"{value:,.0f}" if value == round(value) else number(value)
+            whole = value == round(value) and not percent
+            return f"{value:,.0f}" if whole else number(value, percent=percent, threshold=1)
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
         case str() if name in _JUDGEMENTS and value in _TONES:

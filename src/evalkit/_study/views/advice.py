@@ -72,8 +72,8 @@ def _use(study: str, criterion: str | None, part: CriterionResult) -> Iterator[t
         yield (f"Its standing vouches for `evalkit compare --pairwise` with the judge {name}.",)
     else:
         rating = ", and a min_rating" * scale.ordered
-        yield (f"To gate on it, give a suite or one of its checks {written}{rating}.",)
+        yield (f"To gate on it, give a suite, or one of its checks, these keys: {written}{rating}.",)
     if part.gold and part.gold.kind == "ai":
-        yield "A gate needs accept_ai_gold = true until a person has audited the gold:", "audit", study
+        yield ("The suite also needs accept_ai_gold = true, until a person stands behind every item.",)
     if judge.identity.provider is not Provider.recorded:
         yield "A model can change behind its name, so now and then:", "calibrate", study, "--recheck"

@@ -7,7 +7,7 @@ from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import remarks
 from evalkit._study.views.verdict import headline, limitations, verdict
-from evalkit._views.blocks import Block, Folded, Listing
+from evalkit._views.blocks import Block, Folded, Listing, Text
 from evalkit._views.tables import grouped
 
 _EACH = ["criterion", "judge"]
@@ -15,6 +15,10 @@ _EACH = ["criterion", "judge"]
 
 def checks(result: Calibration) -> list[Block]:
     blocks = grouped(tables.checks(result), _EACH)
+    if any(row["more_labels"] for row in tables.checks(result)):
+        blocks.append(
+            Text("More labels would settle a check, but adding them now makes the result post hoc.")
+        )
     for table in (tables.verifier, tables.ceiling, tables.annotators):
         blocks += grouped(rows) if (rows := table(result)) else []
     return blocks

@@ -6,6 +6,7 @@ from evalkit._views.blocks import Absent, Plot
 from evalkit._views.heat_map import heat_map
 from evalkit._views.intervals import Row, intervals
 from evalkit._views.tables import RATES, limit
+from evalkit._wording import count
 
 _UNMEASURED = Absent("Not shown: no judge was measured.")
 _STATISTICS = {
@@ -15,6 +16,7 @@ _STATISTICS = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
 }
+_ON_RATINGS = {"kappa": "Quadratic κ", "alpha": "Ordinal α"}
 _PEOPLE = "people, with each other"
 
 
@@ -22,7 +24,11 @@ def agreement(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     if not (judges := measured(part)):
         return _UNMEASURED
     rows = []
-    for statistic, name in _STATISTICS.items():
+    within = f" within {count(part.tolerance, 'step')}" * bool(part.tolerance)
+    names = (
+        _STATISTICS | (_ON_RATINGS if part.its_scale.ordered else {}) | {"agreement": f"Agreement{within}"}
+    )
+    for statistic, name in names.items():
         if (floor := getattr(part.thresholds, statistic)) is None:
             continue
         note = f"needs {limit(floor, percent=statistic in RATES)}" if floor else "not gated on"

@@ -107,7 +107,13 @@ def _decision(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[
 
 def _unsettled(judge: JudgeResult, failed: list[Check]) -> str:
     """One failing check settles a failure, but a pass needs all."""
-    needs = [check.more_labels for check in failed or judge.checks if not check.settled]
+    size = judge.agreement.n if judge.agreement else 0
+    # A family's check counts labels in that family, which gets only its share of new ones.
+    needs = [
+        check.more_labels and round(check.more_labels * (size / check.estimate.n if check.family else 1))
+        for check in failed or judge.checks
+        if not check.settled
+    ]
     known = [need for need in needs if need]
     more = min(known, default=None) if failed else max(known, default=None) if known == needs else None
     amount = f"about {count(more, 'more label')} would settle it" if more else "more labels could change it"
@@ -167,7 +173,7 @@ def _of_pool(part: CriterionResult) -> Iterator[str]:
     said = f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to it."
     if pool.pass_rate and pool.judged:
         said += (
-            f" Its true pass rate is {interval(pool.pass_rate, percent=True)}, graduate or no graduate; "
+            f" Its true pass rate is {interval(pool.pass_rate, percent=True)}, however good the judge; "
             f"{pool.judge} alone says {number(pool.judged.value or 0, percent=True)}."
         )
     if pool.labels_worth:

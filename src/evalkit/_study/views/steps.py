@@ -54,7 +54,10 @@ def _pack(result: Pack) -> list[Block]:
         )
     if ids := result.read_differently:
         blocks.append(
-            Text(f"An earlier release read these differently, and they stand as packed: {some(ids)}.")
+            Text(
+                f"An earlier release packed these from another reading of the file: {some(ids)}. They stand "
+                "as they are. To use the new reading, give them new ids or start a new study."
+            )
         )
     if result.dropped_columns:
         blocks.append(Text(f"Dropped, so that the pack stays blind: {', '.join(result.dropped_columns)}."))

@@ -167,7 +167,7 @@ def habits(judge: JudgeResult, _: CriterionResult) -> _Rows:
 
 @_by_judge
 def verbosity(judge: JudgeResult, _: CriterionResult) -> _Rows:
-    if r := judge.verbosity_bias:
+    if (r := judge.verbosity_bias) and r.n:
         favoured = "long" if (r.low or 0) > 0 else "short" if (r.high or 0) < 0 else None
         reading = f"favours {favoured} outputs" if favoured else "no clear bias"
         yield {"correlation": r, "reading": None if r.value is None else reading}

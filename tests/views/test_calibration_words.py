@@ -1,0 +1,189 @@
+"""What a calibration's page says, for each thing that a study can be."""
+
+import re
+
+import pytest
+import workspaces as w
+
+import evalkit
+from evalkit import notebook
+from evalkit._study.views.evidence import SECTIONS
+from evalkit._study.views.tables import TABLES
+from evalkit._views.blocks import describe
+from evalkit._views.markdown import as_markdown
+
+THREE = "\n".join(f'{name} = {{ kind = "human" }}' for name in "abc")
+
+
+def said(result):
+    """The terminal's text, once every section and frame has been made too."""
+    for section in SECTIONS.values():
+        as_markdown(section(result))
+    for name in TABLES:
+        notebook.table(notebook.frame(result, name))._repr_html_()
+    return as_markdown(describe(result)).replace("\\", "")
+
+
+def rated(ratings, annotator):
+    return [{"task_id": f"t{i:03}", "annotator": annotator, "label": r} for i, r in enumerate(ratings)]
+
+
+def judged(ratings, **fields):
+    return [{"task_id": f"t{i:03}", "judge": "judge", "label": r} | fields for i, r in enumerate(ratings)]
+
+
+def test_misses_have_their_excerpts_however_the_calibration_was_got(root):
+    made = w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t003"]))
+    shown = evalkit.show(made.id, workspace=root)
+    for result in (made, shown, notebook.calibration(record=made.id, workspace=root)):
+        html = notebook.section(result, "misses")._repr_html_()
+        assert ("false pass" in html, "Input: question 3\nOutput: answer 3" in html) == (True, True)
+
+
+def test_raised_floor_stands_beside_the_registered_one_with_its_effect(root):
+    result = w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t003"]), agreement=0.99)
+    assert "raised agreement from the registered 85% to 99%" in said(result)
+    assert "has no standing until" in said(result)
+    assert notebook.frame(result, "checks").loc[0, ["threshold", "registered"]].tolist() == [0.99, 0.85]
+
+
+def test_more_labels_are_never_offered_without_saying_post_hoc(root):
+    text = said(w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t001", "t002"])))
+    assert re.search(
+        r"about \d+ more labels would settle it, but adding them now makes the result post hoc", text
+    )
+
+
+def test_stopped_line_lists_the_disputed_items(root):
+    w.study(root, keys='verifier = "check"')
+    disputed = list(w.truth())[:9]
+    result = w.calibrate(root, w.verdicts(w.truth(), "check", wrong=disputed))
+    assert re.findall(r"^\| (t\d+) ", said(result), re.MULTILINE) == disputed
+    assert "| t001 | fail | pass | Input: question 1" in said(result)
+
+
+def test_undecided_judge_gets_a_number_of_items_and_no_statistic(root):
+    w.study(root, tables='[thresholds]\ndecide_on = "sequential"\nmax_items = 300')
+    result = w.calibrate(root, w.verdicts(w.truth(), wrong=["t001", "t002", "t003"]))
+    assert f"judge is undecided: add about {result.judges['judge'].more_items} items." in said(result)
+    assert ("92.5%" in said(result), "not post hoc" in said(result)) == (False, True)
+    assert [name for name in TABLES if "judge" in notebook.frame(result, name)] == []
+
+
+def test_split_and_tolerated_faults_are_stated(root):
+    w.study(root, rows=w.items(100), gold=w.truth(100), keys="dev_share = 0.4\nmax_fault_rate = 0.05")
+    holdout = set(w.calibrate(root, w.verdicts(w.truth(100))).items.task_id)
+    assert f"Only the hold-out counts: {len(holdout)} items, beside {100 - len(holdout)}" in said(
+        w.calibrate(root, [])
+    )
+    other = w.study(root.parent / "other", keys="max_fault_rate = 0.05")
+    given = w.verdicts(w.truth())
+    given[0]["label"] = ""
+    assert "1 fault was tolerated, and counted as wrong." in said(w.calibrate(other, given))
+
+
+def test_only_verdicts_that_were_reused_are_dated(root):
+    first, again = w.calibrate(w.study(root)), w.calibrate(root, [])
+    assert "reused" not in said(first)
+    assert f"reused: the oldest is from {first.at:%Y-%m-%d %H:%M} UTC" in said(again)
+
+
+def test_bias_on_a_graded_scale_is_put_in_words(root):
+    gold = [3, 4, 5, 5, 4] * 8
+    w.study(root, gold={f"t{i:03}": r for i, r in enumerate(gold)}, keys="scale = [1, 2, 3, 4, 5]")
+    result = w.calibrate(root, judged([2, 2, 3, 3, 3] * 8))
+    assert "It rates items 1.6 points lower than people do." in said(result)
+    assert notebook.frame(result, "misses").mistake[0] == "2 for gold's 4"
+
+
+def test_people_who_disagree_are_named_as_the_limit(root):
+    w.study(
+        root,
+        rows=w.items(60),
+        labelled=False,
+        annotators=THREE,
+        keys='gold = "majority"\nlabels_per_item = 3',
+    )
+    # One of the three dissents on each item, so a third of their pairs agree.
+    for place, name in enumerate("abc"):
+        given = [(i % 2 == 0) != (i % 3 == place) for i in range(60)]
+        evalkit.import_labels("s", rated(given, name), workspace=root)
+    text = said(w.calibrate(root, judged([(i % 2 == 0) != (i % 5 == 0 or i % 7 == 0) for i in range(60)])))
+    assert "The 3 people's agreement with each other is 33.3%" in text
+    assert "the rubric or the task is the limit" in text
+    assert "passes the alternative-annotator test, yet is still of little use" in text
+
+
+def test_preference_says_how_often_order_and_length_mattered(root):
+    gold = ["a", "a", "a", "b"] * 10
+    rows = [
+        {"task_id": f"t{i:03}", "input": f"q{i}", "output_a": "longer", "output_b": "short"}
+        for i in range(40)
+    ]
+    w.study(root, rows=rows, gold={f"t{i:03}": r for i, r in enumerate(gold)}, keys='scale = "preference"')
+    text = said(
+        w.calibrate(root, judged(gold, order="ab") + judged(["b", "b", "b", "a", *gold[4:]], order="ba"))
+    )
+    assert "The order changed its answer on 10.0% of 40 pairs." in text
+    assert "The longer output won 75.0% of the 36" in text
+
+
+def test_drawn_pack_shows_the_true_rate_beside_the_raw_one(root):
+    evalkit.init(root)
+    (root / "protocols/judges.toml").write_text(w.JUDGES)
+    w.write_protocol(root)
+    evalkit.register("s", workspace=root)
+    gold = w.truth(400)
+    given = w.verdicts(gold, wrong=list(gold)[1::4])
+    pool = [row | {"family": "xy"[i // 200]} for i, row in enumerate(w.items(400))]
+    evalkit.pack("s", pool, sample=100, verdicts=given, workspace=root)
+    drawn = evalkit.study("s", workspace=root).items.task_id
+    evalkit.import_labels("s", w.labels({key: gold[key] for key in drawn}), workspace=root)
+    result = w.calibrate(root, given)
+    assert "judge alone says 75.0%" in said(result)
+    rates = notebook.frame(result, "pool").set_index("family")
+    assert rates["raw.value"].to_dict() == {"All items": 0.75, "x": 0.75, "y": 0.75}
+    assert rates.loc["All items", "combined.low"] < 0.5 < rates.loc["All items", "combined.high"] < 0.75
+
+
+@pytest.fixture
+def two_criteria(root):
+    tables = "".join(
+        f'[criteria.{name}]\nquestion = "Is it {name}?"\nrubric = "Yes."\n' for name in ("true", "kind")
+    )
+    w.study(root, labelled=False, tables=tables)
+    labels = [row for name in ("true", "kind") for row in w.labels(w.truth(), criterion=name)]
+    evalkit.import_labels("s", labels, workspace=root)
+    right, poor = w.verdicts(w.truth()), w.verdicts(w.truth(), wrong=list(w.truth())[:12])
+    return w.calibrate(
+        root, [v | {"criterion": "true"} for v in right] + [v | {"criterion": "kind"} for v in poor]
+    )
+
+
+def test_each_criterion_reaches_the_page_findings_and_status(root, two_criteria):
+    assert said(two_criteria).startswith(
+        "## ✗ Study s did not graduate: a judge graduated on 1 of 2 criteria."
+    )
+    found = evalkit.findings(workspace=root).to_frame()
+    assert dict(zip(found.criterion, found.outcome, strict=True)) == {
+        "true": "graduated",
+        "kind": "not_graduated",
+    }
+    assert re.search(r"kind +judge +✗ not graduated", w.cli(root, "findings").out)
+    assert "Judge of true: ✓ judge: graduated" in w.cli(root, "status").out
+
+
+def test_recheck_says_whether_the_judge_drifted(root):
+    (root / "mine.py").write_text(
+        "from pathlib import Path\ndef judge(item):\n"
+        "    return Path(__file__).with_name('lenient').exists() or int(item.output.split()[1]) % 2 == 0\n"
+    )
+    w.study(root, judges_toml='[judge]\nprovider = "python"\nfunction = "mine:judge"\nmodel = "rules"')
+    assert "evalkit calibrate s --recheck" in said(w.calibrate(root, []))
+    assert said(w.calibrate(root, [], recheck=True)).startswith(
+        "## ✓ Asked everything again, judge showed no drift."
+    )
+    (root / "lenient").touch()
+    text = said(w.calibrate(root, [], recheck=True))
+    assert text.startswith("## ✗ After the recheck, judge has no standing.")
+    assert "it got 20 of 40 wrong, against 0 before" in text
