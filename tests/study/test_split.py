@@ -88,7 +88,8 @@ def test_any_record_of_another_judges_verdicts_spends_the_look(root, rows):
 
 def test_two_branches_do_not_have_a_free_look_each(root, tmp_path):
     branch = shutil.copytree(split(root), tmp_path / "branch")
-    assert not (look(root, "new")["new"].post_hoc or look(branch, "newer")["newer"].post_hoc)
+    assert not look(root, "new")["new"].post_hoc
+    assert not look(branch, "newer")["newer"].post_hoc
     shutil.copytree(branch / "reports", root / "reports", dirs_exist_ok=True)
     judges = evalkit.status(workspace=root).studies["s"].judges
     assert (judges["new"].post_hoc, judges["newer"].post_hoc, look(root, "new")["new"].post_hoc) == (

@@ -8,7 +8,6 @@ from evalkit._errors import BadInputError
 from evalkit._judges import load_judges
 from evalkit._ledger import Ledger
 from evalkit._result import Frozen, TableResult
-from evalkit._study.status import JudgeStatus as JudgeStatus
 from evalkit._study.status import Stage, StudyStatus, study_status
 from evalkit._study.study import Study
 from evalkit._suite.baseline import Pin, current_pins
