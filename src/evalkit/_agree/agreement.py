@@ -14,9 +14,10 @@ from evalkit._study.thresholds import Thresholds
 from evalkit._wording import count
 from evalkit.stats import Estimate, cohen_kappa, fleiss_kappa, krippendorff_alpha
 from evalkit.stats._alpha import Level, check_level
-from evalkit.stats._ceiling import Ceiling
+from evalkit.stats._alt_test import EPSILON
+from evalkit.stats._ceiling import Ceiling, people_agreement
 from evalkit.stats._estimate import reaches
-from evalkit.stats._rates import mean_score, rate
+from evalkit.stats._rates import rate
 
 _NO_GROUP = "(none)"
 _HIGH_AGREEMENT = 0.8
@@ -146,7 +147,7 @@ def agree(
     )
     panel = None
     if sheet.people:
-        panel = Panel(sheet, ordered=level == "ordinal", epsilon=0.2 if epsilon is None else epsilon)
+        panel = Panel(sheet, ordered=level == "ordinal", epsilon=EPSILON if epsilon is None else epsilon)
         sheet = sheet.of_people()
     groups: dict[str, list[int]] = {}
     for item, group in enumerate(sheet.groups if by else ()):
@@ -197,22 +198,17 @@ def _measure(sheet: Sheet, items: Sequence[int], level: Level, panel: Panel | No
         agreement = rate([a == b for a, b in rows], clusters=clusters)
         kappa = cohen_kappa([a for a, _ in rows], [b for _, b in rows], clusters=clusters)
     else:
-        agreement = mean_score([_equal_pairs(row) for row in rows], clusters=clusters)
+        agreement = people_agreement(rows, clusters=clusters).agreement
         kappa = fleiss_kappa(rows, clusters=clusters)
-    return GroupAgreement(
+    among = GroupAgreement(
         n=len(rows),
         raters=tuple(name for i, name in enumerate(sheet.raters) if any(row[i] is not None for row in rows)),
         agreement=agreement,
         kappa=kappa,
         alpha=krippendorff_alpha(rows, level=level, clusters=clusters),
         skew=_skew(rows, agreement, kappa),
-        **(vars(panel.compare(items)) if panel else {}),
     )
-
-
-def _equal_pairs(row: Sequence[Rating]) -> float:
-    given = Counter(rating for rating in row if rating is not None)
-    return sum(k * (k - 1) for k in given.values()) / (given.total() * (given.total() - 1))
+    return among.model_copy(update=panel.compare(items)) if panel else among
 
 
 def _skew(rows: Sequence[Sequence[Rating]], agreement: Estimate, kappa: Estimate) -> str | None:

@@ -1,9 +1,8 @@
 """Judges against the gold that some people's ratings make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median_high, median_low, multimode
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -40,8 +39,7 @@ class JudgeAgreement(Frozen):
     spearman: Estimate | None = None
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(TypedDict):
     ceiling: Ceiling
     ties: int
     judges: dict[str, JudgeAgreement]

@@ -157,11 +157,16 @@ def _prior(coefficient: Coefficient, distance: Distance) -> Patterns:
     return Patterns(coefficient, distance, pairs, np.full(len(pairs), PRIOR_ITEMS / len(pairs)))
 
 
+def without_raters(codes: Codes) -> Codes:
+    """Each item's ratings in rising order. A crowd's wide table shrinks to the most that any item has."""
+    codes = np.sort(codes, axis=1)
+    return codes[:, (codes != MISSING).any(axis=0)]
+
+
 def patterns_of(coefficient: Coefficient, distance: Distance, codes: Codes) -> tuple[Patterns, Codes]:
     """The patterns in a table of coded ratings, in an order of their own, and each item's pattern."""
     if coefficient != "cohen":
-        codes = np.sort(codes, axis=1)
-        codes = codes[:, (codes != MISSING).any(axis=0)]
+        codes = without_raters(codes)
     base = len(distance.positions) + 1
     if codes.shape[1] * math.log2(base) < 62:
         keys = (codes + 1) @ base ** np.arange(codes.shape[1])

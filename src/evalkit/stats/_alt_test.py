@@ -10,7 +10,8 @@ from evalkit._errors import BadInputError
 from evalkit._result import Frozen
 from evalkit.stats._arguments import MISSING, Floats, Values, as_array, as_numbers, check_paired, encode
 
-FEWEST_ITEMS = 30
+EPSILON = 0.2
+_FEWEST_ITEMS = 30
 _FALSE_DISCOVERIES = 0.05
 
 
@@ -40,7 +41,11 @@ class AltTest(Frozen):
 
 
 def alt_test(
-    judge: Values, ratings: Values, *, epsilon: float = 0.2, score: Literal["accuracy", "rmse"] = "accuracy"
+    judge: Values,
+    ratings: Values,
+    *,
+    epsilon: float = EPSILON,
+    score: Literal["accuracy", "rmse"] = "accuracy",
 ) -> AltTest:
     """Test whether a judge matches the other annotators about as well as each annotator does.
 
@@ -75,7 +80,8 @@ def alt_test(
     >>> alt_test([1, 2, 2, 2] * 10, people).passed
     True
     """
-    check_epsilon(epsilon)
+    if not (isinstance(epsilon, Real) and 0 <= epsilon < 1):
+        raise BadInputError(f"epsilon must be 0 or more and under 1, such as 0.2, not {epsilon!r}.")
     if score not in ("accuracy", "rmse"):
         raise BadInputError(f'score must be "accuracy" or "rmse", not {score!r}.')
     said, people = as_array("judge", judge), as_array("ratings", ratings, dimensions=2)
@@ -87,10 +93,10 @@ def alt_test(
     leads = [
         _leads(table[rated], column, score)
         for column in range(1, table.shape[1])
-        if (rated := paired & (codes[:, column] != MISSING)).sum() >= FEWEST_ITEMS
+        if (rated := paired & (codes[:, column] != MISSING)).sum() >= _FEWEST_ITEMS
     ]
     if not leads:
-        reason = f"no annotator has {FEWEST_ITEMS} items that another rated too"
+        reason = f"no annotator has {_FEWEST_ITEMS} items that another rated too"
         return AltTest(
             winning_rate=None, advantage=None, passed=False, annotators=0, epsilon=epsilon, reason=reason
         )
@@ -102,11 +108,6 @@ def alt_test(
         annotators=len(leads),
         epsilon=epsilon,
     )
-
-
-def check_epsilon(epsilon: float) -> None:
-    if not (isinstance(epsilon, Real) and 0 <= epsilon < 1):
-        raise BadInputError(f"epsilon must be 0 or more and under 1, such as 0.2, not {epsilon!r}.")
 
 
 def _leads(table: Floats, annotator: int, score: str) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalkit._result import Frozen
-from evalkit.stats._agreement import Patterns, patterns_of
+from evalkit.stats._agreement import Patterns, patterns_of, without_raters
 from evalkit.stats._arguments import MISSING, Clusters, Floats, Values, as_array
 from evalkit.stats._clusters import design_effect
 from evalkit.stats._distance import in_ranks, in_steps
@@ -36,17 +36,15 @@ def people_agreement(
     weights: ArrayLike | None = None,
 ) -> Ceiling:
     """For a table of items × people, in which None is missing. The options are those of a Crosstab."""
-    table = as_array("ratings", ratings, dimensions=2)
-    items = pairable(table, clusters)
+    items = pairable(as_array("ratings", ratings, dimensions=2), clusters)
     each = np.ones(len(items.codes)) if weights is None else np.asarray(weights, dtype=float)[items.kept]
     places = np.array(items.values, dtype=float) if ordered else np.arange(len(items.values))
-    rated = items.codes != MISSING
-    pairs = [*combinations(np.where(rated, places[items.codes], np.nan).T, 2)]
-    agreeing = sum((abs(a - b) <= tolerance for a, b in pairs), np.zeros(len(rated)))
-    shares = agreeing / (rated.sum(axis=1) * (rated.sum(axis=1) - 1) / 2)
+    codes = without_raters(items.codes)
+    columns, given = np.where(codes == MISSING, np.nan, places[codes]).T, (codes != MISSING).sum(axis=1)
+    agreeing = sum(abs(a - b) <= tolerance for a, b in combinations(columns, 2))
     return Ceiling(
-        people=int(rated.any(axis=0).sum()),
-        agreement=bounded_mean(shares, items.clusters, 0.0, 1.0, each),
+        people=int((items.codes != MISSING).any(axis=0).sum()),
+        agreement=bounded_mean(agreeing / (given * (given - 1) / 2), items.clusters, 0.0, 1.0, each),
         alpha=items.why_undefined() or _alpha(items, ordered, each / each.mean()),
     )
 

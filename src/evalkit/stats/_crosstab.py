@@ -158,7 +158,7 @@ class Crosstab:
         if yes + no == 0:
             return Undefined("there are no items", 0, k=0)
         value = yes / (yes + no)
-        size = (yes + no) / self._effect(hits - value, gold)
+        size = (yes + no) / self._effect(hits.astype(float) - value, gold)
         if self.weights is None:
             return Rate(value, n, int(self.counts[rows][hit].sum()), size)
         # The rarer outcome decides the variance, so what its items weigh counts most.

@@ -97,7 +97,7 @@ def true_rate(verdicts: Values, labels: Values, *, strata: Values | None = None)
     check_paired(verdicts=said, strata=where)
     tally = Counter(zip(where.tolist(), said.tolist(), gold.tolist(), strict=True))
     sizes: Counter[tuple[Hashable, Hashable]] = Counter()
-    labelled = defaultdict(list)
+    labelled: dict[tuple[Hashable, Hashable], list[bool]] = defaultdict(list)
     for row, times in tally.items():
         stratum, verdict, label = (None if is_missing(cell) else cell for cell in row)
         sizes[stratum, verdict] += times

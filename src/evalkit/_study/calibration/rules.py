@@ -57,10 +57,6 @@ class Confusion(Frozen):
     def n(self) -> int:
         return self.tp + self.fn + self.fp + self.tn
 
-    @property
-    def gold_has_one_class(self) -> bool:
-        return 0 in (self.tp + self.fn, self.fp + self.tn)
-
 
 class Measures(Frozen):
     """How a judge agrees with gold on `n` items. `gating` says that a family's α decides.
@@ -291,52 +287,6 @@ def verifier_check(table: Crosstab, thresholds: Thresholds) -> Check:
     """A sequential study holds its verifier to the estimate."""
     bar = _Bar(Reason.VERIFIER_KAPPA, table, "kappa", thresholds.verifier_kappa)
     return bar.check(passed=bar.is_cleared if thresholds.decide_on == "lower_bound" else bar.is_reached)
-
-
-def check(
-    reason: Reason,
-    statistic: Statistic,
-    estimate: Estimate,
-    threshold: float,
-    thresholds: Thresholds,
-    family: str | None = None,
-) -> Check:
-    deciding = estimate.low if thresholds.decide_on == "lower_bound" else estimate.value
-    wholly_below = estimate.high is not None and not reaches(estimate.high, threshold)
-    return Check(
-        reason=reason,
-        statistic=statistic,
-        family=family,
-        estimate=estimate,
-        threshold=threshold,
-        passed=reaches(deciding, threshold),
-        settled=reaches(estimate.low, threshold) or wholly_below,
-    )
-
-
-def judge_checks(overall: Measures, families: Mapping[str, Measures], thresholds: Thresholds) -> list[Check]:
-    """Every check that a judge must pass."""
-    t = thresholds
-    checks = [
-        check(Reason.AGREEMENT, "agreement", overall.agreement, t.agreement, t),
-        check(Reason.KAPPA, "kappa", overall.kappa, t.kappa, t),
-    ]
-    if t.alpha is not False:
-        checks.append(check(Reason.ALPHA, "alpha", overall.alpha, t.alpha, t))
-    for name, family in families.items():
-        if t.family_alpha is False or family.n < t.family_min_n:
-            continue
-        if family.confusion and family.confusion.gold_has_one_class:
-            checks.append(check(Reason.FAMILY_ALPHA, "agreement", family.agreement, t.agreement, t, name))
-        else:
-            checks.append(check(Reason.FAMILY_ALPHA, "alpha", family.alpha, t.family_alpha, t, name))
-    return checks
-
-
-def decide(checks: Iterable[Check]) -> tuple[Outcome, tuple[Reason, ...]]:
-    """A judge's outcome and reasons."""
-    reasons = tuple(dict.fromkeys(check.reason for check in checks if not check.passed))
-    return Outcome.NOT_GRADUATED if reasons else Outcome.GRADUATED, reasons
 
 
 def study_outcome(judges: Iterable[Outcome]) -> Outcome:
