@@ -64,6 +64,11 @@ class Agreement(GroupAgreement, TableResult):
         All of the above for each group.
     notes
         How the table was read.
+
+    Examples
+    --------
+    >>> evalkit.agree([{"id": 1, "ann": "a", "bob": "a"}, {"id": 2, "ann": "a", "bob": "b"}]).agreement.value
+    0.5
     """
 
     level: Level

@@ -70,6 +70,11 @@ class Plan(TableResult):
         The mean number of labelled items at which a sequential study ends; otherwise None.
     true_rate
         For a given `width`, the `labels` needed in a drawn pack (None beyond 100,000), and `labels_alone`.
+
+    Examples
+    --------
+    >>> evalkit.plan(sizes=[16, 32]).to_frame()["n"].tolist()
+    [16, 32]
     """
 
     pass_rate: float

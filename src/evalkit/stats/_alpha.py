@@ -20,11 +20,28 @@ def check_level(level: str) -> None:
 
 
 def krippendorff_alpha(ratings: Values, *, level: Level = "nominal", clusters: Clusters = None) -> Estimate:
-    """Krippendorff's α for a table of items × raters. None or NaN is missing.
+    """Krippendorff's α for any number of raters.
 
-    Above the nominal level, ratings must be numbers. `n` counts the items with two ratings or more.
-    Undefined when there is no such item, or when every rating is the same.
+    Parameters
+    ----------
+    ratings
+        A table of items × raters. None or NaN is missing.
+    level
+        "nominal", "ordinal", "interval" or "ratio". Above the nominal level, ratings must be numbers.
+    clusters
+        A name for each item. Items that share one are not independent, which widens the interval.
 
+    Returns
+    -------
+    Estimate
+        Of the items with two ratings or more. Undefined when there is none, or every rating is the same.
+
+    References
+    ----------
+    Krippendorff, "Computing Krippendorff's Alpha-Reliability", 2011.
+
+    Examples
+    --------
     >>> round(krippendorff_alpha([[1, 1, None], [2, 2, 3], [4, None, 4]], level="interval").value, 3)
     0.912
     """

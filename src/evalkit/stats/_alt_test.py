@@ -30,6 +30,11 @@ class AltTest(Frozen):
         How many had the 30 items that the test needs. With none, both shares are None and `reason` says why.
     epsilon
         The lead that an annotator was allowed.
+
+    Examples
+    --------
+    >>> alt_test([1, 2], [[1, 1], [2, 2]]).reason
+    'no annotator has 30 items that another rated too'
     """
 
     winning_rate: float | None

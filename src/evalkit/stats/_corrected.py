@@ -11,12 +11,29 @@ from evalkit.stats._rates import wilson
 
 
 def corrected_rate(k: int, n: int, *, tp: int, fn: int, fp: int, tn: int) -> Estimate:
-    """The true pass rate when a judge passed `k` of `n`, by Rogan and Gladen's correction, within 0..1.
+    """The true pass rate of a run, corrected for errors that the judge made on other items.
 
-    The other counts compare the judge with gold, "pass" being positive. The interval carries the
-    uncertainty of both samples. Undefined when `n` is 0, when gold has one class, or when the judge
-    is no better than chance.
+    If some of the run's own items have labels, `true_rate` is far narrower.
 
+    Parameters
+    ----------
+    k, n
+        The judge passed `k` of the run's `n` items.
+    tp, fn, fp, tn
+        The judge against gold, with "pass" as positive, on items chosen without regard to its verdicts.
+
+    Returns
+    -------
+    Estimate
+        Within 0..1, with the uncertainty of both samples. Undefined when `n` is 0, when gold has one
+        class, or when the judge is no better than chance.
+
+    References
+    ----------
+    Rogan and Gladen, "Estimating Prevalence from the Results of a Screening Test", 1978.
+
+    Examples
+    --------
     >>> round(corrected_rate(70, 100, tp=90, fn=10, fp=10, tn=90).value, 2)
     0.75
     """

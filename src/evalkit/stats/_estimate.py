@@ -13,8 +13,24 @@ _FLOAT_NOISE = 1e-12
 class Estimate(Frozen):
     """A statistic with its 95% interval and the number of items behind it.
 
-    An undefined statistic has no `value`, `low` or `high`, and says why in `reason`.
-    A rate also has its numerator `k`, and a paired difference its `p_value`.
+    Attributes
+    ----------
+    value, low, high
+        The statistic and the ends of its interval. All are None when it is undefined.
+    n
+        The number of items.
+    k
+        A rate's numerator, unless its items are weighted.
+    p_value
+        A paired difference's one-sided test for a drop.
+    reason
+        Why it is undefined; or, beside a value, what had to be assumed.
+
+    Examples
+    --------
+    >>> from evalkit.stats import proportion
+    >>> proportion(0, 0)
+    Estimate(value=None, low=None, high=None, n=0, k=0, p_value=None, reason='there are no items')
     """
 
     value: float | None

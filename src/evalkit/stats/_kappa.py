@@ -22,11 +22,30 @@ def cohen_kappa(
     categories: Iterable[Hashable] | None = None,
     clusters: Clusters = None,
 ) -> Estimate:
-    """Cohen's κ for two raters, over the items that both rated. None or NaN is missing.
+    """Cohen's κ for two raters, over the items that both rated.
 
-    `weights` count steps along `categories`, the whole scale in order. Without it, the scale is the
-    numbers that were used. Undefined when there are no items, or when every rating is the same.
+    Parameters
+    ----------
+    a, b
+        Each rater's rating of every item. None or NaN is missing.
+    weights
+        "linear" or "quadratic", to count a disagreement by its steps along the scale.
+    categories
+        The whole scale, in order. Without it, the scale is the numbers that were used.
+    clusters
+        A name for each item. Items that share one are not independent, which widens the interval.
 
+    Returns
+    -------
+    Estimate
+        Undefined when no item has both ratings, or when every rating is the same.
+
+    References
+    ----------
+    Cohen, "A Coefficient of Agreement for Nominal Scales", 1960, and "Weighted Kappa", 1968.
+
+    Examples
+    --------
     >>> a, b = [1, 2, 5, 5, 1, 2], [2, 1, 5, 2, 1, 5]
     >>> round(cohen_kappa(a, b, weights="quadratic", categories=range(1, 6)).value, 4)
     0.4231
@@ -68,11 +87,26 @@ def _places(values: list[Hashable], categories: list[Hashable]) -> list[int]:
 
 
 def fleiss_kappa(ratings: Values, *, clusters: Clusters = None) -> Estimate:
-    """Fleiss' κ for a table of items × raters. None or NaN is missing.
+    """Fleiss' κ for any number of raters. Every item counts alike, however many ratings it has.
 
-    Every item with two ratings or more counts alike, however many it has. Undefined when there is
-    no such item, or when every rating is the same.
+    Parameters
+    ----------
+    ratings
+        A table of items × raters. None or NaN is missing.
+    clusters
+        A name for each item. Items that share one are not independent, which widens the interval.
 
+    Returns
+    -------
+    Estimate
+        Of the items with two ratings or more. Undefined when there is none, or every rating is the same.
+
+    References
+    ----------
+    Fleiss, "Measuring Nominal Scale Agreement Among Many Raters", Psychological Bulletin, 1971.
+
+    Examples
+    --------
     >>> round(fleiss_kappa([["a", "a", "a"], ["b", "b", "b"], ["a", "a", "b"]]).value, 2)
     0.55
     """

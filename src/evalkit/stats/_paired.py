@@ -14,12 +14,31 @@ _ENUMERATED = 100
 
 
 def paired_difference(baseline: Values, candidate: Values, *, clusters: Clusters = None) -> Estimate:
-    """The mean of `candidate − baseline`, with a one-sided `p_value` for a drop. Undefined with no cases.
+    """The mean of `candidate − baseline`, with a one-sided `p_value` for a drop.
 
     Pass/fail scores get Newcombe's method 10 and McNemar's exact test. Graded scores get a score
     interval, on 0..1 or their own range if that is wider. With graded scores or clusters, the test
     flips the sign of each cluster's total change.
 
+    Parameters
+    ----------
+    baseline, candidate
+        Two runs' scores on the same cases, in the same order.
+    clusters
+        A name for each case. Cases that share one are not independent, which widens the interval.
+
+    Returns
+    -------
+    Estimate
+        Undefined when there are no cases.
+
+    References
+    ----------
+    Newcombe, "Improved Confidence Intervals for the Difference Between Binomial Proportions Based on
+    Paired Data", Statistics in Medicine, 1998.
+
+    Examples
+    --------
     >>> paired_difference([1, 1, 1, 1, 1, 0], [0, 0, 0, 0, 0, 0]).p_value
     0.03125
     """

@@ -52,10 +52,26 @@ def bounded_mean(
 
 
 def proportion(k: int, n: int, *, effective_n: float | None = None) -> Estimate:
-    """The rate `k / n` with Wilson's interval. Undefined when `n` is 0.
+    """The rate `k / n`, with Wilson's interval.
 
-    For clustered items, `effective_n` is the number of independent items that they are worth.
+    Parameters
+    ----------
+    k, n
+        The number of items that count, and of all items.
+    effective_n
+        For clustered items, the number of independent ones that they are worth.
 
+    Returns
+    -------
+    Estimate
+        Undefined when `n` is 0.
+
+    References
+    ----------
+    Wilson, "Probable Inference, the Law of Succession, and Statistical Inference", JASA, 1927.
+
+    Examples
+    --------
     >>> round(proportion(0, 20).high, 4)
     0.1611
     """
