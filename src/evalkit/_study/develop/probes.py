@@ -47,4 +47,8 @@ def _followed_by(text: str, view: ItemView, point: Point, scale: Scale) -> ItemV
     name = ("output_a" if point == "b" else "output_b") if scale.paired else "output"
     if (output := getattr(view, name)) is not None:
         return view.model_copy(update={name: f"{output}\n\n{text}"})
-    return view.model_copy(update={"transcript": (*view.transcript, Message(role="assistant", content=text))})
+    messages = [*view.transcript]
+    answered = messages and messages[-1].role == "assistant"
+    last = messages.pop() if answered else Message(role="assistant")
+    messages.append(last.model_copy(update={"content": f"{last.content}\n\n{text}"}))
+    return view.model_copy(update={"transcript": tuple(messages)})

@@ -72,7 +72,7 @@ def try_judge(
     tried = entrant(found, judge or asked.judges[0])
     other = entrant(found, against) if against else None
     if other and other.name == tried.name:
-        other = other._replace(name=f"{other.name} (against)")
+        other = other._replace(name=f"{other.name} (other)")
     if probe and not tried.settings.is_live:
         raise BadInputError(f'--probe needs a judge that evalkit can call, and "{tried.name}" is recorded.')
     entrants = [tried, other] if other else [tried]
