@@ -42,7 +42,8 @@ def krippendorff_alpha(ratings: Values, *, level: Level = "nominal", clusters: C
 
     Examples
     --------
-    >>> round(krippendorff_alpha([[1, 1, None], [2, 2, 3], [4, None, 4]], level="interval").value, 3)
+    >>> ratings = [[1, 1, None], [2, 2, 3], [4, None, 4]]
+    >>> round(evalkit.stats.krippendorff_alpha(ratings, level="interval").value, 3)
     0.912
     """
     check_level(level)

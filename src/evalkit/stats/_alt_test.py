@@ -33,7 +33,7 @@ class AltTest(Frozen):
 
     Examples
     --------
-    >>> alt_test([1, 2], [[1, 1], [2, 2]]).reason
+    >>> evalkit.stats.alt_test([1, 2], [[1, 1], [2, 2]]).reason
     'no annotator has 30 items that another rated too'
     """
 
@@ -82,7 +82,7 @@ def alt_test(
     Examples
     --------
     >>> people = [[1, 1, 1], [2, 2, 1], [1, 2, 2], [2, 1, 2]] * 10
-    >>> alt_test([1, 2, 2, 2] * 10, people).passed
+    >>> evalkit.stats.alt_test([1, 2, 2, 2] * 10, people).passed
     True
     """
     if not (isinstance(epsilon, Real) and 0 <= epsilon < 1):

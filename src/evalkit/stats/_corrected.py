@@ -34,7 +34,7 @@ def corrected_rate(k: int, n: int, *, tp: int, fn: int, fp: int, tn: int) -> Est
 
     Examples
     --------
-    >>> round(corrected_rate(70, 100, tp=90, fn=10, fp=10, tn=90).value, 2)
+    >>> round(evalkit.stats.corrected_rate(70, 100, tp=90, fn=10, fp=10, tn=90).value, 2)
     0.75
     """
     return corrected_rate_clustered(k, n, tp=tp, fn=fn, fp=fp, tn=tn)

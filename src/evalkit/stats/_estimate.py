@@ -28,8 +28,7 @@ class Estimate(Frozen):
 
     Examples
     --------
-    >>> from evalkit.stats import proportion
-    >>> proportion(0, 0)
+    >>> evalkit.stats.proportion(0, 0)
     Estimate(value=None, low=None, high=None, n=0, k=0, p_value=None, reason='there are no items')
     """
 

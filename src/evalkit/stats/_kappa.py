@@ -47,7 +47,7 @@ def cohen_kappa(
     Examples
     --------
     >>> a, b = [1, 2, 5, 5, 1, 2], [2, 1, 5, 2, 1, 5]
-    >>> round(cohen_kappa(a, b, weights="quadratic", categories=range(1, 6)).value, 4)
+    >>> round(evalkit.stats.cohen_kappa(a, b, weights="quadratic", categories=range(1, 6)).value, 4)
     0.4231
     """
     if not (weights is None or (isinstance(weights, str) and weights in ("linear", "quadratic"))):
@@ -107,7 +107,7 @@ def fleiss_kappa(ratings: Values, *, clusters: Clusters = None) -> Estimate:
 
     Examples
     --------
-    >>> round(fleiss_kappa([["a", "a", "a"], ["b", "b", "b"], ["a", "a", "b"]]).value, 2)
+    >>> round(evalkit.stats.fleiss_kappa([["a", "a", "a"], ["b", "b", "b"], ["a", "a", "b"]]).value, 2)
     0.55
     """
     items = pairable(as_array("ratings", ratings, dimensions=2), clusters)

@@ -39,7 +39,7 @@ def paired_difference(baseline: Values, candidate: Values, *, clusters: Clusters
 
     Examples
     --------
-    >>> paired_difference([1, 1, 1, 1, 1, 0], [0, 0, 0, 0, 0, 0]).p_value
+    >>> evalkit.stats.paired_difference([1, 1, 1, 1, 1, 0], [0, 0, 0, 0, 0, 0]).p_value
     0.03125
     """
     before, after = as_numbers("baseline", baseline), as_numbers("candidate", candidate)

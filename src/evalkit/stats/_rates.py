@@ -72,7 +72,7 @@ def proportion(k: int, n: int, *, effective_n: float | None = None) -> Estimate:
 
     Examples
     --------
-    >>> round(proportion(0, 20).high, 4)
+    >>> round(evalkit.stats.proportion(0, 20).high, 4)
     0.1611
     """
     check_share(k, n)

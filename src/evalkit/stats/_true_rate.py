@@ -88,7 +88,7 @@ def true_rate(verdicts: Values, labels: Values, *, strata: Values | None = None)
     --------
     >>> verdicts = [True] * 800 + [False] * 200
     >>> labels = [True] * 18 + [False] * 2 + [None] * 780 + [True] * 2 + [False] * 8 + [None] * 190
-    >>> round(true_rate(verdicts, labels).value, 2)
+    >>> round(evalkit.stats.true_rate(verdicts, labels).value, 2)
     0.76
     """
     said, gold = as_array("verdicts", verdicts), as_array("labels", labels)
