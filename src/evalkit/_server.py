@@ -87,17 +87,27 @@ class _Stream(_Handler):
                 raise UnknownRecordError(f"{found.id} is a {found.kind}, not a run or a gate.")
             return found
 
-        run = await self.call(read)
+        run, last = await self.call(read), self.request.headers.get("Last-Event-ID", "")
+        sent = int(last) if last.isdecimal() and len(last) < 12 else 0
+        if sent > len(run.cases):
+            # A browser's EventSource connects again whenever a stream ends, until it is told this.
+            self.set_status(204)
+            raise web.Finish
+        numbered = "text/event-stream" in self.request.headers.get("Accept", "")
+
+        def frame(number: int, event: str, data: object) -> str:
+            return f"id: {number}\n" * numbered + f"event: {event}\ndata: {json.dumps(data)}\n\n"
+
         self.set_header("Content-Type", "text/event-stream")
         self.set_header("Cache-Control", "no-cache")
         try:
-            for number, case in enumerate(run.cases):
-                self.write(f"event: case\ndata: {json.dumps(case._asdict())}\n\n")
-                if number % 500 == 0:
+            for number, case in enumerate(run.cases[sent:], sent + 1):
+                self.write(frame(number, "case", case._asdict()))
+                if number % 500 == 1:
                     await self.flush()
                     await asyncio.sleep(0)
             await self.finish(
-                f"event: summary\ndata: {json.dumps(run.to_dict())}\n\n", set_content_type="text/event-stream"
+                frame(len(run.cases) + 1, "summary", run.to_dict()), set_content_type="text/event-stream"
             )
         except StreamClosedError:
             pass

@@ -1,73 +1,25 @@
 """Two sets of outputs, case by case."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
-
-from pydantic import Field, SkipValidation
+from typing import Any
 
 from evalkit._errors import BadInputError
-from evalkit._judges import JudgeSettings, Usage, Winner, prefer
-from evalkit._ledger import Ledger, Recorded
+from evalkit._judges import JudgeSettings, prefer
+from evalkit._ledger import Ledger
 from evalkit._readers import Columns, Source, Sources
-from evalkit._result import Frozen, TableResult
-from evalkit._suite import outcomes
-from evalkit._suite.outcomes import CaseResult, Difference, Tally
-from evalkit._suite.publish import judge_of, published
-from evalkit._suite.score import Scoring, read_submission, view_of
+from evalkit._study.calibration.standing import standing
+from evalkit._suite import outcomes, rows
+from evalkit._suite.assess import as_far_as_known, score
+from evalkit._suite.comparison import SIDES, Comparison, Pairwise
+from evalkit._suite.first_verdicts import FirstVerdicts
+from evalkit._suite.judge import total
+from evalkit._suite.judge_keys import judge_of
+from evalkit._suite.publication import Publication, published
+from evalkit._suite.score import Scoring
+from evalkit._suite.submission import Submission, read_submission
+from evalkit._views.terminal import progress
 from evalkit._workspace import Location, Workspace
-from evalkit.stats import Estimate
 
-_FILES = ("a.jsonl", "b.jsonl")
-
-
-class Pairwise(Frozen):
-    """The judge's preferences. No study vouches for these, since a study measures pass and fail."""
-
-    skipped: bool = False
-    reason: str | None = None
-    wins_a: int | None = None
-    wins_b: int | None = None
-    ties: int | None = None
-    errors: int | None = None
-    position_consistency: Estimate | None = None
-    winners: dict[str, Winner] = {}
-    usage: Usage = Usage()
-
-
-class Comparison(Difference, Recorded, TableResult):
-    """B against A: what `broke` passed in A and not in B. The table has a row per case."""
-
-    kind: Literal["comparison"] = "comparison"
-    suite: str
-    suite_version: int
-    judge_identity: str | None
-    a: Tally
-    b: Tally
-    usage_a: Usage
-    usage_b: Usage
-    pairwise: Pairwise | None
-    cases: SkipValidation[Sequence[tuple[CaseResult, CaseResult]]] = Field(
-        default=(), exclude=True, repr=False
-    )
-
-    @property
-    def _scope(self) -> str:
-        return self.suite
-
-    def _rows(self) -> Iterable[Mapping[str, Any]]:
-        for a, b in self.cases:
-            row = {
-                "case_id": a.case_id,
-                "a": a.outcome.value,
-                "b": b.outcome.value,
-                "score_a": a.score,
-                "score_b": b.score,
-            }
-            yield row | ({"winner": self.pairwise.winners.get(a.case_id)} if self.pairwise else {})
-
-    def with_cases(self, ledger: Ledger) -> "Comparison":
-        a, b = (outcomes.decode(ledger.data(self.id, name)) for name in _FILES)
-        return self.model_copy(update={"cases": list(zip(a, b, strict=True))})
+__all__ = ["Comparison", "compare"]
 
 
 def compare(
@@ -84,45 +36,98 @@ def compare(
 ) -> Comparison:
     """Score two sets of outputs, and record how B differs from A.
 
-    `pairwise` also asks the suite's judge which output is better, in both orders.
+    Parameters
+    ----------
+    suite : str
+        A published suite.
+    a : path, DataFrame or list of dict
+        The first table of outputs.
+    b : path, DataFrame or list of dict
+        The second.
+    pairwise : bool
+        Also ask the suite's judge which output is better, in both orders.
+    verdicts_a : table or list of tables, optional
+        A recorded judge's verdicts on A.
+    verdicts_b : table or list of tables, optional
+        Its verdicts on B.
+    columns : dict, optional
+        The tables' name for each of our columns.
+    from_tool : str, optional
+        The program that wrote the files.
+    workspace : path, optional
+        Default: the nearest folder with protocols/.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> evalkit.compare("support", "example/baseline.csv", "example/candidate.csv").difference.value < 0
+    True
     """
     ledger = Ledger(Workspace.find(workspace))
-    first, second = (
-        read_submission(*side, columns, from_tool) for side in ((a, verdicts_a), (b, verdicts_b))
-    )
-    name, suite = suite, published(ledger, suite)
-    judge = judge_of(ledger.workspace, name, suite.settings) if pairwise else None
+    first = FirstVerdicts(ledger, suite)
+    with progress("Reading the outputs"):
+        version = published(ledger, suite)
+        given = [
+            read_submission(version, *side, columns, from_tool) for side in ((a, verdicts_a), (b, verdicts_b))
+        ]
+        sides = [Scoring(ledger, version, submission, first) for submission in given]
+    settings = version.settings
+    judge = judge_of(ledger.workspace, version, settings.judge) if pairwise else None
     if judge and not judge.is_live:
         raise BadInputError(
-            f'--pairwise needs a judge that evalkit can call, and "{suite.settings.judge}" is recorded.'
+            f'--pairwise needs a judge that evalkit can call, and "{settings.judge}" is recorded.'
         )
-    sides = [Scoring(ledger.workspace, suite, submission) for submission in (first, second)]
-    a, b = (side.run(ask_judge=True) for side in sides)
-    used = judge or sides[0].judge
-    result = Comparison(
-        **dict(outcomes.difference(suite.cases, a.results, b.results) or ()),
-        parents=(suite.id,),
-        suite=name,
-        suite_version=suite.suite_version,
-        judge_identity=used.identity().id if used else None,
-        a=outcomes.tally_cases(suite.cases, a.results),
-        b=outcomes.tally_cases(suite.cases, b.results),
-        usage_a=a.usage,
-        usage_b=b.usage,
-        pairwise=_pairwise(judge, *sides) if judge else None,
-        cases=list(zip(a.results, b.results, strict=True)),
-    )
-    return ledger.add(result, dict(zip(_FILES, map(outcomes.encode, (a.results, b.results)), strict=True)))
+    for side in sides:
+        score(side, gating=False)
+    preferences = _pairwise(ledger, version, judge, *given) if judge else None
+    with progress("Comparing"):
+        scored, fields = [side.scored() for side in sides], dict[str, Any]()
+        for name, side, (cases, results, trials) in zip("ab", sides, scored, strict=True):
+            tally = outcomes.tally_cases(cases, results)
+            fields[name] = as_far_as_known(tally) if settings.checks else tally
+            fields[f"checks_{name}"] = rows.by_check(settings.checks, cases, trials)
+            fields[f"trials_{name}"] = settings.trials and rows.by_trials(cases, trials, settings.trials)
+            fields[f"usage_{name}"] = total([one.usage for one in side.judges])
+        used = judge or next((one.settings for one in sides[0].judges), None)
+        result = Comparison(
+            **dict(outcomes.difference(outcomes.paired(version.cases, scored[0].results, scored[1].results))),
+            **fields,
+            parents=tuple(filter(None, [version.id, preferences and preferences.calibration])),
+            suite=suite,
+            suite_version=version.suite_version,
+            judge_identity=used.identity().id if used else None,
+            verdicts_differed=sum(one.evidence.verdicts_differed for side in sides for one in side.judges),
+            pairwise=preferences,
+            cases=list(zip(scored[0].results, scored[1].results, strict=True)),
+        )
+        files = {name: outcomes.encode(side.results) for name, side in zip(SIDES, scored, strict=True)}
+        return ledger.add(result, files | first.files())
 
 
-def _pairwise(judge: JudgeSettings, a: Scoring, b: Scoring) -> Pairwise:
+def _pairwise(
+    ledger: Ledger, suite: Publication, judge: JudgeSettings, a: Submission, b: Submission
+) -> Pairwise:
+    """Of each case, the first trial that both sides have, so that a case counts once."""
+    settings, known = suite.settings, dict[str, Any]()
+    found = standing(ledger, settings.study, judge.identity(), settings.criterion) if settings.study else None
+    if found and found.scale.paired and found.calibration and found.criterion and found.judge:
+        known = {
+            "standing": found.rank,
+            "calibration": found.calibration.id,
+            "post_hoc": found.judge.post_hoc,
+        }
+        known["claim"] = found.criterion.gold and found.criterion.gold.claim
     if not judge.has_credential():
-        return Pairwise(skipped=True, reason="no_judge_credential")
-    pairs = {
-        case.case_id: (view_of(case, first), view_of(case, second))
-        for case in a.cases
-        if (first := a.outputs.get(case.case_id)) is not None
-        and (second := b.outputs.get(case.case_id)) is not None
-    }
-    found = prefer(judge, list(pairs.values()), cache=a.workspace.cache)
-    return Pairwise(**dict(found) | {"winners": dict(zip(pairs, found.winners, strict=True))})
+        return Pairwise(skipped=True, reason="no_judge_credential", **known)
+    pairs = {}
+    for place, case in enumerate(suite.cases):
+        for slot in [slot for slot in a.slots(place) if None not in (a.outputs[slot], b.outputs[slot])][:1]:
+            pairs[case.case_id] = (
+                a.view(slot, case.input, case.expected),
+                b.view(slot, case.input, case.expected),
+            )
+    chosen = prefer(judge, list(pairs.values()), cache=ledger.workspace.cache)
+    return Pairwise(**dict(chosen) | known | {"winners": dict(zip(pairs, chosen.winners, strict=True))})

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from enum import StrEnum
+from functools import cache
 from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
-from evalkit._ledger import lines
+from evalkit._ledger import Ledger
 from evalkit._result import Frozen
-from evalkit._study.calibration.statistics import NO_FAMILY, clusters_of
 from evalkit.scorers import Case
 from evalkit.stats import Estimate, paired_difference
 from evalkit.stats._rates import mean_score, rate
+
+CASES = "cases.jsonl"
 
 
 class CaseOutcome(StrEnum):
@@ -30,8 +32,8 @@ Outcome = CaseOutcome
 class CaseResult(NamedTuple):
     """An error scores 0, and a skipped case None.
 
-    `label` is from evalkit's own fixed wording. `sha256` is the output's. `fingerprint` stands for
-    the case, its scorer and any judge's identity.
+    `label` is from evalkit's own fixed wording. `sha256` is the output's, if the case has one trial.
+    `fingerprint` stands for the case, its checks and any judge's identity.
     """
 
     case_id: str
@@ -75,12 +77,20 @@ def tally(
 
 
 def case_clusters(cases: Sequence[Case]) -> list[Hashable] | None:
-    return clusters_of([case.case_id for case in cases], [case.cluster for case in cases])
+    return [case.cluster for case in cases] if any(case.cluster for case in cases) else None
 
 
 def tally_cases(cases: Sequence[Case], results: Sequence[CaseResult]) -> Tally:
-    return tally(
-        [result.outcome for result in results], [result.score for result in results], case_clusters(cases)
+    found = tally([one.outcome for one in results], [one.score for one in results], case_clusters(cases))
+    return found if found.pass_rate.n else without_rates(found, "the judge was not asked")
+
+
+def without_rates(found: Tally, reason: str) -> Tally:
+    unknown = {"value": None, "low": None, "high": None, "reason": reason}
+    return Tally(
+        counts=found.counts,
+        pass_rate=found.pass_rate.model_copy(update=unknown),
+        score=found.score.model_copy(update=unknown),
     )
 
 
@@ -89,31 +99,34 @@ def by_family(cases: Sequence[Case], results: Sequence[CaseResult]) -> dict[str,
         return {}
     groups: dict[str, list[int]] = defaultdict(list)
     for index, case in enumerate(cases):
-        groups[case.family or NO_FAMILY].append(index)
+        groups[case.family or "(none)"].append(index)
     return {
         name: tally_cases([cases[i] for i in group], [results[i] for i in group])
         for name, group in sorted(groups.items())
     }
 
 
-def difference(
-    cases: Sequence[Case], earlier: Iterable[CaseResult], later: Sequence[CaseResult]
-) -> Difference | None:
-    """Pair by pair, on the cases that two runs share unchanged. None if there is no such case."""
+Pair = tuple[Case, CaseResult, CaseResult]
+
+
+def paired(cases: Sequence[Case], earlier: Iterable[CaseResult], later: Sequence[CaseResult]) -> list[Pair]:
+    """The cases that two runs share unchanged, each with its earlier and its later result."""
     before = {result.case_id: result for result in earlier}
-    shared = [
+    return [
         (case, then, now)
         for case, now in zip(cases, later, strict=True)
         if (then := before.get(now.case_id)) and then.fingerprint == now.fingerprint
     ]
-    if not shared:
-        return None
-    pairs = [pair for pair in shared if pair[1].score is not None and pair[2].score is not None]
-    estimate = paired_difference(
-        [then.score or 0.0 for _, then, _ in pairs],
-        [now.score or 0.0 for _, _, now in pairs],
-        clusters=case_clusters([case for case, _, _ in pairs]),
+
+
+def difference(pairs: Iterable[Pair], *, ungraded: bool = False) -> Difference:
+    """Over the pairs that were scored both times. If `ungraded`, a pass scores 1 and all else 0."""
+    pairs = [pair for pair in pairs if pair[1].score is not None and pair[2].score is not None]
+    before, after = (
+        [float(result.outcome is CaseOutcome.PASS) if ungraded else result.score for result in side]
+        for side in ([then for _, then, _ in pairs], [now for _, _, now in pairs])
     )
+    estimate = paired_difference(before, after, clusters=case_clusters([case for case, _, _ in pairs]))
     moved = [(then, now) for _, then, now in pairs if then.outcome is not now.outcome]
     return Difference(
         difference=estimate,
@@ -123,30 +136,25 @@ def difference(
     )
 
 
-def is_graded(results: Iterable[CaseResult]) -> bool:
-    """Whether any score says more than its outcome does."""
-    return any(r.score not in (None, float(r.outcome is CaseOutcome.PASS)) for r in results)
-
-
-def ungraded(results: Iterable[CaseResult]) -> list[CaseResult]:
-    """The same results, with a score of 1 for a pass and 0 for anything else that was scored."""
-    return [r if r.score is None else r._replace(score=float(r.outcome is CaseOutcome.PASS)) for r in results]
+def is_graded(result: CaseResult) -> bool:
+    """Whether its score says more than its outcome does."""
+    return result.score not in (None, float(result.outcome is CaseOutcome.PASS))
 
 
 def encode(results: Iterable[CaseResult]) -> bytes:
-    """Spelt out, as a general encoder takes several times as long. Only the id needs escaping."""
+    """Spelt out, as a general encoder takes several times as long."""
     return "".join(
         f'{{"case_id": {encode_basestring_ascii(case_id)}, "outcome": "{outcome!s}", '
-        f'"score": {"null" if score is None else score}, "label": "{label}", '
-        f'"sha256": {"null" if sha256 is None else _QUOTE + sha256 + _QUOTE}, '
-        f'"fingerprint": "{fingerprint}"}}\n'
+        f'"score": {"null" if score is None else score}, "label": {encode_basestring_ascii(label)}, '
+        f'"sha256": {quoted(sha256)}, "fingerprint": "{fingerprint}"}}\n'
         for case_id, outcome, score, label, sha256, fingerprint in results
     ).encode()
 
 
-def decode(data: bytes) -> list[CaseResult]:
-    outcomes = {outcome.value: outcome for outcome in CaseOutcome}
-    return [CaseResult(**row | {"outcome": outcomes[row["outcome"]]}) for row in lines.decode_trusted(data)]
+def quoted(digest: str | None) -> str:
+    return "null" if digest is None else f'"{digest}"'
 
 
-_QUOTE = '"'
+def read(ledger: Ledger, record: str, name: str = CASES) -> list[CaseResult]:
+    outcome = cache(CaseOutcome)
+    return ledger.rows(record, name, lambda row: CaseResult(outcome=outcome(row.pop("outcome", "")), **row))

@@ -1,94 +1,26 @@
-"""A suite's versions: its settings and cases, frozen."""
+"""Checking a suite's settings and cases, and freezing them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, Literal
-
-from pydantic import Field, SkipValidation
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from evalkit._digest import digest
 from evalkit._errors import BadInputError
-from evalkit._judges import JudgeSettings, load_judges
-from evalkit._ledger import Ledger, Recorded, lines
+from evalkit._ledger import Ledger, lines
 from evalkit._plugins import PluginError
-from evalkit._readers import Columns, Role, Source, Table, read_table, read_toml
-from evalkit._result import TableResult
-from evalkit._suite.scorer import LLM_JUDGE, RULES, scorer_named
-from evalkit._suite.settings import SuiteSettings
+from evalkit._readers import Columns, Role, Source, Table, read_table
+from evalkit._suite.judge_keys import check_judges
+from evalkit._suite.outcomes import CASES
+from evalkit._suite.publication import Check, Publication, content, newest_versions, written_settings
+from evalkit._suite.scorer import RULES, alternatives, plugin_named
+from evalkit._suite.settings import LLM_JUDGE, SuiteSettings
 from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
-from evalkit.scorers._score import Case, UnusableCaseError
+from evalkit.scorers._score import UnusableCaseError
 
-COLUMNS = ("input", "expected", "scorer", "family", "cluster")
-_CASES = "cases.jsonl"
-_LONGEST = {"input": 2_000_000, "expected": 2_000_000, "case_id": 1000, "family": 1000, "cluster": 1000}
+__all__ = ["Publication", "publish", "written_settings"]
 
-
-class Publication(Recorded, TableResult):
-    """One version of a suite. The table has a row per case."""
-
-    _not_stored = frozenset({"unchanged", "dropped_columns"})
-
-    kind: Literal["publication"] = "publication"
-    suite: str
-    suite_version: int
-    settings: SuiteSettings
-    n: int
-    unchanged: bool = False
-    dropped_columns: tuple[str, ...] = ()
-    cases: SkipValidation[Sequence[Case]] = Field(default=(), exclude=True, repr=False)
-    # For each case, a digest of all that decides its outcome. Runs are comparable where these match.
-    fingerprints: SkipValidation[Sequence[str]] = Field(default=(), exclude=True, repr=False)
-
-    @property
-    def _scope(self) -> str:
-        return self.suite
-
-    def _rows(self) -> Iterable[Mapping[str, Any]]:
-        return map(asdict, self.cases)
-
-    def with_cases(self, ledger: Ledger) -> "Publication":
-        default, cases, fingerprints = self.settings.scorer, [], []
-        for row in lines.decode_trusted(ledger.data(self.id, _CASES)):
-            fingerprints.append(row.pop("fingerprint"))
-            row.setdefault("scorer", default)
-            cases.append(Case(**row))
-        return self.model_copy(update={"cases": cases, "fingerprints": fingerprints})
-
-
-def written_settings(workspace: Workspace, suite: str) -> SuiteSettings:
-    return read_toml(workspace.suite(suite), SuiteSettings)
-
-
-def published(ledger: Ledger, suite: str) -> Publication:
-    """The latest version, which the suite's file must still match."""
-    settings, latest = written_settings(ledger.workspace, suite), ledger.latest(Publication, suite)
-    if latest is None:
-        raise BadInputError(f'"{suite}" is not published. Run `evalkit publish {suite} CASES`.')
-    if changed := [name for name, value in settings if value != getattr(latest.settings, name)]:
-        raise BadInputError(
-            f"protocols/suites/{suite}.toml differs from version {latest.suite_version} in "
-            f"{', '.join(changed)}. Run `evalkit publish {suite}`, or undo the change."
-        )
-    return latest.with_cases(ledger)
-
-
-def judge_of(workspace: Workspace, suite: str, settings: SuiteSettings) -> JudgeSettings:
-    place, judges = f"protocols/suites/{suite}.toml", load_judges(workspace.judges)
-    if settings.judge not in judges:
-        cause = (
-            f'names the judge "{settings.judge}", which judges.toml lacks'
-            if settings.judge
-            else "names no judge"
-        )
-        raise BadInputError(f"{place} {cause}. Set `judge` to one of: {some(judges, 20)}.")
-    judge = judges[settings.judge]
-    if settings.budget_usd is not None and judge.input_price is None:
-        raise BadInputError(
-            f'{place} has a budget, but judge "{settings.judge}" has no prices to check it with. '
-            "Give it input_price and output_price in judges.toml, or remove budget_usd."
-        )
-    return judge
+COLUMNS = ("input", "expected", "scorer", "family", "cluster", "expected_any")
+_LONGEST_TEXT, _LONGEST_NAME = 2_000_000, 1000
 
 
 def publish(
@@ -99,82 +31,172 @@ def publish(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Publication:
-    """Freeze a suite's settings and cases as its next version. Without `cases`, the published ones stay."""
-    workspace, table = Workspace.find(workspace), None
-    if cases is not None:
-        table = read_table(
-            cases, role=Role.CASES, required=["case_id"], optional=COLUMNS, columns=columns, tool=from_tool
-        )
-    settings = written_settings(workspace, suite)
-    with workspace.lock(suite, "suite"):
-        ledger = Ledger(workspace)
-        latest = ledger.latest(Publication, suite)
-        before = ledger.data(latest.id, _CASES) if latest else b""
-        if table is not None:
-            rows = _rows_of(table)
-        elif latest:
-            rows = list(lines.decode_trusted(before))
-        else:
-            raise BadInputError(f'"{suite}" has no cases yet. Run `evalkit publish {suite} CASES`.')
-        _check(workspace, suite, settings, rows, table)
+    """Freeze a suite's settings and cases as its next version, unless nothing changed.
+
+    Parameters
+    ----------
+    suite : str
+        The suite, whose settings are in protocols/suites/.
+    cases : path, DataFrame or list of dict, optional
+        A table of cases. Default: the published ones.
+    columns : dict, optional
+        The table's name for each of our columns.
+    from_tool : str, optional
+        The program that wrote the file.
+    workspace : path, optional
+        Default: the nearest folder with protocols/.
+
+    Returns
+    -------
+    Publication
+
+    Examples
+    --------
+    >>> evalkit.publish("support", "example/cases.csv").unchanged
+    True
+    """
+    found = Workspace.find(workspace)
+    settings = written_settings(found, suite)
+    table = None if cases is None else _read(cases, settings, columns, from_tool)
+    with found.lock(suite, "suite"):
+        ledger = Ledger(found)
+        heads = ledger.heads(ledger.all(Publication, suite))
+        rows = _published_rows(ledger, suite) if table is None else _rows_of(table, settings)
         for row in rows:
-            scorer = row.get("scorer", settings.scorer)
             # A sheet's empty cell and a JSON null are the same case, except where "" is the answer.
-            if row.get("expected") == "" and scorer != "exact":
+            if row.get("expected") == "" and not _takes_empty(row, settings):
                 del row["expected"]
-            row["fingerprint"] = digest([row.get("input"), row.get("expected"), scorer])
-        data, dropped = lines.encode(rows), table.dropped if table else ()
-        if (
-            latest
-            and latest.settings == settings
-            and sorted(data.splitlines()) == sorted(before.splitlines())
-        ):
-            return latest.with_cases(ledger).model_copy(
-                update={"unchanged": True, "dropped_columns": dropped}
-            )
-        result = Publication(
+        draft = Publication(
             suite=suite,
-            suite_version=latest.suite_version + 1 if latest else 1,
-            parents=(latest.id,) if latest else (),
+            suite_version=max((head.suite_version for head in heads), default=0) + 1,
+            parents=tuple(head.id for head in heads),
             settings=settings,
             n=len(rows),
-            dropped_columns=dropped,
+            dropped_columns=table.dropped if table else (),
+        ).holding(rows)
+        checks = draft.checks()
+        _check(
+            found, draft, checks, table.where if table else lambda place: f'Case "{rows[place]["case_id"]}"'
         )
-        return ledger.add(result, {_CASES: data}).with_cases(ledger)
+        for row, fingerprint in zip(rows, _fingerprints(draft, checks), strict=True):
+            row["fingerprint"] = fingerprint
+        data = lines.encode(rows)
+        if [(head.settings, content(ledger.data(head.id, CASES))) for head in heads] == [
+            (settings, content(data))
+        ]:
+            same = {"unchanged": True, "dropped_columns": draft.dropped_columns}
+            return heads[0].with_cases(ledger).model_copy(update=same)
+        return ledger.add(draft, {CASES: data}).holding(rows)
 
 
-def _rows_of(table: Table) -> list[dict[str, str]]:
-    columns: dict[str, Sequence[str | None]] = {"case_id": table.ids("case_id", unique=True)}
-    columns |= {
-        name: table.texts(name) if name in ("input", "expected") else table.words(name) for name in COLUMNS
+def _own_columns(settings: SuiteSettings) -> list[str]:
+    return sorted({check.column for check in settings.checks.values() if check.column} - set(COLUMNS))
+
+
+def _read(cases: Source, settings: SuiteSettings, columns: Columns, tool: str | None) -> Table:
+    optional, trials = [*COLUMNS, *_own_columns(settings)], bool(settings.trials)
+    return read_table(
+        cases,
+        role=Role.CASES,
+        required=["case_id"],
+        optional=optional,
+        columns=columns,
+        tool=tool,
+        trials=trials,
+    )
+
+
+def _published_rows(ledger: Ledger, suite: str) -> list[lines.Line]:
+    files = [ledger.data(version.id, CASES) for version in newest_versions(ledger, suite)]
+    if not files:
+        raise BadInputError(f'"{suite}" has no cases yet. Run `evalkit publish {suite} CASES`.')
+    if any(content(file) != content(files[0]) for file in files[1:]):
+        raise BadInputError(
+            f'"{suite}" was published with other cases on two branches. '
+            f"Merge the cases, and run `evalkit publish {suite} CASES`."
+        )
+    return list(lines.decode_trusted(files[0]))
+
+
+def _rows_of(table: Table, settings: SuiteSettings) -> list[lines.Line]:
+    columns: dict[str, Sequence[Any]] = {
+        "case_id": table.ids("case_id", unique=True),
+        "input": [text or None for text in table.texts("input")],
+        "expected": table.texts("expected"),
+        # Only the built-in names are free of letter case; a plug-in's is Python's.
+        "scorer": [name if not name or ":" in name else name.lower() for name in table.words("scorer")],
+        "family": table.words("family"),
+        "cluster": table.words("cluster"),
     }
-    # Only the built-in names are free of letter case; a plug-in's is Python's.
-    columns["scorer"] = [name if not name or ":" in name else name.lower() for name in columns["scorer"]]
-    columns["input"] = [text or None for text in columns["input"]]
+    if table.has("expected_any"):
+        columns["expected_any"] = [list(texts) or None for texts in table.lists("expected_any")]
+        both = zip(columns["expected"], columns["expected_any"], strict=True)
+        columns["expected"] = ["\n".join(texts) if texts and not text else text for text, texts in both]
+    if own := _own_columns(settings):
+        cells = zip(*map(table.texts, own), strict=True)
+        columns["cells"] = [
+            {k: cell for k, cell in zip(own, row, strict=True) if cell} or None for row in cells
+        ]
     return [
-        {name: cell for name, cell in zip(columns, cells, strict=True) if cell is not None}
-        for cells in zip(*columns.values(), strict=True)
+        {name: cell for name, cell in zip(columns, row, strict=True) if cell is not None}
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
+def _takes_empty(row: lines.Line, settings: SuiteSettings) -> bool:
+    scorers = [check.scorer for check in settings.checks.values() if not check.column]
+    return "exact" in (scorers or [str(row.get("scorer", settings.scorer))])
+
+
+def _fingerprints(suite: Publication, checks: Sequence[Check]) -> list[str]:
+    asked: list[dict[str, list[object]]] = [{} for _ in suite.cases]
+    for name, settings, expected in checks:
+        graded = [settings.criterion, settings.min_rating]
+        scorer = [settings.scorer, *graded] if graded != [None, None] else [settings.scorer]
+        for place, text in expected.items():
+            asked[place][name] = [alternatives(settings, suite.cases[place]) or text, *scorer]
+    return [
+        digest([case.input, parts] if suite.settings.checks else [case.input, *parts[str(case.scorer)]])
+        for case, parts in zip(suite.cases, asked, strict=True)
     ]
 
 
 def _check(
-    workspace: Workspace, suite: str, settings: SuiteSettings, rows: list[dict[str, str]], table: Table | None
+    workspace: Workspace, suite: Publication, checks: Sequence[Check], where: Callable[[int], str]
 ) -> None:
-    usable: set[str] = set()
-    for index, row in enumerate(rows):
-        name = row.get("scorer", settings.scorer)
+    def refusal(place: int | str, cause: str) -> BadInputError:
+        at = where(place) if isinstance(place, int) else f'protocols/suites/{suite.suite}.toml, key "{place}"'
+        return BadInputError(f"{at}: {cause}; nothing was published.")
+
+    settings, families = suite.settings, {case.family for case in suite.cases if case.family}
+    for name in settings.families.keys() - families:
+        raise refusal(f"families.{name}", f"no case has this family. They have: {some(families, 20)}")
+    for idle in (check for check in checks if not check.expected):
+        cause = f'no case has anything in a column "{idle.settings.column}". Publish cases that do'
+        raise refusal(f"checks.{idle.name}.column", cause)
+    checked = set().union(*(check.expected for check in checks))
+    for place, (case, cells) in enumerate(zip(suite.cases, suite.cells, strict=True)):
+        if place not in checked:
+            raise refusal(
+                place, "no check applies to this case. Fill in a check's column, or remove the case"
+            )
+        if settings.checks and case.scorer:
+            raise refusal(place, "under [checks] a case names no scorer. Give that check a `column` instead")
+        texts = {"input": case.input, "expected": case.expected, **cells}
+        names = {"case_id": case.case_id, "family": case.family, "cluster": case.cluster}
+        for fields, most in ((texts, _LONGEST_TEXT), (names, _LONGEST_NAME)):
+            for field in (field for field, text in fields.items() if text and len(text) > most):
+                raise refusal(place, f"{field} is over {most:,} characters. Shorten it")
+    for name, check, expected in checks:
+        place = next(iter(expected))
         try:
-            if long := [field for field, most in _LONGEST.items() if len(row.get(field, "")) > most]:
-                raise UnusableCaseError(
-                    f"is given over {_LONGEST[long[0]]:,} characters of {long[0]}. Shorten it"
-                )
-            if name in RULES:
-                RULES[name]("", row.get("expected"))
-            elif name not in usable:
-                judge_of(workspace, suite, settings) if name == LLM_JUDGE else scorer_named(
-                    name, workspace.root
-                )
-                usable.add(name)
+            if rule := RULES.get(check.scorer):
+                for place, text in expected.items():
+                    for one in alternatives(check, suite.cases[place]) or [text]:
+                        rule("", one)
+            elif check.scorer != LLM_JUDGE:
+                plugin_named(check.scorer, workspace.root)
         except (UnusableCaseError, PluginError) as error:
-            place = table.where(index) if table else f'Case "{row["case_id"]}"'
-            raise BadInputError(f'{place}: scorer "{name}" {error}; nothing was published.') from None
+            of = f' of check "{name}"' if settings.checks else ""
+            raise refusal(place, f'scorer "{check.scorer}"{of} {error}') from None
+    check_judges(workspace, suite, checks)

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 from evalkit._study.calibration.standing import Rank
 from evalkit._suite.evidence import Evidence, JudgeEvidence
-from evalkit._suite.outcomes import CaseOutcome, Difference
-from evalkit._views.numbers import number
+from evalkit._suite.outcomes import FAILING, CaseOutcome, Difference
+from evalkit._views.numbers import interval, number
 from evalkit._views.tables import limit
-from evalkit._wording import count
+from evalkit._wording import count, some
 from evalkit.stats._estimate import Estimate, reaches
 
 SIGNIFICANCE = 0.05
+MOST_WEAKENINGS = 8
 
 
 class GateVerdict(StrEnum):
@@ -37,15 +38,32 @@ def _reason(verdict: GateVerdict) -> Callable[[_Rule], object]:
 
 def _of_judge(verdict: GateVerdict) -> Callable[[Callable[[JudgeEvidence, Evidence], Why]], object]:
     return lambda rule: _RULES.setdefault(
-        rule.__name__, (verdict, lambda e: rule(e.judge, e) if e.judge else iter(()))
+        rule.__name__, (verdict, lambda e: (why for judge in e._judges for why in rule(judge, e)))
     )
 
 
 @_reason(FAIL)
 def below_pass_threshold(e: Evidence) -> Why:
     if e.pass_rate.n and not reaches(e.pass_rate.value, floor := e.settings.pass_threshold):
-        rate = number(e.pass_rate.value or 0, percent=True, threshold=floor)
-        yield f"The pass rate is {rate}, under {limit(floor, percent=True)}."
+        yield f"The pass rate is {_under(e.pass_rate.value or 0, floor)}."
+
+
+@_reason(FAIL)
+def check_below_threshold(e: Evidence) -> Why:
+    for name, check in e.checks.items():
+        floor, n = e.settings.checks[name].pass_threshold, sum(check.counts.values())
+        # Even if all that it was not asked of would have passed.
+        failing = sum(check.counts[outcome] for outcome in FAILING)
+        if floor and failing and not reaches(1 - failing / n, floor):
+            yield f"The pass rate of the check {name} is {_under(1 - failing / n, floor)}."
+
+
+@_reason(FAIL)
+def family_below_threshold(e: Evidence) -> Why:
+    for name, family in e.settings.families.items():
+        rate = e.families[name].pass_rate.value if name in e.families else None
+        if rate is not None and not reaches(rate, family.pass_threshold):
+            yield f"The pass rate of the family {name} is {_under(rate, family.pass_threshold)}."
 
 
 @_reason(FAIL)
@@ -67,6 +85,13 @@ def baseline_unusable(e: Evidence) -> Why:
         )
 
 
+@_reason(FAIL)
+def rules_weakened(e: Evidence) -> Why:
+    if e.base and (found := e.base.weakenings):
+        rest = f"; and {len(found) - MOST_WEAKENINGS:,} more" if found[MOST_WEAKENINGS:] else ""
+        yield f"Since {e.base.ref}, {'; '.join(found[:MOST_WEAKENINGS])}{rest}."
+
+
 @_of_judge(FAIL)
 def judge_uncalibrated(j: JudgeEvidence, e: Evidence) -> Why:
     if j.standing is Rank.UNCALIBRATED:
@@ -79,6 +104,38 @@ def judge_below_target(j: JudgeEvidence, e: Evidence) -> Why:
     if j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
         lost = f"was revoked by {j.revoked_by}" if j.standing is Rank.REVOKED else "is not graduated"
         yield f"The standing of {j.name} in {j.study} {lost}, so it was not asked."
+    elif j.under_floors:
+        yield (
+            f"{j.name} graduated on its scale, but it cannot tell {j.min_rating} and over from less, so it "
+            f"was not asked: cut there, its calibration has {'; '.join(j.under_floors)}."
+        )
+
+
+@_of_judge(FAIL)
+def judge_drifted(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.drift and j.drift.drifted:
+        yield (
+            f"Asked {j.drift.n:,} of the items of {j.study} again, {j.name} got {j.drift.wrong_now:,} "
+            f"wrong, where it had {j.drift.wrong_then:,} wrong before. It was not asked about the outputs."
+        )
+
+
+@_of_judge(FAIL)
+def drift_unchecked(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.drift and not (j.drift.drifted or j.drift.steady):
+        yield (
+            f"{j.name} gave no verdict on {count(j.drift.faults, 'item')} of {j.study}, so it may have "
+            "drifted, and was not asked about the outputs. Run the gate again when it answers."
+        )
+
+
+@_of_judge(FAIL)
+def calibration_expired(j: JudgeEvidence, e: Evidence) -> Why:
+    most, days = e.settings.max_calibration_days, j.days_since_checked
+    # A date from a clock that was well ahead would put the expiry off.
+    if most and days is not None and not -1 <= days <= most:
+        when = f"over {most:g} days ago" if days > 0 else "which lies in the future"
+        yield f"{j.name} was last checked in full on {j.checked_at:%Y-%m-%d}, {when}, so it was not asked."
 
 
 @_of_judge(FAIL)
@@ -87,9 +144,10 @@ def ai_gold_not_accepted(j: JudgeEvidence, e: Evidence) -> Why:
         yield f"{j.study} has AI gold. Have a person audit it, or set accept_ai_gold = true."
 
 
-@_of_judge(FAIL)
-def budget_blocked(j: JudgeEvidence, e: Evidence) -> Why:
-    if (budget := e.settings.budget_usd) is not None and not reaches(budget, worst := j.worst_case_usd or 0):
+@_reason(FAIL)
+def budget_blocked(e: Evidence) -> Why:
+    budget, worst = e.settings.budget_usd, sum(judge.worst_case_usd or 0 for judge in e._judges)
+    if budget is not None and not reaches(budget, worst):
         yield f"Judging could cost up to ${worst:.4f}, over the budget of ${budget:g}, so no call was made."
 
 
@@ -119,6 +177,42 @@ def pass_rate_fell(e: Evidence) -> Why:
         yield (
             f"The mean score held, but {count(len(change.broke), 'case')} broke and only "
             f"{len(change.fixed):,} were fixed. Check that a failing case gets a low score."
+        )
+
+
+@_reason(WARN)
+def baseline_outdated(e: Evidence) -> Why:
+    if e.baseline and e.baseline.outdated:
+        cases = count(e.baseline.outdated, "case")
+        yield f"{cases} of the baseline changed or went, and so went uncompared. Pin a new run."
+    if e.baseline and e.baseline.edited_plugins:
+        yield f"The source of {some(e.baseline.edited_plugins)} is not the baseline's. Pin a new run."
+
+
+@_reason(WARN)
+def baseline_forked(e: Evidence) -> Why:
+    if e.baseline and e.baseline.rivals:
+        yield f"Two branches each pinned a baseline, and these figures are against {e.baseline.id}."
+        for run, change in e.baseline.rivals.items():
+            yield f"Against {run}, the difference is {interval(change) if change else 'unknown'}."
+        yield "Pin the run that is to count."
+
+
+@_reason(WARN)
+def suite_forked(e: Evidence) -> Why:
+    if e.rival_publications:
+        yield (
+            f"The suite was published on two branches, and this version lacks the changes of "
+            f"{some(e.rival_publications)}. Publish the merged cases."
+        )
+
+
+@_of_judge(WARN)
+def judge_view_differs(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.view_lacks:
+        yield (
+            f"{j.name} was calibrated on items with their {' and '.join(j.view_lacks)}, which most of these "
+            "lack. It may judge worse without."
         )
 
 
@@ -172,6 +266,10 @@ def p_value(change: Difference) -> str:
     return "p < 0.001" if change.p_value < 0.001 else f"p = {number(change.p_value, threshold=0.05 + 2e-12)}"
 
 
+def _under(rate: float, floor: float) -> str:
+    return f"{number(rate, percent=True, threshold=floor)}, under {limit(floor, percent=True)}"
+
+
 def _drop(e: Evidence, verdict: GateVerdict) -> Why:
     most, paired = e.settings.regression_threshold, e.settings.regression_test == "paired"
     if (change := e.baseline) and drop(change.difference, threshold=most, paired=paired) is verdict:
@@ -198,6 +296,11 @@ class GateReason(StrEnum):
         """What this reason alone makes of a gate."""
         return _RULES[self][0]
 
+    def effect(self, evidence: Evidence) -> GateVerdict:
+        """Its verdict in one gate. A judge that only lacks an input or a reference gets a note."""
+        lacking = {part for judge in evidence._judges for part in judge.view_lacks}
+        return NOTE if self == "judge_view_differs" and lacking <= {"input", "reference"} else self.verdict
+
 
 if not TYPE_CHECKING:
     GateReason = GateReason("GateReason", {code.upper(): code for code in _RULES})
@@ -205,8 +308,9 @@ if not TYPE_CHECKING:
 
 def decide(evidence: Evidence) -> dict[GateReason, str]:
     """Every reason that applies, with its explanation."""
-    return {reason: why for reason in GateReason if (why := " ".join(_RULES[reason][1](evidence)))}
+    found = {reason: dict.fromkeys(_RULES[reason][1](evidence)) for reason in GateReason}
+    return {reason: " ".join(why) for reason, why in found.items() if why}
 
 
-def verdict_of(reasons: Iterable[GateReason]) -> GateVerdict:
-    return max((reason.verdict for reason in reasons), key=list(GateVerdict).index, default=GateVerdict.PASS)
+def verdict_of(reasons: Iterable[GateReason], evidence: Evidence) -> GateVerdict:
+    return max((reason.effect(evidence) for reason in reasons), key=list(GateVerdict).index, default=NOTE)

@@ -1,205 +1,184 @@
-"""Scoring outputs, which pass through here and are not kept."""
+"""Applying each check to each trial: the rules and plug-ins first, then the judges."""
 
-import heapq
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from numbers import Real
+import json
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
-from evalkit._digest import sha256
 from evalkit._errors import BadInputError
 from evalkit._item_view import ItemView
-from evalkit._judges import JudgeSettings, Usage, Verdict, grade
-from evalkit._judges.recorded import MISSING, Given, given_verdicts, verdict_tables
-from evalkit._plugins import PluginError
-from evalkit._readers import Columns, Role, Source, Sources, Table, read_table
-from evalkit._suite.outcomes import CaseOutcome, CaseResult
-from evalkit._suite.publish import Publication, judge_of
-from evalkit._suite.scorer import LLM_JUDGE, scorer_named
-from evalkit._wording import some
-from evalkit._workspace import Workspace
-from evalkit.scorers._score import Case, Score, Scorer, UnusableCaseError
+from evalkit._ledger import Ledger
+from evalkit._plugins import Plugin, PluginError
+from evalkit._suite import rows
+from evalkit._suite.first_verdicts import FirstVerdicts
+from evalkit._suite.judge import SuiteJudge
+from evalkit._suite.outcomes import FAILING, CaseOutcome, CaseResult
+from evalkit._suite.publication import Check, Publication, sample
+from evalkit._suite.recorded import recorded_verdicts
+from evalkit._suite.rows import Ending, Trial
+from evalkit._suite.scorer import READ_TRANSCRIPTS, RULES, plugin_applier, plugin_named, rule_applier
+from evalkit._suite.settings import LLM_JUDGE
+from evalkit._suite.submission import Submission
+from evalkit.scorers._score import Case, UnusableCaseError
 
-# Gets a case's id and why it did not pass. The reason may quote the output.
-Explain = Callable[[str, str], None]
-_Ending = tuple[CaseOutcome, float | None, str]
+__all__ = ["Scored", "Scoring", "sample"]
 
-_PASSED: _Ending = (CaseOutcome.PASS, 1.0, "passed")
-_FAILED: _Ending = (CaseOutcome.FAIL, 0.0, "failed its scorer")
-_NO_OUTPUT: _Ending = (CaseOutcome.ERROR, 0.0, "no output")
-_CRASHED: _Ending = (CaseOutcome.ERROR, 0.0, "the scorer crashed")
-_NO_SCORE: _Ending = (CaseOutcome.ERROR, 0.0, "the scorer gave no valid score")
-_NOT_JUDGED: _Ending = (CaseOutcome.SKIPPED, None, "the judge was not asked")
-
-
-class Submission(NamedTuple):
-    """A subject's outputs, and a recorded judge's verdicts on them."""
-
-    outputs: Table
-    verdicts: Sequence[Table] = ()
+_NO_OUTPUT = Ending(CaseOutcome.ERROR, 0.0, rows.NO_OUTPUT)
+_NO_TRANSCRIPT = Ending(CaseOutcome.ERROR, 0.0, "no transcript")
+_NOT_JUDGED = Ending(CaseOutcome.SKIPPED, None, "the judge was not asked")
+_BARE = ItemView()
 
 
 class Scored(NamedTuple):
+    """The cases that were scored, with a result for each, and their trials one case after another."""
+
+    cases: list[Case]
     results: list[CaseResult]
-    usage: Usage
-    served_models: tuple[str, ...]
+    trials: list[Trial]
 
-
-def sample(ids: Sequence[str], size: int | None, seed: str) -> Sequence[int]:
-    """The places of the ids with the lowest hashes, in their order."""
-    if size is None:
-        return range(len(ids))
-    return sorted(heapq.nsmallest(size, range(len(ids)), key=lambda i: sha256(f"{seed}|{ids[i]}")))
-
-
-def view_of(case: Case, output: str) -> ItemView:
-    return ItemView(input=case.input, output=output, reference=case.expected)
+    def among(self, ids: Collection[str]) -> "Scored":
+        return Scored(
+            [case for case in self.cases if case.case_id in ids],
+            [result for result in self.results if result.case_id in ids],
+            [trial for trial in self.trials if trial.case_id in ids],
+        )
 
 
 class Scoring:
-    """One submission against one version of a suite. Bad input is refused on construction."""
+    """One submission against one version of a suite. Bad input is refused on construction.
+
+    `reasons` may quote an output.
+    """
 
     def __init__(
-        self, workspace: Workspace, suite: Publication, submission: Submission, *, sampled: bool = False
+        self, ledger: Ledger, suite: Publication, submission: Submission, first: FirstVerdicts
     ) -> None:
-        self.workspace, self.suite = workspace, suite
-        settings, ids = suite.settings, [case.case_id for case in suite.cases]
-        self.cases, self.fingerprints, known = suite.cases, suite.fingerprints, set(ids)
-        if sampled and settings.sample_size:
-            chosen = sample(ids, settings.sample_size, settings.seed)
-            self.cases, self.fingerprints = (
-                [self.cases[i] for i in chosen],
-                [self.fingerprints[i] for i in chosen],
-            )
-        self.outputs = _outputs(submission.outputs, known)
-        names = {case.scorer for case in self.cases}
-        self.scorers = {name: self._scorer(name) for name in names if name and name != LLM_JUDGE}
-        self.judge = judge_of(workspace, suite.suite, settings) if LLM_JUDGE in names else None
-        self.given = self._given(submission.verdicts, known) if submission.verdicts else {}
+        self.suite, self.submission, self.first, self.checks = suite, submission, first, suite.checks()
+        self.places = list(range(len(suite.cases)))
+        self.plugins: dict[str, Plugin] = {}
+        for name in sorted({check.settings.scorer for check in self.checks} - {*RULES, LLM_JUDGE}):
+            try:
+                self.plugins[name] = plugin_named(name, ledger.workspace.root)
+            except (UnusableCaseError, PluginError) as error:
+                raise BadInputError(f'Scorer "{name}" {error}.') from None
+        self.judges = [
+            SuiteJudge(ledger, suite, check) for check in self.checks if check.settings.scorer == LLM_JUDGE
+        ]
+        self.given = recorded_verdicts(ledger.workspace, suite, self.judges, submission)
+        # For every case of the suite, sampled or not.
+        self.fingerprints = list(suite.fingerprints)
+        for judge in self.judges:
+            suffix = f":{judge.identity.id}"
+            for place in judge.check.expected:
+                self.fingerprints[place] += suffix
+        self.endings: dict[str, list[Ending | None]] = {}
+        self.reasons: dict[tuple[int, str], str] = {}
 
-    def _scorer(self, name: str) -> Scorer:
-        try:
-            return scorer_named(name, self.workspace.root)
-        except (UnusableCaseError, PluginError) as error:
-            raise BadInputError(f'Scorer "{name}" {error}.') from None
+    def keep(self, sampled: Collection[str]) -> None:
+        """Score only these cases."""
+        self.places = [place for place, case in enumerate(self.suite.cases) if case.case_id in sampled]
+        self.judges = [one for one in self.judges if not one.check.expected.keys().isdisjoint(self.places)]
 
-    def _given(self, tables: Sequence[Table], known: set[str]) -> Mapping[str, Given]:
-        suite, name = self.suite, self.suite.settings.judge
-        if name is None or judge_of(self.workspace, suite.suite, suite.settings).is_live:
-            raise BadInputError(f'"{suite.suite}" has no recorded judge, so it takes no --verdicts.')
-        given = given_verdicts(tables, "case_id", known, [name])
-        if name not in given:
-            raise BadInputError(f'The verdicts are by {some(given)}, but the suite\'s judge is "{name}".')
-        for case_id, entry in given[name].items():
-            if (output := self.outputs.get(case_id)) is not None:
-                entry.check_output(output)
-        return given[name]
+    def fingerprint_of(self) -> dict[str, str]:
+        return dict(zip((case.case_id for case in self.suite.cases), self.fingerprints, strict=True))
 
-    @cached_property
-    def views(self) -> dict[str, ItemView]:
-        """What the judge is to see, by case id."""
+    def apply_rules(self) -> None:
+        """Every check but the judges, whose rows count as skipped until they are asked."""
+        outputs, contexts, cases = self.submission.outputs, self.submission.contexts, self.suite.cases
+        for check in self.checks:
+            endings = self.endings[check.name] = list[Ending | None]([None]) * len(outputs)
+            name, apply = check.settings.scorer, None
+            if name in self.plugins:
+                apply = plugin_applier(check.settings, self.plugins[name].function)
+            elif name in RULES:
+                apply = rule_applier(check.settings)
+            of_transcript = name in READ_TRANSCRIPTS
+            for place, slot in self._slots(check):
+                if outputs[slot] is None:
+                    endings[slot] = _NO_OUTPUT
+                elif apply is None:
+                    endings[slot] = _NOT_JUDGED
+                elif of_transcript and slot not in self.submission.with_transcript:
+                    endings[slot] = _NO_TRANSCRIPT
+                else:
+                    given = contexts.get(slot, _BARE).transcript if of_transcript else outputs[slot]
+                    endings[slot], reason = apply(cases[place], check.expected[place], given)
+                    if reason:
+                        self.reasons[slot, check.name] = reason
+
+    def views(self, check: Check) -> dict[int, ItemView]:
+        """What a judge is still to see, by slot. Only a floor of its own pays for a trial that has failed."""
         return {
-            case.case_id: view_of(case, output)
-            for case in self.cases
-            if case.scorer == LLM_JUDGE and (output := self.outputs.get(case.case_id)) is not None
+            slot: self.submission.view(slot, self.suite.cases[place].input, check.expected[place])
+            for place, slot in self._slots(check)
+            if self.submission.outputs[slot] is not None
+            and (check.settings.pass_threshold is not None or not self._has_failed(slot))
         }
 
-    @property
-    def verdicts_unbound(self) -> bool:
-        return any(not self.given[key].outputs for key in self.views if key in self.given)
+    def ask(self, judge: SuiteJudge) -> None:
+        name, views = judge.check.name, self.views(judge.check)
+        if judge.settings.is_live:
+            endings, reasons = judge.ask(views)
+            self.reasons |= {(slot, name): reason for slot, reason in reasons.items()}
+        else:
+            endings = judge.take(views, self.given[name], self.submission, self.first)
+        for slot, ending in endings.items():
+            self.endings[name][slot] = ending
 
-    def run(self, *, ask_judge: bool, explain: Explain | None = None) -> Scored:
-        reasons: dict[str, str] = {}
-        verdicts: Mapping[str, Verdict] = {}
-        usage, suffix = Usage(), f":{self.judge.identity().id}" if self.judge else ""
-        if self.judge and ask_judge and self.judge.has_credential():
-            verdicts, usage = self._verdicts(self.judge, reasons)
-        results = []
-        for case, fingerprint in zip(self.cases, self.fingerprints, strict=True):
-            key, scorer = case.case_id, self.scorers.get(case.scorer or "")
-            if (output := self.outputs.get(key)) is None:
-                ending = _NO_OUTPUT
-            elif scorer:
-                ending = _scored(scorer, case, output, reasons)
-            else:
-                ending = _judged(verdicts.get(key))
-            digest = None if output is None else sha256(output)
-            results.append(CaseResult(key, *ending, digest, fingerprint if scorer else fingerprint + suffix))
-        if explain:
-            for result in (result for result in results if result.outcome is not CaseOutcome.PASS):
-                explain(result.case_id, f"{result.outcome}: {reasons.get(result.case_id) or result.label}")
-        return Scored(
-            results, usage, tuple(sorted({v.served_model for v in verdicts.values() if v.served_model}))
-        )
+    def scored(self) -> Scored:
+        settings, given, names = self.suite.settings, self.submission, [*self.endings]
 
-    def _verdicts(self, judge: JudgeSettings, reasons: dict[str, str]) -> tuple[dict[str, Verdict], Usage]:
-        ids = list(self.views)
-        if not judge.is_live:
-            return {key: self.given[key].verdict if key in self.given else MISSING for key in ids}, Usage()
-        grading = grade(
-            judge,
-            list(self.views.values()),
-            cache=self.workspace.cache,
-            explain=lambda index, reason: reasons.update({ids[index]: reason}),
-        )
-        return dict(zip(ids, grading.verdicts, strict=True)), grading.usage
+        @cache
+        def of_trial(endings: tuple[Ending | None, ...]) -> tuple[Mapping[str, Ending], Ending]:
+            checks = {name: ending for name, ending in zip(names, endings, strict=True) if ending}
+            return checks, rows.of_trial(checks, named=bool(settings.checks))
 
+        of_case, by_slot = cache(rows.of_case), list(zip(*self.endings.values(), strict=True))
+        found = Scored([self.suite.cases[place] for place in self.places], [], [])
+        plain = not (settings.checks or settings.trials or given.contexts)
+        for place, case in zip(self.places, found.cases, strict=True):
+            endings = []
+            for slot in given.slots(place):
+                checks, ending = of_trial(by_slot[slot])
+                endings.append(ending)
+                if not plain:
+                    hashes = given.hashes[slot], given.context_hashes.get(slot)
+                    found.trials.append(Trial(case.case_id, given.numbers[slot], *hashes, checks))
+            digest = given.hashes[place] if given.trials == 1 else None
+            ending = endings[0] if given.trials == 1 else of_case(tuple(endings), settings.pass_on)
+            found.results.append(CaseResult(case.case_id, *ending, digest, self.fingerprints[place]))
+        return found
 
-def _outputs(table: Table, known: set[str]) -> dict[str, str | None]:
-    ids = table.ids("case_id", unique=True)
-    if not known.issuperset(ids):
-        # The id is not quoted: with columns out of order, it would be an output.
-        row = next(row for row, case_id in enumerate(ids) if case_id not in known)
-        raise table.error(
-            row,
-            "this case_id is not in the published suite. Ids are text as typed, so 007 is not 7. "
-            "Fix it, or publish the case; nothing was recorded.",
-        )
-    return dict(zip(ids, table.texts("output"), strict=True))
+    def explanations(self) -> Iterator[str]:
+        """For each row that did not pass, why, and what was expected against what it got."""
+        given = self.submission
+        for slot in (slot for place in self.places for slot in given.slots(place)):
+            place, number = slot // given.trials, given.numbers[slot]
+            for name, check, expected in self.checks:
+                ending = self.endings[name][slot]
+                if not ending or ending.outcome is CaseOutcome.PASS:
+                    continue
+                row = self.suite.cases[place].case_id + (f", trial {number}" if number is not None else "")
+                row += f", check {name}" if self.suite.settings.checks else ""
+                line = f"case {row}: {ending.outcome}: {self.reasons.get((slot, name)) or ending.label}"
+                if ending.outcome is CaseOutcome.FAIL:
+                    got = given.outputs[slot]
+                    if check.scorer in READ_TRANSCRIPTS:
+                        messages = given.contexts.get(slot, _BARE).transcript
+                        got = "; ".join(f"{c.name} {c.arguments}" for m in messages for c in m.tool_calls)
+                    wanted = f" expected {_shown(expected[place])}," if expected[place] is not None else ""
+                    line += f" ({check.scorer}:{wanted} got {_shown(got)})"
+                yield line
 
+    def _slots(self, check: Check) -> Iterator[tuple[int, int]]:
+        places, trials = [place for place in self.places if place in check.expected], self.submission.trials
+        if trials == 1:
+            return zip(places, places, strict=True)
+        return ((place, slot) for place in places for slot in self.submission.slots(place))
 
-def _scored(scorer: Scorer, case: Case, output: str, reasons: dict[str, str]) -> _Ending:
-    try:
-        answer: object = scorer(case, output)
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:  # sys.exit() and pytest.fail() raise no Exception.
-        reasons[case.case_id] = f"the scorer crashed with {error!r}"
-        return _CRASHED
-    if isinstance(answer, _BOOLEANS):
-        return _PASSED if answer else _FAILED
-    if isinstance(answer, Score) and isinstance(answer.passed, _BOOLEANS):
-        value: object = answer.value
-        if isinstance(value, Real) and 0 <= float(value) <= 1:
-            reasons[case.case_id] = answer.reason
-            outcome, _, label = _PASSED if answer.passed else _FAILED
-            return outcome, float(value), label
-    reasons[case.case_id] = "a scorer must return a bool, or a Score with a value in 0..1"
-    return _NO_SCORE
+    def _has_failed(self, slot: int) -> bool:
+        return any((ending := column[slot]) and ending.outcome in FAILING for column in self.endings.values())
 
 
-def _judged(verdict: Verdict | None) -> _Ending:
-    if verdict is None:
-        return _NOT_JUDGED
-    if verdict.fault:
-        return CaseOutcome.ERROR, 0.0, f"no verdict: {verdict.fault}"
-    score = float(bool(verdict.passed)) if verdict.score is None else verdict.score
-    return (
-        (CaseOutcome.PASS, score, "passed")
-        if verdict.passed
-        else (CaseOutcome.FAIL, score, "failed by the judge")
-    )
-
-
-_BOOLEANS = (bool, np.bool_)
-
-
-def read_submission(
-    outputs: Source, verdicts: Sources | None, columns: Columns, from_tool: str | None
-) -> Submission:
-    table = read_table(
-        outputs, role=Role.OUTPUTS, required=["case_id", "output"], columns=columns, tool=from_tool
-    )
-    return Submission(table, verdict_tables(verdicts, "case_id", columns, from_tool))
+def _shown(text: str | None) -> str:
+    return json.dumps(text if text is None or len(text) <= 300 else f"{text[:299]}…", ensure_ascii=False)

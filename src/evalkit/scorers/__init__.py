@@ -5,8 +5,9 @@ A suite names them as its `scorer`. Each looks at `expected` first, so that `pub
 
 from unicodedata import normalize
 
-from evalkit.scorers._parsing import MAX_JSON_DEPTH, json_value, number, pattern
+from evalkit.scorers._parsing import MAX_JSON_DEPTH, is_json, json_value, number, pattern
 from evalkit.scorers._score import Case, Score, Scorer, UnusableCaseError
+from evalkit.scorers._tools import Transcript, matching_calls
 
 __all__ = [
     "Case",
@@ -19,6 +20,8 @@ __all__ = [
     "not_contains",
     "numeric_range",
     "regex",
+    "tool_called",
+    "tool_not_called",
 ]
 
 _PASS, _FAIL = Score(1.0, True), Score(0.0, False)
@@ -159,7 +162,7 @@ def json_valid(output: str, expected: str | None = None) -> Score:
     >>> evalkit.scorers.json_valid("[NaN]").passed
     False
     """
-    return _NOT_JSON if json_value(output) is None else _PASS
+    return _PASS if is_json(output) else _NOT_JSON
 
 
 def json_equal(output: str, expected: str | None) -> Score:
@@ -224,6 +227,66 @@ def numeric_range(output: str, expected: str | None) -> Score:
     if (found := number(output)) is None:
         return Score(0.0, False, "not a number")
     return _PASS if low <= found <= high else _FAIL
+
+
+def tool_called(transcript: Transcript, expected: str | None) -> Score:
+    """Whether the transcript has a call of a tool, with certain arguments if any are given.
+
+    Parameters
+    ----------
+    transcript : list of dict
+        Chat messages, in any shape that a table's `transcript` may have.
+    expected : str
+        A tool's name, and optionally a JSON object of arguments that the call must include.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is not of that form, or `transcript` is not one.
+
+    Examples
+    --------
+    >>> call = {"name": "refund", "arguments": {"order": 7, "amount": 20}}
+    >>> transcript = [{"role": "assistant", "tool_calls": [call]}]
+    >>> evalkit.scorers.tool_called(transcript, 'refund {"order": 7}').passed
+    True
+    """
+    return _PASS if True in matching_calls(transcript, _filled(expected)) else _FAIL
+
+
+def tool_not_called(transcript: Transcript, expected: str | None) -> Score:
+    """Whether the transcript has no such call. One with unreadable arguments might be it, and fails.
+
+    Parameters
+    ----------
+    transcript : list of dict
+        Chat messages, in any shape that a table's `transcript` may have.
+    expected : str
+        A tool's name, and optionally a JSON object of arguments that the call must include.
+
+    Returns
+    -------
+    Score
+        1 for a pass and 0 for a fail.
+
+    Raises
+    ------
+    BadInputError
+        If `expected` is not of that form, or `transcript` is not one.
+
+    Examples
+    --------
+    >>> call = {"name": "refund", "arguments": {"order": 7, "amount": 20}}
+    >>> transcript = [{"role": "assistant", "tool_calls": [call]}]
+    >>> evalkit.scorers.tool_not_called(transcript, "refund").passed
+    False
+    """
+    return _PASS if matching_calls(transcript, _filled(expected)) <= {False} else _FAIL
 
 
 def _filled(expected: str | None) -> str:

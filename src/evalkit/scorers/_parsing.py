@@ -50,6 +50,26 @@ def json_value(text: str) -> list[Any] | None:
     return None
 
 
+def is_json(text: str) -> bool:
+    """The same as `json_value(text) is not None`, and quicker where the text cannot be too deep."""
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH:
+        return json_value(text) is not None
+    try:
+        _CHECKER.decode(text)
+    except ValueError:
+        return False
+    return True
+
+
+def includes(found: object, wanted: object) -> bool:
+    """Whether two `json_value`s are equal, but for keys that objects in the first have besides."""
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return all(key in found and includes(found[key], value) for key, value in wanted.items())
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(includes, found, wanted))
+    return found == wanted
+
+
 def _exact_number(text: str) -> tuple[Decimal]:
     """In a tuple, because Python holds that 1 == True."""
     return (Decimal(text),)
@@ -69,6 +89,8 @@ def _members(pairs: Iterable[tuple[str, Any]]) -> dict[tuple[str, int], Any]:
     return members
 
 
+# int() refuses very long numbers, and here their values do not matter.
+_CHECKER = json.JSONDecoder(parse_int=len, parse_constant=_refuse)
 _DECODER = json.JSONDecoder(
     parse_int=_exact_number, parse_float=_exact_number, parse_constant=_refuse, object_pairs_hook=_members
 )

@@ -20,6 +20,8 @@ class Case:
         Its own, or else the suite's or the check's.
     family, cluster : str or None
         The group that it is reported in, and the group of cases that it is not independent of.
+    expected_any : tuple of str
+        Answers of which any will do, if it has several.
 
     Examples
     --------
@@ -33,6 +35,7 @@ class Case:
     scorer: str | None = None
     family: str | None = None
     cluster: str | None = None
+    expected_any: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

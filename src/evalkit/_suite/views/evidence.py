@@ -1,159 +1,252 @@
 """The sections of a gate's report that follow its verdict, and its shorter forms."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 
-from evalkit._suite.outcomes import FAILING, CaseOutcome, CaseResult
+from evalkit._suite.baseline import can_be_pinned
+from evalkit._suite.evidence import JudgeEvidence
+from evalkit._suite.outcomes import FAILING, CaseOutcome
 from evalkit._suite.results import Gate, Measured, Run
-from evalkit._suite.rules import p_value
-from evalkit._suite.views.verdict import about, counts, figures, verdict
-from evalkit._views.blocks import Banner, Block, Folded, Heading, Listing, Text, Tone, view
-from evalkit._views.intervals import Row, intervals
+from evalkit._suite.rules import GateVerdict, p_value
+from evalkit._suite.views import tables
+from evalkit._suite.views.tables import TABLES, rates_plot
+from evalkit._suite.views.verdict import about, facts, set_aside, verdict
+from evalkit._views.blocks import Absent, Banner, Block, Command, Folded, Heading, Listing, Text, Tone, view
 from evalkit._views.numbers import interval
 from evalkit._views.records import cost, where
-from evalkit._views.tables import listing
+from evalkit._views.tables import MOST_ROWS, Table, limit, listing
 from evalkit._wording import count, some
+
+__all__ = ["SECTIONS", "TABLES", "rates_plot", "summary"]
+
+_LONGEST_TEXT = 160
+_MENDED_BY_A_PIN = {"regression", "inconclusive_regression", "pass_rate_fell"}
+_MENDED_BY_A_PIN |= {"baseline_unusable", "baseline_outdated", "baseline_forked"}
 
 
 @view.register
 def _gate(gate: Gate) -> list[Block]:
-    return [*verdict(gate), *_in_brief(gate)]
+    return [*verdict(gate), *_in_brief(gate), *_titled("What next", next_steps(gate)), *where(gate)]
 
 
 @view.register
 def _run(run: Run) -> list[Block]:
-    skipped = run.counts[CaseOutcome.SKIPPED]
-    warning = f"WARNING: the judge has no credential, so {count(skipped, 'case was', 'cases were')} skipped."
+    uncredentialed = not all(judge.has_credential for judge in run._judges)
+    skipped = count(run.counts[CaseOutcome.SKIPPED], "case was", "cases were")
+    warning = f"WARNING: the judge has no credential, so {skipped} skipped." if uncredentialed else ""
+    banner = Banner(f"Scored {about(run)}.", Tone.WARN if warning else Tone.PLAIN, warning)
     return [
-        Banner(f"Scored {about(run)}.", Tone.WARN if skipped else Tone.PLAIN, warning if skipped else ""),
+        banner,
+        *set_aside(sum(judge.verdicts_differed for judge in run._judges)),
         *_in_brief(run),
+        *where(run),
     ]
 
 
 def _in_brief(result: Measured) -> list[Block]:
-    facts = list(figures(result).rows)
+    found = facts(result)
     if result.baseline and result.baseline.broke:
-        facts.append(["Broke", some(result.baseline.broke, 10)])
+        found["Broke"] = some(result.baseline.broke, 10)
     elif failing := [case.case_id for case in result.cases if case.outcome in FAILING]:
-        facts.append(["Not passed", some(failing, 10)])
+        found["Not passed"] = some(failing, 10)
+    if result.trials:
+        k, chance = [*result.trials.pass_all.items()][-1]
+        flaky = count(len(result.trials.flaky), "flaky case")
+        found["Trials"] = (
+            f"pass^{k} {interval(chance)}; pass@{k} {interval(result.trials.pass_any[k])}; {flaky}"
+        )
     if result.judge:
-        standing = result.judge.standing.replace("_", " ")
-        facts.append(["Judge", f"{result.judge.name}, {standing}; {cost(result.usage)}"])
-    return [Listing([], facts), *where(result)]
+        standings = dict.fromkeys(f"{j.name}, {j.standing.replace('_', ' ')}" for j in result._judges)
+        found["Judge"] = "; ".join([*standings, cost(result.usage)])
+    return [_listed(found), *(checks(result) if result.checks else ())]
 
 
 def summary(gate: Gate) -> list[Block]:
     """For a CI job's page."""
-    judged = [Heading("The judge"), *judge(gate)] if gate.judge else []
-    grouped = [Heading("By family"), *families(gate)] if gate.families else []
-    return [*verdict(gate), figures(gate), *cases(gate), *grouped, *judged, *where(gate)]
+    return [
+        *verdict(gate),
+        _listed(facts(gate)),
+        *_titled("By check", checks(gate)),
+        *_titled("Trials", trials(gate)),
+        *cases(gate),
+        *_titled("By family", families(gate)),
+        *_titled("The judge", judge(gate)),
+        *_titled("What next", next_steps(gate)),
+        *where(gate),
+    ]
+
+
+def _titled(title: str, blocks: list[Block]) -> list[Block]:
+    return [] if isinstance(blocks[0], Absent) else [Heading(title), *blocks]
+
+
+def _listed(found: Mapping[str, object]) -> Listing:
+    return Listing([], [[name, str(text)] for name, text in found.items() if text])
+
+
+def _shown(table: Table, otherwise: str = "There are none.") -> list[Block]:
+    def cell(name: str, value: object) -> object:
+        if isinstance(value, float):
+            return limit(value, percent=True) if name == "threshold" else round(value, 4)
+        is_long = name in ("input", "expected") and len(str(value)) > _LONGEST_TEXT
+        return f"{str(value)[: _LONGEST_TEXT - 1]}…" if is_long else value
+
+    # Under its own name, a threshold would be taken for that of a column `estimate`.
+    rows = [
+        {"floor" if k == "threshold" else k: cell(k, v) for k, v in row.items()} for row in table[:MOST_ROWS]
+    ]
+    return listing(rows, len(table)) if table else [Absent(otherwise)]
+
+
+def figures(gate: Gate) -> list[Block]:
+    return [_listed(facts(gate) | {"Against the baseline": None})]
 
 
 def pass_rate(gate: Gate) -> list[Block]:
-    if gate.pass_rate.value is None:
-        return [Text("Nothing was scored."), figures(gate)]
-    overall = Row(
-        "All cases", {"": gate.pass_rate}, f"n = {gate.pass_rate.n:,}", gate.settings.pass_threshold
-    )
-    groups = [
-        Row(name, {"": t.pass_rate}, f"n = {t.pass_rate.n:,}", hollow=True)
-        for name, t in gate.families.items()
-    ]
-    plot = intervals(
-        "The pass rate, overall and by family",
-        [overall],
-        groups,
-        axis="Pass rate with its 95% interval",
-        percent=True,
-    )
-    return [Listing([], [row for row in figures(gate).rows if row[0] != "Against the baseline"]), plot]
+    return [*figures(gate), rates_plot(gate)]
 
 
 def difference(gate: Gate) -> list[Block]:
     if (change := gate.baseline) is None:
         return [Text("There is no baseline to compare with.")]
-    settings = gate.settings
-    role = (
-        "it must be at most 0.05 for a drop to fail"
-        if settings.regression_test == "paired"
-        else "it does not decide"
-    )
-    facts = [
-        ["Difference in mean score", interval(change.difference, threshold=-settings.regression_threshold)],
-        ["Tolerated drop", f"{settings.regression_threshold:.10g}"],
-        ["Paired test, one-sided p", f"{p_value(change)}; {role}"],
-        ["Cases compared", f"{change.difference.n:,} of {sum(gate.counts.values()):,}"],
-        ["Baseline", change.id],
-    ]
-    return [Listing([], facts)]
-
-
-def _case_table(results: Sequence[CaseResult]) -> list[Block]:
-    return listing(
-        [{"case_id": c.case_id, "outcome": c.outcome, "score": c.score, "why": c.label} for c in results]
-    )
+    most, paired = gate.settings.regression_threshold, gate.settings.regression_test == "paired"
+    role = "it must be at most 0.05 for a drop to fail" if paired else "it does not decide"
+    found = {
+        "Difference in mean score": interval(change.difference, threshold=-most),
+        "Tolerated drop": f"{most:.10g}",
+        "Paired test, one-sided": f"{p_value(change)}; {role}",
+        "Cases compared": f"{change.difference.n:,} of {sum(gate.counts.values()):,}",
+        "Baseline": change.id,
+    }
+    return [_listed(found)]
 
 
 def cases(gate: Gate) -> list[Block]:
-    broke, fixed = (set(gate.baseline.broke), set(gate.baseline.fixed)) if gate.baseline else (set(), set())
+    broke, falls, fixed, rest = (TABLES[name](gate) for name in ("broke", "falls", "fixed", "failing"))
     blocks: list[Block] = []
-    for title, ids in (("Broke", broke), ("Fixed", fixed)):
-        if ids:
-            blocks += [
-                Heading(f"{title}: {len(ids):,}"),
-                *_case_table([c for c in gate.cases if c.case_id in ids]),
-            ]
-    if rest := [c for c in gate.cases if c.outcome in FAILING and c.case_id not in broke]:
-        title = f"{'Others that' if broke else 'Cases that'} did not pass: {len(rest):,}"
-        blocks += [Folded(title, _case_table(rest))] if broke else [Heading(title), *_case_table(rest)]
+    for title, table in (
+        (f"Broke: {len(broke):,}", broke),
+        ("Largest falls in score", falls),
+        (f"Fixed: {len(fixed):,}", fixed),
+    ):
+        blocks += _titled(title, _shown(table))
+    if broke and rest:
+        blocks.append(Folded(f"Others that did not pass: {len(rest):,}", _shown(rest)))
+    else:
+        blocks += _titled(f"Cases that did not pass: {len(rest):,}", _shown(rest))
     return blocks or [Text("No scored case failed.")]
 
 
+def checks(result: Measured) -> list[Block]:
+    blocks = _shown(tables.checks(result), "The suite has no checks: each case has one scorer.")
+    if any(check.pass_rate is None for check in result.checks.values()):
+        blocks.append(
+            Text("A judge that was not asked of every trial has no rate. A floor of its own has it asked.")
+        )
+    return blocks
+
+
+def trials(gate: Gate) -> list[Block]:
+    if not (found := gate.trials):
+        return [Absent("Each case has one trial.")]
+    rows = [
+        [k, *(interval(one[k], percent=True) for one in (found.pass_all, found.pass_any))]
+        for k in found.pass_all
+    ]
+    flaky = f"{count(len(found.flaky), 'case')} both passed and failed: {some(found.flaky, 30)}."
+    return [Listing(["k", "All k trials pass (pass^k)", "Any of k passes (pass@k)"], rows), Text(flaky)]
+
+
 def families(gate: Gate) -> list[Block]:
-    worst = sorted(gate.families.items(), key=lambda entry: entry[1].pass_rate.value or 0)
-    return listing(
-        [
-            {"family": name, "pass_rate": t.pass_rate, "mean_score": t.score, "cases": counts(t)}
-            for name, t in worst
-        ]
-    )
+    return _shown(tables.families(gate), "The cases have no families.")
 
 
 def judge(gate: Gate) -> list[Block]:
-    if (found := gate.judge) is None:
-        return [Text("No judge took part: rules scored every case.")]
-    corrected = gate.corrected_pass_rate
-    facts = {
+    if gate.judge is None:
+        return [Absent("No judge took part: rules scored every case.")]
+    blocks: list[Block] = [
+        _listed({"Check": name} | _judge(one)) for name, one in (gate.judges or {"": gate.judge}).items()
+    ]
+    return [
+        *blocks,
+        _listed({"Corrected pass rate": facts(gate)["Corrected pass rate"], "Cost": cost(gate.usage)}),
+    ]
+
+
+def _judge(found: JudgeEvidence) -> dict[str, object]:
+    study, drift = ", ".join(filter(None, [found.study, found.criterion])), found.drift
+    return {
         "Judge": f"{found.name} ({found.model}), identity {found.identity}",
-        "Standing": found.standing.replace("_", " ") + (f" in {found.study}" if found.study else ""),
+        "Standing": found.standing.replace("_", " ") + (f" in {study}" if study else ""),
+        "Lowest rating that passes": None if found.min_rating is None else str(found.min_rating),
         "Claim": found.claim,
         "α": found.alpha and interval(found.alpha),
         "Sensitivity": found.sensitivity and interval(found.sensitivity),
         "Specificity": found.specificity and interval(found.specificity),
-        "Corrected pass rate": corrected
-        and f"{interval(corrected, percent=True)}, beside a raw {interval(gate.pass_rate)}. "
-        f"{gate.corrected_pass_rate_note}",
+        "Last checked in full": found.checked_at and f"{found.checked_at:%Y-%m-%d}",
+        "Asked again": drift
+        and f"{drift.wrong_now:,} of {drift.n:,} study items wrong, {drift.wrong_then:,} before",
         "Calibration": found.calibration,
-        "Cost": cost(gate.usage),
     }
-    return [Listing([], [[name, text] for name, text in facts.items() if text])]
+
+
+def next_steps(gate: Gate) -> list[Block]:
+    blocks: list[Block] = [
+        block
+        for text, words in _ways(gate)
+        for block in (Text(text), Command(shlex.join(["evalkit", *words])))
+    ]
+    return blocks or [Absent("Nothing needs doing.")]
+
+
+def _ways(gate: Gate) -> Iterator[tuple[str, list[str]]]:
+    if gate.effective_verdict is GateVerdict.PASS:
+        return
+    if any(gate.counts[outcome] for outcome in FAILING) or gate.regressed:
+        kind = ["--subject-kind", gate.subject_kind] if gate.subject_kind != "agent" else []
+        words = ["run", gate.suite, "OUTPUTS", "--subject", gate.subject, *kind, "--explain"]
+        yield "See what each case expected and got (outputs are not stored, so name their file):", words
+    for one in {(judge.study, judge.name): judge for judge in gate._judges if judge.study}.values():
+        calibrate = ["calibrate", str(one.study), "--judge", one.name]
+        if one.standing in ("uncalibrated", "undecided"):
+            yield f"Calibrate {one.name}:", calibrate
+        elif "calibration_expired" in gate.reasons or (one.drift and one.drift.drifted):
+            yield f"Ask {one.name} the whole study again, and commit the record:", [*calibrate, "--recheck"]
+    if _MENDED_BY_A_PIN.intersection(gate.reasons) and can_be_pinned(gate):
+        yield "If the change is meant, make this the baseline and commit reports/:", ["baseline", gate.id]
+    if gate.verdict is GateVerdict.FAIL:
+        yield (
+            "To let it through all the same, an admin signs:",
+            ["override", gate.id, "--reason", "WHY", "--key", "KEY"],
+        )
 
 
 def provenance(gate: Gate) -> list[Block]:
-    facts = [
-        ["Cost", cost(gate.usage) if gate.judge else "no judge call"],
-        ["Record", gate.id],
-        [
-            "Decided",
-            f"{gate.at:%Y-%m-%d %H:%M} UTC. An override made since "
-            "is not on this page; the check command shows it.",
-        ],
-        ["Subject", f"{gate.subject} ({gate.subject_kind}), revision {gate.revision or 'not given'}"],
-        ["Suite", f"{gate.suite}, version {gate.suite_version}: {gate.publication}"],
-    ]
-    return [Listing([], facts)]
+    base = gate.base
+    found = {
+        "Cost": cost(gate.usage) if gate.judge else "no judge call",
+        "Record": gate.id,
+        "Decided": f"{gate.at:%Y-%m-%d %H:%M} UTC. An override made since has a page of its own.",
+        "Subject": f"{gate.subject} ({gate.subject_kind}), revision {gate.revision or 'not given'}",
+        "Suite": f"{gate.suite}, version {gate.suite_version}: {gate.publication}",
+        "Base": base and base.commit,
+    }
+    return [_listed(found)]
 
 
 SECTIONS: dict[str, Callable[[Gate], list[Block]]] = {
     section.__name__: section
-    for section in (verdict, pass_rate, difference, cases, families, judge, provenance)
+    for section in (
+        verdict,
+        pass_rate,
+        difference,
+        cases,
+        families,
+        judge,
+        provenance,
+        figures,
+        checks,
+        trials,
+        next_steps,
+    )
 }

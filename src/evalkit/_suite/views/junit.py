@@ -1,4 +1,4 @@
-"""A gate as JUnit XML: one test for the verdict, and one for each case."""
+"""A gate as JUnit XML: a test for the verdict, for each floor of a check or a family, and for each case."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -7,6 +7,9 @@ from evalkit._suite.results import Gate
 from evalkit._suite.rules import GateVerdict
 from evalkit._suite.views.verdict import verdicts
 from evalkit._views.blocks import printable
+from evalkit._views.numbers import interval
+from evalkit._views.tables import limit
+from evalkit.stats._estimate import reaches
 
 _TAGS = {CaseOutcome.FAIL: "failure", CaseOutcome.ERROR: "error", CaseOutcome.SKIPPED: "skipped"}
 
@@ -27,10 +30,29 @@ def as_junit(gate: Gate) -> bytes:
         SubElement(decision, "skipped", message=reasons)
     SubElement(decision, "system-out").text = f"{headline}\n{reasons}\nrecord: {gate.id}"
 
+    floors = [
+        ("check", name, c.pass_threshold, gate.checks[name].pass_rate)
+        for name, c in gate.settings.checks.items()
+    ]
+    floors += [
+        ("family", name, f.pass_threshold, gate.families[name].pass_rate)
+        for name, f in gate.settings.families.items()
+    ]
+    for kind, name, floor, rate in (one for one in floors if one[2] is not None):
+        test = SubElement(suite, "testcase", classname=f"{group}.{kind}", name=printable(name))
+        if rate is None or rate.value is None:
+            SubElement(test, "skipped", message="the judge was not asked")
+        elif floor and not reaches(rate.value, floor):
+            SubElement(
+                test,
+                "failure",
+                message=f"{interval(rate, threshold=floor)}, under {limit(floor, percent=True)}",
+            )
+
     for case in gate.cases:
         test = SubElement(suite, "testcase", classname=group, name=printable(case.case_id))
         if case.outcome in _TAGS:
-            SubElement(test, _TAGS[case.outcome], message=case.label)
+            SubElement(test, _TAGS[case.outcome], message=printable(case.label))
     for name, tag in (("tests", "."), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))
     indent(root)

@@ -1,12 +1,12 @@
 """The steps around a gate, as a person reads them."""
 
 from evalkit._suite.baseline import Pin
-from evalkit._suite.compare import Comparison
+from evalkit._suite.comparison import Comparison, Pairwise
 from evalkit._suite.outcomes import CaseOutcome
 from evalkit._suite.override import Override
-from evalkit._suite.publish import Publication
-from evalkit._suite.rules import p_value
-from evalkit._suite.views.verdict import counts
+from evalkit._suite.publication import Publication
+from evalkit._suite.rules import MOST_WEAKENINGS, p_value
+from evalkit._suite.views.verdict import counts, set_aside, weakenings
 from evalkit._views.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
 from evalkit._views.numbers import interval
 from evalkit._views.records import cost, where
@@ -22,9 +22,8 @@ def _publication(result: Publication) -> list[Block]:
         else f"Published {result.suite}: {version}."
     )
     dropped = f"Columns not used: {', '.join(result.dropped_columns)}." if result.dropped_columns else ""
-    settings = ", ".join(
-        f"{name} {value}" for name, value in result.settings.model_dump(exclude_defaults=True).items()
-    )
+    written = result.settings.model_dump(exclude_defaults=True)
+    settings = ", ".join(f"{k} {' + '.join(v) if isinstance(v, dict) else v}" for k, v in written.items())
     return [Banner(headline, Tone.GOOD, dropped), Text(f"Settings: {settings}"), *where(result)]
 
 
@@ -37,25 +36,41 @@ def _pin(result: Pin) -> list[Block]:
 
 @view.register
 def _override(result: Override) -> list[Block]:
-    lasting: list[Block] = [
-        Text("Some of its cases were not scored, so it cannot be a baseline, and their outputs go unchecked.")
-    ]
-    if result.accept:
-        lasting = [
-            Text("To accept the change for good (the pass threshold still applies):"),
-            Command(result.accept),
-        ]
-    return [
+    later = (
+        "the same outputs, since cases went unscored" if result.same_outputs_only else "no new failing case"
+    )
+    blocks: list[Block] = [
         Banner(
             f"{result.by} overrode the failed gate of {result.subject} on {result.suite}: {result.reason}",
             Tone.WARN,
-            f"Its recorded verdict stays fail. Until {result.expires:%Y-%m-%d %H:%M} UTC, "
-            "its effective verdict "
-            "is pass, as is that of a later gate with no new reason or failing case.",
+            f"Its recorded verdict stays fail. Until {result.expires:%Y-%m-%d %H:%M} UTC it passes, as "
+            f"does a later gate of the same version and baseline with no new reason or weakening, "
+            f"and {later}.",
         ),
-        *lasting,
-        *where(result),
+        Listing([], [["Gate", result.gate], ["Signed", f"{result.at:%Y-%m-%d %H:%M} UTC"]]),
     ]
+    if result.explanations:
+        blocks.append(Listing(["It answers", "Why the gate failed"], [*result.explanations.items()]))
+    if len(result.weakenings) > MOST_WEAKENINGS:
+        blocks += [Heading("The weakenings that it accepts"), *weakenings(result.weakenings)]
+    if not result.accept:
+        blocks.append(Text("Some of its cases were not scored, so it cannot be a baseline."))
+    elif "regression" in result.explanations or not result.explanations:
+        blocks += [
+            Text("To accept the change for good (the pass threshold still applies):"),
+            Command(result.accept),
+        ]
+    return [*blocks, *where(result)]
+
+
+def _vouching(pairs: Pairwise) -> str:
+    if pairs.standing == "graduated":
+        return f"The judge is {pairs.claim}, by {pairs.calibration}{', which is post hoc' * pairs.post_hoc}."
+    cause = f"by {pairs.calibration}, its standing is {pairs.standing.replace('_', ' ')}"
+    cause = (
+        cause if pairs.calibration else "the suite names no preference study that has calibrated its judge"
+    )
+    return f"WARNING: no study vouches for these preferences: {cause}."
 
 
 @view.register
@@ -87,6 +102,16 @@ def _comparison(result: Comparison) -> list[Block]:
         Listing([], [["Broke in B", some(result.broke, 20)], ["Fixed in B", some(result.fixed, 20)]]),
         *(Text(f"Judging {name}: {cost(usage)}.") for name, _, usage in sides if usage.calls or usage.cached),
     ]
+    by_part = [(f"Check {k}", a.pass_rate, result.checks_b[k].pass_rate) for k, a in result.checks_a.items()]
+    if (a := result.trials_a) and (b := result.trials_b):
+        by_part += [(f"pass^{k}", chance, b.pass_all[k]) for k, chance in a.pass_all.items()]
+    if by_part:
+        shown = [
+            [name, *(interval(r, percent=True) if r else "not all asked" for r in rates)]
+            for name, *rates in by_part
+        ]
+        blocks.append(Listing(["", "A", "B"], shown))
+    blocks += set_aside(result.verdicts_differed)
     if skipped:
         blocks.append(Text("WARNING: the judge has no credential, so its cases were skipped."))
     if (pairs := result.pairwise) and pairs.position_consistency:
@@ -96,7 +121,8 @@ def _comparison(result: Comparison) -> list[Block]:
             ["Cost", cost(pairs.usage)],
         ]
         blocks += [
-            Heading("Pairwise, in both orders (no study vouches for these preferences)"),
+            Heading("Pairwise, in both orders"),
+            Text(_vouching(pairs)),
             Listing([], facts),
         ]
     elif pairs:
