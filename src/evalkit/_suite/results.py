@@ -9,7 +9,7 @@ from pydantic import Field, SkipValidation, computed_field
 from evalkit._errors import BadInputError
 from evalkit._eval_result import EvalResult
 from evalkit._judges import Usage
-from evalkit._ledger import Ledger, Recorded
+from evalkit._ledger import Ledger, Recorded, folder
 from evalkit._result import Frozen, TableResult
 from evalkit._suite import outcomes, rows
 from evalkit._suite.evidence import Evidence
@@ -245,7 +245,8 @@ class Gate(Measured):
 
 def read_measured(ledger: Ledger, typed: str) -> Run | Gate:
     """The run or gate that a person named."""
-    record, kind = ledger.find(typed)
+    # A record whose report is being made can be read by its id, but is not listed yet.
+    record, kind = (typed, folder.kind_of(typed)) if folder.ID.fullmatch(typed) else ledger.find(typed)
     if kind not in ("run", "gate"):
         raise BadInputError(f"{record} is a {kind}. Name a run or a gate.")
     return ledger.read(Run, record) if kind == "run" else ledger.read(Gate, record)
