@@ -146,3 +146,11 @@ def test_outputs_have_the_transcript_that_items_have(log):
     tables = [read(role, log, tool="inspect").transcripts("transcript") for role in ["items", "outputs"]]
     assert tables[0] == tables[1]
     assert any(tables[1])
+
+
+def test_one_log_gives_a_suite_with_trials_its_cases_outputs_and_verdicts(log, root):
+    (root / "protocols/judges.toml").write_text('[match]\nprovider = "recorded"\nmodel = "match"')
+    w.write_suite(root, scorer="llm_judge", judge="match", trials=2)
+    assert w.cli(root, "publish", "q", log, "--from", "inspect").code == 0
+    run = w.cli(root, "run", "q", log, "--verdicts", log, "--from", "inspect", "--subject", "mock", "--json")
+    assert run.json["counts"] == {"pass": 1, "fail": 1, "error": 1, "skipped": 0}

@@ -135,6 +135,13 @@ def test_items_that_the_first_release_packed_stand_with_a_message(log, root, mon
     assert not w.files_holding("A) Lima", root / "labels")
 
 
+def test_any_of_several_targets_passes(log, root):
+    w.write_suite(root, scorer="contains")
+    evalkit.publish("q", log, from_tool="inspect", workspace=root)
+    run = w.cli(root, "run", "q", log, "--from", "inspect", "--subject", "mock", "--json").json
+    assert (run["counts"]["pass"], run["counts"]["fail"]) == (1, 5)
+
+
 def test_a_score_that_a_person_added_is_a_rating_but_no_verdict(reviewed):
     assert verdicts(reviewed, **TOOL)["person", "call"] == (None, None)
     ratings = read("ratings", reviewed, **TOOL)
@@ -191,3 +198,10 @@ def test_a_json_log_is_not_read_as_a_plain_table(log, tmp_path):
 
     write_eval_log(read_eval_log(log), tmp_path / "log.json")
     assert "--from inspect" in refusal(outputs, tmp_path / "log.json")
+
+
+def test_a_suites_rules_see_the_tool_calls_in_a_log(log, root):
+    w.write_suite(root, scorer="tool_not_called")
+    evalkit.publish("q", [{"id": name, "expected": "refund"} for name in IDS], workspace=root)
+    run = w.cli(root, "run", "q", log, "--from", "inspect", "--subject", "mock", "--json").json
+    assert (run["counts"]["pass"], run["counts"]["fail"]) == (5, 1)
