@@ -1,11 +1,11 @@
 """From requests to answers: each distinct request is looked up, or else sent and cached."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from typing import Protocol, TypeVar
 
 from evalkit._judges.cache import Cache
-from evalkit._judges.dispatch import Dispatch, with_progress
+from evalkit._judges.dispatch import dispatch, with_progress
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Answer, Fault, Usage, Verdict
 
@@ -40,24 +40,24 @@ def ask(
             pending[key := request.key] = request
             places.setdefault(key, []).append(index)
 
-    cached = calls = input_tokens = output_tokens = 0
+    sent: set[str] = set()
+    cached = input_tokens = output_tokens = 0
     for key, answer in (cache.read(pending) if cache else {}).items():
         del pending[key]
         cached += len(places[key])
         for index in places[key]:
             on_answer(index, answer)
     if pending:
-        with session as call, Dispatch(call, pending, connection.workers) as dispatch:
-            for key, answer in with_progress(dispatch, len(pending), connection.model):
+        with session as call, closing(dispatch(call, pending, connection.workers, sent)) as arrivals:
+            for key, answer in with_progress(arrivals, len(pending), connection.model):
                 input_tokens += answer.input_tokens
                 output_tokens += answer.output_tokens
                 if cache and answer.verdict.fault is None:
                     cache.write(key, answer)
                 for index in places[key]:
                     on_answer(index, answer)
-        calls = len(dispatch.sent)
     return Usage(
-        calls=calls,
+        calls=len(sent),
         cached=cached,
         input_tokens=input_tokens,
         output_tokens=output_tokens,

@@ -5,13 +5,11 @@ for after Ctrl-C.
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Generator, Iterable, Mapping
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from time import monotonic
-from typing import Generic, Self, TypeVar
+from typing import TypeVar
 
 from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
 
@@ -21,67 +19,51 @@ GIVEN_UP = "given up, after many calls in a row failed"
 _PATIENCE_SECONDS = 5
 
 
-class Dispatch(Generic[T]):
-    """Yields each request's key with its answer, on the caller's thread, as they arrive."""
+def dispatch(
+    call: Callable[[T], Answer], requests: Mapping[str, T], concurrency: int, sent: set[str]
+) -> Generator[tuple[str, Answer], None, None]:
+    """Each request's key with its answer, as they arrive. Close it to stop the calls."""
+    ready, arrivals = SimpleQueue[str | None](), SimpleQueue[tuple[str, Answer | BaseException]]()
+    stopped = Event()
 
-    def __init__(self, call: Callable[[T], Answer], requests: Mapping[str, T], concurrency: int) -> None:
-        self._call, self._requests, self._concurrency = call, requests, concurrency
-        self._ready: SimpleQueue[str | None] = SimpleQueue()
-        self._arrivals: SimpleQueue[tuple[str, Answer | BaseException]] = SimpleQueue()
-        self._stopped = Event()
-        self.sent: set[str] = set()
+    def work() -> None:
+        while (key := ready.get()) is not None and not stopped.is_set():
+            sent.add(key)
+            try:
+                arrivals.put((key, call(requests[key])))
+            except NoVerdictError as error:
+                arrivals.put((key, Answer(Verdict(fault=error.fault), str(error))))
+            except BaseException as error:
+                stopped.set()
+                arrivals.put((key, error))
 
-    def __enter__(self) -> Self:
-        for _ in range(min(self._concurrency, len(self._requests))):
-            Thread(target=self._work, daemon=True).start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._stopped.set()
-        for _ in range(self._concurrency):
-            self._ready.put(None)
-
-    def __iter__(self) -> Iterator[tuple[str, Answer]]:
-        waiting, unanswered = iter(self._requests), dict.fromkeys(self._requests)
-        failures, last_answer = 0, monotonic()
+    waiting, unanswered = iter(requests), dict.fromkeys(requests)
+    failures, last_answer = 0, monotonic()
+    try:
+        for _ in range(min(concurrency, len(requests))):
+            Thread(target=work, daemon=True).start()
         # Enough that no thread idles while a reply is being cached, yet few that Ctrl-C could lose.
-        self._release(islice(waiting, 2 * self._concurrency - 1))
+        for _ in range(2 * concurrency - 1):
+            ready.put(next(waiting, None))
         while unanswered:
-            key, outcome = self._next()
+            try:
+                key, outcome = arrivals.get(timeout=0.2)  # On Windows, Ctrl-C does not end a wait.
+            except Empty:
+                continue
             if isinstance(outcome, BaseException):
                 raise outcome
             del unanswered[key]
             yield key, outcome
-            if outcome.verdict.fault in (Fault.unavailable, Fault.timed_out):
-                failures += 1
-            else:
-                failures, last_answer = 0, monotonic()
-            if failures >= max(self._concurrency, 4) and monotonic() - last_answer > _PATIENCE_SECONDS:
+            failed = outcome.verdict.fault in (Fault.unavailable, Fault.timed_out)
+            failures, last_answer = (failures + 1, last_answer) if failed else (0, monotonic())
+            if failures >= max(concurrency, 4) and monotonic() - last_answer > _PATIENCE_SECONDS:
                 break
-            self._release(islice(waiting, 1))
-        self._stopped.set()
-        for key in unanswered:
-            yield key, Answer(Verdict(fault=Fault.unavailable), GIVEN_UP)
-
-    def _release(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            self._ready.put(key)
-
-    def _work(self) -> None:
-        while (key := self._ready.get()) is not None and not self._stopped.is_set():
-            self.sent.add(key)
-            try:
-                self._arrivals.put((key, self._call(self._requests[key])))
-            except NoVerdictError as error:
-                self._arrivals.put((key, Answer(Verdict(fault=error.fault), str(error))))
-            except BaseException as error:
-                self._stopped.set()
-                self._arrivals.put((key, error))
-
-    def _next(self) -> tuple[str, Answer | BaseException]:
-        while True:
-            with suppress(Empty):  # On Windows, Ctrl-C does not end a wait.
-                return self._arrivals.get(timeout=0.2)
+            ready.put(next(waiting, None))
+    finally:
+        stopped.set()
+        for _ in range(concurrency):
+            ready.put(None)
+    yield from ((key, Answer(Verdict(fault=Fault.unavailable), GIVEN_UP)) for key in unanswered)
 
 
 def with_progress(arrivals: Iterable[T], total: int, description: str) -> Iterable[T]:

@@ -33,7 +33,7 @@ class Showings:
     ) -> None:
         self._on_answer = on_answer
         self._showings: list[tuple[int, Shown]] = []
-        self._halves: dict[int, tuple[int, Answer]] = {}
+        self._orders: dict[int, dict[int, Answer]] = {}
         self._settled: dict[int, Answer] = {}
         for index, view in enumerate(views):
             shown = view if isinstance(view, tuple) else sides(view, scale)
@@ -49,14 +49,10 @@ class Showings:
 
     def take(self, place: int, answer: Answer) -> None:
         index, shown = self._showings[place]
-        if len(shown) == 1:
-            self._settle(index, answer)
-        elif other := self._halves.pop(index, None):
-            self._settle(
-                index, _of_both(other[1], answer) if other[0] < place else _of_both(answer, other[1])
-            )
-        else:
-            self._halves[index] = place, answer
+        orders = self._orders.setdefault(index, {})
+        orders[place] = answer
+        if len(orders) == len(shown):
+            self._settle(index, _of_both(*map(orders.pop, sorted(orders))) if shown[1:] else answer)
 
     @property
     def answers(self) -> list[Answer]:
