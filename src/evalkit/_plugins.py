@@ -6,7 +6,7 @@ import inspect
 import pkgutil
 import site
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -153,11 +153,14 @@ class _Finder:
         importlib.invalidate_caches()
 
 
-def _forget(modules: Iterable[str]) -> None:
-    for name in modules:
-        sys.modules.pop(name, None)
-        # `from package import module` looks at the package's attribute first.
-        package, _, child = name.rpartition(".")
+def _forget(names: Collection[str]) -> None:
+    """These modules and their submodules, which a new copy of a package would lack as attributes."""
+    inside = tuple(f"{name}." for name in names)
+    gone = [name for name in [*sys.modules] if name in names or name.startswith(inside)]
+    for name in gone:
+        del sys.modules[name]
+    # `from package import module` looks at the package's attribute first.
+    for package, _, child in (name.rpartition(".") for name in gone):
         if package in sys.modules:
             vars(sys.modules[package]).pop(child, None)
 

@@ -48,6 +48,15 @@ def test_an_edit_to_a_neighbour_is_run_and_changes_the_hash(tmp_path, name, modu
     assert before.source_sha256 != after.source_sha256 == source_sha256(name, tmp_path)
 
 
+def test_a_package_that_the_program_had_imported_stays_whole(tmp_path, monkeypatch):
+    write(tmp_path, app_in___init__="", app_in_checks="def ok(): return 1", app_in_other="N = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    before = __import__("app", fromlist=["checks", "other"])
+    write(tmp_path, app_in_checks="def ok(): return 2")
+    assert load("app.checks:ok", tmp_path).function() == 2
+    assert (before.checks.ok(), __import__("app.other").other.N) == (1, 1)
+
+
 def test_an_unchanged_module_is_run_once(tmp_path):
     write(tmp_path, checks="def ok(): pass", others="def ok(): pass")
     first = load("checks:ok", tmp_path)

@@ -29,8 +29,8 @@ def judge(tmp_path):
 @pytest.mark.parametrize(
     ("returned", "scale", "point", "reason"),
     [
-        ("item.output == item.reference", PASS_FAIL, True, None),
-        ("numpy.False_", PASS_FAIL, False, None),
+        ("item.output == item.reference", PASS_FAIL, True, ""),
+        ("numpy.False_", PASS_FAIL, False, ""),
         ("'fail', 'Too short.'", PASS_FAIL, False, "Too short."),
         ("Score(0.2, False, 'Off.')", PASS_FAIL, False, "Off."),
         ("numpy.int64(4), 'Fine.'", FIVE, 4, "Fine."),

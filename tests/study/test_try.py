@@ -81,6 +81,22 @@ def test_a_second_try_pays_only_for_new_gold(root, server):
         assert any("lack of labels" in note for note in tried.notes) == (known != dev)
 
 
+def test_a_miss_that_was_cached_without_its_reason_is_explained_once_and_stands(root, server):
+    dev, _ = split(root, server.toml("judge"))
+    failures = [key for key in dev if not TRUTH[key]]
+    server.script = in_turn(verdict(True))
+    Judge.load("judge", workspace=root).grade(ITEMS)
+    server.script = lambda prompt: verdict(key_in(shown(prompt)) != failures[0], reason="Why not.")
+    for calls in (len(failures), 0):
+        tried = evalkit.try_judge("s", workspace=root)
+        assert ([miss.task_id for miss in tried.misses], tried.judges["judge"].usage.calls) == (
+            failures,
+            calls,
+        )
+        assert "did not repeat" in tried.misses[0].reason
+        assert {miss.reason for miss in tried.misses[1:]} == {"Why not."}
+
+
 def test_two_unsaved_judges_are_compared_item_by_item(root):
     dev, _ = split(root)
     tried = evalkit.try_judge(

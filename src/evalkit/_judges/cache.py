@@ -38,7 +38,7 @@ class Cache:
                         for answer, seal in database.execute(query, (self._identity, key)):
                             if isinstance(answer, str) and seal == self._seal(key, answer):
                                 row = json.loads(answer)
-                                found[key] = Answer(Verdict.model_validate(row), row.get("reason", ""))
+                                found[key] = Answer(Verdict.model_validate(row), row.get("reason"))
         since = self._since
         return {key: x for key, x in found.items() if not since or (x.verdict.at and x.verdict.at >= since)}
 

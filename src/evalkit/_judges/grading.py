@@ -23,10 +23,12 @@ from evalkit._scales import PASS_FAIL, Point, Scale
 # Room for what a server adds to a prompt: its chat template and the reply's schema.
 _ADDED_TOKENS = 512
 _LONGEST_REASON = 500
+_NOT_KEPT = "from the cache, which keeps no reasons"
 
 
 class Grading(Frozen):
-    """Only if reasons are kept: each view's reason or error, and the commonest errors."""
+    """Only if reasons are kept: each view's reason or error (None if it was cached without), and
+    the commonest errors."""
 
     verdicts: tuple[Verdict, ...]
     usage: Usage
@@ -56,8 +58,7 @@ def grade(
 
     def on_answer(index: int, answer: Answer) -> None:
         if explain:
-            lacking = "from the cache, which keeps no reasons" if answer.verdict.at else ""
-            explain(index, answer.reason[:_LONGEST_REASON] or lacking)
+            explain(index, _NOT_KEPT if answer.reason is None else answer.reason[:_LONGEST_REASON])
 
     showings = Showings(views, scale, on_answer)
     store = Cache(cache, settings.identity(), since, keep_reasons) if cache and not fresh else None
@@ -110,7 +111,7 @@ def annotate_views(
 
     def on_answer(index: int, answer: Answer) -> None:
         if answer.verdict.point is not None:
-            on_label(index, answer.verdict.point, answer.reason)
+            on_label(index, answer.verdict.point, answer.reason or "")
 
     showings = Showings(views, scale, on_answer)
     prompts = showings.requests(lambda shown: annotation_prompt(question, rubric, shown, scale, sceptical))
@@ -126,11 +127,11 @@ def _prompts(settings: JudgeSettings, showings: Showings, scale: Scale) -> list[
 
 def _grading(answers: list[Answer], usage: Usage, keep_reasons: bool) -> Grading:
     kept = answers if keep_reasons else []
-    errors = Counter(answer.reason[:_LONGEST_REASON] for answer in kept if answer.verdict.fault)
+    errors = Counter((answer.reason or "")[:_LONGEST_REASON] for answer in kept if answer.verdict.fault)
     del errors[GIVEN_UP]
     return Grading(
         verdicts=tuple(answer.verdict for answer in answers),
         usage=usage,
-        reasons=tuple(answer.reason[:_LONGEST_REASON] or None for answer in kept),
+        reasons=tuple(answer.reason and answer.reason[:_LONGEST_REASON] for answer in kept),
         messages=tuple(message for message, _ in errors.most_common(3)),
     )

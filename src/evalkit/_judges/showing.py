@@ -75,4 +75,4 @@ def _of_both(ab: Answer, ba: Answer) -> Answer:
     at = min(filter(None, (ab.verdict.at, ba.verdict.at)), default=None)
     known = {"served_model": ab.verdict.served_model, "at": at}
     verdict = Verdict.of_orders(first, second).model_copy(update=known)
-    return Answer(verdict, ab.reason and f"With a first: {ab.reason} With b first: {ba.reason}")
+    return Answer(verdict, ba.reason and ab.reason and f"With a first: {ab.reason} With b first: {ba.reason}")

@@ -82,13 +82,15 @@ class Answer:
     """The outcome of one call. The reason, or the cause of a fault, may quote the graded text."""
 
     verdict: Verdict
-    reason: str = ""
+    # None if the cache did not keep it.
+    reason: str | None = ""
     input_tokens: int = 0
     output_tokens: int = 0
 
     def __post_init__(self) -> None:
         # A terminal would obey control characters.
-        self.reason = " ".join("".join(c if c.isprintable() else " " for c in self.reason).split())
+        if self.reason:
+            self.reason = " ".join("".join(c if c.isprintable() else " " for c in self.reason).split())
 
 
 class Usage(Frozen):

@@ -31,6 +31,10 @@ def entrant(study: Study, judge: str | Judge) -> Entrant:
     return Entrant(name, study.protocol.admit(name, {name: judge._settings}), not judge._is_object)
 
 
+def is_right(criterion: Criterion, row: Graded) -> bool:
+    return row.verdict.point is not None and criterion.scale.agrees(row.gold, row.verdict.point)
+
+
 class Bench:
     """Bad input is refused on construction, before any call is paid for."""
 
@@ -110,7 +114,9 @@ class Bench:
 
     def grading(self, judge: Entrant) -> Grading:
         if judge.settings.is_live:
-            return self.ask(judge, [self.study.items[key].view() for key in self.gold])
+            return self._explained(
+                judge, self.ask(judge, [self.study.items[key].view() for key in self.gold])
+            )
         entries = [self.given[judge.name].get(key) for key in self.gold]
         verdicts = tuple(entry.verdict if entry else MISSING for entry in entries)
         faults = Counter(verdict.fault for verdict in verdicts if verdict.fault)
@@ -121,6 +127,22 @@ class Bench:
             messages=tuple(
                 f"{count(n, 'verdict is', 'verdicts are')} {fault}" for fault, n in faults.items()
             ),
+        )
+
+    def _explained(self, judge: Entrant, grading: Grading) -> Grading:
+        """A draw caches verdicts without their reasons, so a miss is asked again for one."""
+        rows, reasons = self.rows(grading), [*grading.reasons]
+        lost = [n for n, row in enumerate(rows) if reasons[n] is None and not is_right(self.criterion, row)]
+        if not lost or not judge.settings.has_credential():
+            return grading
+        # Under another identity, so that the answer is cached but never replaces the first verdict.
+        twin = judge.settings.model_copy(update={"version": f"{judge.settings.version}, for its reasons"})
+        again = self.ask(judge._replace(settings=twin), [rows[n].item.view() for n in lost])
+        for n, verdict, reason in zip(lost, again.verdicts, again.reasons, strict=True):
+            same = verdict.point == rows[n].verdict.point
+            reasons[n] = reason if same else "No reason was kept, and it did not repeat this verdict."
+        return grading.model_copy(
+            update={"reasons": reasons, "usage": Usage.total([grading.usage, again.usage])}
         )
 
     def rows(self, grading: Grading) -> list[Graded]:

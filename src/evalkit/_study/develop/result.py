@@ -120,6 +120,9 @@ class Tried(TableResult):
                 f"{line.annotator}: {line.rationale}" for line in miss.rationales if line.rationale
             )
             row = miss.model_dump(mode="json", exclude={"item", "rationales"})
-            yield (
-                row | {name: part for name, part in miss.item if isinstance(part, str)} | {"rationales": said}
-            )
+            texts = {name: part for name, part in miss.item if isinstance(part, str)}
+            if turns := miss.item.transcript:
+                texts["transcript"] = "\n".join(
+                    f"{turn.role}: {turn.content}" for turn in turns if turn.content
+                )
+            yield row | texts | {"rationales": said}

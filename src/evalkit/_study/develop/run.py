@@ -10,7 +10,7 @@ from evalkit._readers import Columns, Sources
 from evalkit._study.calibration.rules import Measures
 from evalkit._study.calibration.statistics import Graded, crosstab, order_and_length
 from evalkit._study.criterion import Criterion
-from evalkit._study.develop.bench import Bench, entrant
+from evalkit._study.develop.bench import Bench, entrant, is_right
 from evalkit._study.develop.probes import run_probes
 from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, TriedJudge
 from evalkit._study.study import Study
@@ -121,10 +121,6 @@ def _measured(criterion: Criterion, rows: Sequence[Graded], grading: Grading) ->
     )
 
 
-def _is_right(criterion: Criterion, row: Graded) -> bool:
-    return row.verdict.point is not None and criterion.scale.agrees(row.gold, row.verdict.point)
-
-
 def _misses(
     study: Study, criterion: Criterion, rows: Sequence[Graded], reasons: Sequence[str | None]
 ) -> tuple[DevMiss, ...]:
@@ -136,7 +132,7 @@ def _misses(
             gold=row.gold,
             label=row.verdict.point,
             fault=row.verdict.fault,
-            reason=reason,
+            reason=reason or None,
             item=row.item.view(),
             rationales=tuple(
                 Rationale(
@@ -150,18 +146,18 @@ def _misses(
             ),
         )
         for row, reason in zip(rows, reasons, strict=True)
-        if not _is_right(criterion, row)
+        if not is_right(criterion, row)
     )
 
 
 def _against(criterion: Criterion, rows: Sequence[Graded], name: str, others: Sequence[Graded]) -> Against:
-    now, before = ({row.item.task_id: _is_right(criterion, row) for row in side} for side in (rows, others))
+    now, before = ({row.item.task_id: is_right(criterion, row) for row in side} for side in (rows, others))
     clusters = crosstab(criterion.scale, rows).clusters
+    codes = None if clusters is None else clusters.tolist()
+    difference = paired_difference([*before.values()], [*now.values()], clusters=codes)
     return Against(
         judge=name,
-        difference=paired_difference(
-            [*before.values()], [*now.values()], clusters=None if clusters is None else clusters.tolist()
-        ),
+        difference=difference.model_copy(update={"p_value": None}),  # It tests only for a drop.
         fixed=tuple(key for key in now if now[key] > before[key]),
         broke=tuple(key for key in now if now[key] < before[key]),
     )
