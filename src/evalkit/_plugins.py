@@ -137,7 +137,8 @@ class _Finder:
     def switch(self, folder: Path, sources: dict[str, _Source]) -> None:
         """Forget what was imported from another workspace, or from sources that have changed since."""
         edited = any(self.sources.get(name, source) != source for name, source in sources.items())
-        if edited or str(folder) != self.folder:
+        deleted = not all(source.path.is_file() for source in self.sources.values())
+        if edited or deleted or str(folder) != self.folder:
             _forget(self.sources)
             self.sources = {}
         # Whoever else imported these may have had other files, or older ones.

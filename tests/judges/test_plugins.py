@@ -57,6 +57,14 @@ def test_a_package_that_the_program_had_imported_stays_whole(tmp_path, monkeypat
     assert (before.checks.ok(), __import__("app.other").other.N) == (1, 1)
 
 
+@pytest.mark.parametrize("deleted", ["checks", "limits"])
+def test_a_module_that_was_deleted_is_gone(tmp_path, deleted):
+    load("checks:ok", write(tmp_path, checks="from limits import ok", limits="def ok(): pass"))
+    (tmp_path / f"{deleted}.py").unlink()
+    with pytest.raises(PluginError, match=f"No module named '{deleted}'"):
+        load("checks:ok", tmp_path)
+
+
 def test_an_unchanged_module_is_run_once(tmp_path):
     write(tmp_path, checks="def ok(): pass", others="def ok(): pass")
     first = load("checks:ok", tmp_path)
