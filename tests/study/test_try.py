@@ -178,6 +178,14 @@ def test_faults_count_as_wrong_and_their_cause_is_shown(root, server):
     assert "temperature is not supported" in done.out
 
 
+@pytest.mark.parametrize("wrong", [0, 8])
+def test_only_a_judge_that_meets_the_thresholds_is_sent_to_the_hold_out(root, wrong):
+    dev, _ = split(root)
+    w.write_rows(root / "v.jsonl", w.verdicts(TRUTH, wrong=dev[:wrong]))
+    page = w.cli(root, "try", "s", "--verdicts", "v.jsonl").out
+    assert ("evalkit calibrate s --judge=judge" in page, "--against=judge" in page) == (not wrong, wrong > 0)
+
+
 def test_a_dev_share_of_one_class_says_so(root):
     split(root, labels=w.labels(dict.fromkeys(TRUTH, True)))
     tried = evalkit.try_judge("s", judge=function(root, lambda item: True), workspace=root)

@@ -151,6 +151,12 @@ def _cut(text: str) -> str:
     return text.strip() if len(text) <= _LENGTH else f"{text[: _LENGTH // 2]} […] {text[-_LENGTH // 2 :]}"
 
 
+def _meets_thresholds(result: Tried) -> bool:
+    judge = result.judges[result.judge]
+    pairs = ((getattr(judge, name, None), floor) for name, floor in result.thresholds if floor)
+    return all(x.value is not None and reaches(x.value, floor) for x, floor in pairs if x)
+
+
 def _next(result: Tried) -> list[Block]:
     blocks: list[Block] = [Heading("Next")]
     if result.misses and result.people:
@@ -167,7 +173,11 @@ def _next(result: Tried) -> list[Block]:
             ),
             Command(shlex.join(["evalkit", "import", result.study, "revised.csv", "--resolutions"])),
         ]
-    if result.is_split and result.is_saved:
+    if not _meets_thresholds(result):
+        again = f"under a new name, and try that with --against={shlex.quote(result.judge)}"
+        how = again if result.is_saved else "and try it against this one"
+        blocks.append(Text(f"The judge does not meet the thresholds yet. Write a better version {how}."))
+    elif result.is_split and result.is_saved:
         blocks += [
             Text("When the judge is as good as you can make it, it can face the hold-out, once:"),
             Command(shlex.join(["evalkit", "calibrate", result.study, f"--judge={result.judge}"])),
