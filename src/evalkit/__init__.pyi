@@ -12,7 +12,7 @@ from ._errors import EvalkitError as EvalkitError
 from ._eval_result import EvalResult as EvalResult
 from ._labelling.audit import audit as audit
 from ._labelling.blind import label as label
-from ._labelling.session import Progress as Progress
+from ._labelling.progress import Progress as Progress
 from ._labelling.template import Template as Template
 from ._labelling.template import template as template
 from ._overview.findings import Findings as Findings
@@ -50,14 +50,14 @@ from ._study.register import register as register
 from ._study.registration import Registration as Registration
 from ._suite.baseline import Pin as Pin
 from ._suite.baseline import baseline as baseline
-from ._suite.compare import Comparison as Comparison
 from ._suite.compare import compare as compare
+from ._suite.comparison import Comparison as Comparison
 from ._suite.gate import gate as gate
 from ._suite.gate import run as run
 from ._suite.override import Override as Override
 from ._suite.override import check as check
 from ._suite.override import override as override
-from ._suite.publish import Publication as Publication
+from ._suite.publication import Publication as Publication
 from ._suite.publish import publish as publish
 from ._suite.results import Gate as Gate
 from ._suite.results import Run as Run

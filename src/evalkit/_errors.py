@@ -2,7 +2,16 @@
 
 
 class EvalkitError(Exception):
-    """The base of evalkit's errors. The message says what happened and what to do."""
+    """The base of evalkit's errors. The message says what happened and what to do.
+
+    Examples
+    --------
+    >>> try:
+    ...     evalkit.show("no-such-record")
+    ... except evalkit.EvalkitError as error:
+    ...     print(error.exit_code)
+    2
+    """
 
     exit_code = 3
 
@@ -12,7 +21,13 @@ class EvalkitError(Exception):
 
 
 class BadInputError(EvalkitError, ValueError):
-    """A file or an argument cannot be used. Nothing was recorded."""
+    """A file or an argument cannot be used. Nothing was recorded.
+
+    Examples
+    --------
+    >>> issubclass(evalkit.BadInputError, ValueError), evalkit.BadInputError.exit_code
+    (True, 2)
+    """
 
     exit_code = 2
 
@@ -22,8 +37,20 @@ class UnknownRecordError(BadInputError):
 
 
 class DamagedEvidenceError(EvalkitError):
-    """A record, pack or label that bears on the answer is not as it was written."""
+    """A record, pack or label that bears on the answer is not as it was written.
+
+    Examples
+    --------
+    >>> evalkit.DamagedEvidenceError.exit_code
+    3
+    """
 
 
 class BrokenRunError(EvalkitError):
-    """The run itself broke: a rejected key, a failed notebook, a full disk."""
+    """The run itself broke: a rejected key, a failed notebook, a full disk.
+
+    Examples
+    --------
+    >>> evalkit.BrokenRunError.exit_code
+    3
+    """

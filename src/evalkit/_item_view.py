@@ -21,6 +21,25 @@ class Message(Frozen):
 
 
 class ItemView(Frozen):
+    """What a judge is shown of an item or a case, and what a python judge is called with.
+
+    Attributes
+    ----------
+    input, output, reference : str or None
+        None where the item has no such text.
+    output_a, output_b : str or None
+        The two outputs of a preference, in the order shown.
+    transcript : tuple
+        Messages, each with `role`, `content` and `tool_calls` (each with `name` and `arguments`).
+    workspace : dict
+        The text of each file, by its path.
+
+    Examples
+    --------
+    >>> evalkit.judges.ItemView(output="4").reference is None
+    True
+    """
+
     input: str | None = None
     output: str | None = None
     output_a: str | None = None

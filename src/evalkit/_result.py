@@ -37,6 +37,13 @@ class Result(Frozen):
         """The object that `--json` prints."""
         return self.model_dump(mode="json")
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython's plain text, in place of every field on one line."""
+        from evalkit._views.blocks import describe
+        from evalkit._views.markdown import as_markdown
+
+        printer.text(as_markdown(describe(self)).strip())
+
     def _repr_html_(self) -> str:
         from evalkit._views.blocks import describe
         from evalkit._views.html import as_fragment

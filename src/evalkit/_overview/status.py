@@ -10,8 +10,8 @@ from evalkit._ledger import Ledger
 from evalkit._result import Frozen, TableResult
 from evalkit._study.status import Stage, StudyStatus, study_status
 from evalkit._study.study import Study
-from evalkit._suite.baseline import Pin, current_pins
-from evalkit._suite.publish import Publication, written_settings
+from evalkit._suite.baseline import Pin, standing_pins
+from evalkit._suite.publication import Publication, newest_versions, written_settings
 from evalkit._workspace import Location, Workspace
 
 
@@ -27,7 +27,20 @@ class SuiteStatus(Frozen):
 
 
 class Status(TableResult):
-    """The table has a row per study and suite."""
+    """Where everything in a workspace stands. `to_frame()` has a row per study and suite.
+
+    Attributes
+    ----------
+    studies
+        Each one's stage, next step, counts of labels, and its judges' standings.
+    suites
+        Each one's version, baselines and next step.
+
+    Examples
+    --------
+    >>> evalkit.status().suites["support"].published
+    True
+    """
 
     studies: dict[str, StudyStatus]
     suites: dict[str, SuiteStatus]
@@ -70,16 +83,22 @@ def status(*, workspace: Location | None = None) -> Status:
 
 
 def _suite(ledger: Ledger, suite: str) -> SuiteStatus:
-    name, latest, pins = shlex.quote(suite), ledger.latest(Publication, suite), current_pins(ledger, suite)
-    invalid = published = False
+    name, pins = shlex.quote(suite), standing_pins(ledger, suite)
+    latest, invalid, published = ledger.latest(Publication, suite), False, False
     try:
+        versions = newest_versions(ledger, suite)
         settings = written_settings(ledger.workspace, suite)
     except BadInputError as error:
         invalid, next_step = True, str(error)
     else:
+        latest = next(iter(versions), None)
         published = latest is not None and latest.settings == settings
         if not published:
             next_step = f"evalkit publish {name}" + ("" if latest else " CASES")
+        elif len(versions) > 1:
+            next_step = f"two branches published it: evalkit publish {name} CASES, with the merged cases"
+        elif any(len(rivals) > 1 for rivals in pins.values()):
+            next_step = "two branches pinned a baseline: evalkit baseline ID, for the one to keep"
         elif pins:
             next_step = f"evalkit gate {name} OUTPUTS --subject NAME"
         else:
@@ -89,6 +108,6 @@ def _suite(ledger: Ledger, suite: str) -> SuiteStatus:
         n=latest.n if latest else None,
         published=published,
         invalid=invalid,
-        baselines=tuple(pins.values()),
+        baselines=tuple(pin for rivals in pins.values() for pin in rivals),
         next_step=next_step,
     )

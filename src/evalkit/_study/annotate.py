@@ -13,7 +13,22 @@ from evalkit._workspace import Location, Workspace
 
 
 class Annotated(Result):
-    """What a model annotator did. Items under `failed` lack a label; run it again to retry them."""
+    """What a model annotator did.
+
+    Attributes
+    ----------
+    labelled, already_labelled
+        How many items got its labels now, and how many had them.
+    failed, causes
+        The fault of each item that still lacks a label, and the commonest causes. Run it again to retry.
+    usage
+        Calls, tokens and cost.
+
+    Examples
+    --------
+    >>> def is_done(result: evalkit.Annotated) -> bool:
+    ...     return not result.failed
+    """
 
     study: str
     annotator: str

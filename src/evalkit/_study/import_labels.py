@@ -10,16 +10,27 @@ from evalkit._readers.columns import fold
 from evalkit._result import Result
 from evalkit._scales import Point
 from evalkit._study.labels import Label, Origin, import_lines
+from evalkit._study.sheet import SIDE_WORDS, ids_in_sheets, original_label
 from evalkit._study.study import Study
 from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
 
 
 class Imported(Result):
-    """What an import did, in rows.
+    """What an import did, in labels.
 
-    `unchanged` rows were stored already. Of those, the `outdated` no longer count: they were revised
-    since, or are resolutions that did not see a later label.
+    Attributes
+    ----------
+    added, revised, unchanged
+        How many were new, replaced their author's earlier answer, or were stored already.
+    outdated
+        How many of the unchanged no longer count: they were revised since, or are resolutions that did
+        not see a later label.
+
+    Examples
+    --------
+    >>> evalkit.import_labels("support-answers", "labels/support-answers/first-pass.jsonl").unchanged
+    120
     """
 
     study: str
@@ -75,7 +86,7 @@ def import_labels(
 
     Examples
     --------
-    >>> row = {"task_id": evalkit.study("support-answers").items.task_id[0], "label": "pass"}
+    >>> row = {"task_id": "s001", "label": "pass"}
     >>> evalkit.import_labels("support-answers", [row], annotator="you").added
     1
     """
@@ -137,10 +148,10 @@ def _cells(study: Study, table: Table) -> Iterator[tuple[int, str | None, str | 
 def _answers(study: Study, table: Table, default: str | None, resolutions: bool) -> Iterator[_Answer]:
     protocol = study.protocol
     ids, criteria, rationales = table.ids("task_id"), table.words("criterion"), table.words("rationale")
+    spelled = {} if study.items.keys() >= set(ids) else ids_in_sheets(study)
+    by_side, sides = protocol.paired and (table.has("sides") or table.has("left")), table.words("sides")
     for row, named, word in _cells(study, table):
-        # `template` puts an apostrophe before text that a spreadsheet would take for a formula.
-        task_id = ids[row] if ids[row] in study.items else ids[row].removeprefix("'")
-        annotator = named or default
+        task_id, annotator = spelled.get(ids[row], ids[row]), named or default
         try:
             criterion = protocol.criterion(criteria[row] if protocol.criteria else None)
         except BadInputError as error:
@@ -156,12 +167,19 @@ def _answers(study: Study, table: Table, default: str | None, resolutions: bool)
         elif annotator not in protocol.annotators:
             cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
         elif word is None:
-            cause = f'"{task_id}" has no label. Give it {criterion.scale.choices}, or delete the row.'
+            choices = SIDE_WORDS if by_side else criterion.scale.choices
+            cause = f'"{task_id}" has no label. Give it {choices}, or delete the row.'
         elif resolutions and not rationales[row]:
             cause = "a resolution needs a rationale. Write down why."
         else:
             try:
-                label = None if resolutions and word.casefold() == "exclude" else criterion.scale.parse(word)
+                if resolutions and word.casefold() == "exclude":
+                    label = None
+                elif protocol.paired:
+                    code = (sides[row] or "") if by_side else None
+                    label = criterion.scale.parse(original_label(study, task_id, word, code))
+                else:
+                    label = criterion.scale.parse(word)
             except CellError as error:
                 raise table.error(row, f"label {quoted(word)} {error}") from None
             yield _Answer(row, task_id, criterion.name, annotator, label, rationales[row] or "")

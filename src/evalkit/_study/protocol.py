@@ -8,9 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from evalkit._errors import BadInputError
 from evalkit._judges import ACCESS_KEYS, Connection, JudgeSettings, Provider
-from evalkit._result import Count as Count
-from evalkit._result import Settings
-from evalkit._result import Words as Words
+from evalkit._result import Count, Settings, Words
 from evalkit._scales import GoldRule, scale_of
 from evalkit._study.criterion import Criterion, CriterionKeys
 from evalkit._study.thresholds import Thresholds

@@ -10,7 +10,22 @@ NOTEBOOK = "calibrate.ipynb"
 
 
 class Registration(Recorded):
-    """A study's protocol, judges and calibration notebook, as frozen. An amendment says why."""
+    """A study's protocol, judges and calibration notebook, as frozen.
+
+    Attributes
+    ----------
+    protocol, judges
+        The protocol with its defaults filled in, and each judge's identity.
+    amendment, changes
+        Why this registration replaces an earlier one, and in which keys.
+    unchanged
+        The study was registered like this already, so nothing was recorded.
+
+    Examples
+    --------
+    >>> evalkit.register("support-answers").protocol.thresholds.agreement
+    0.85
+    """
 
     _not_stored = frozenset({"unchanged"})
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from evalkit._judges import Provider
 from evalkit._study.calibration import pool
 from evalkit._study.calibration.result import Gold, JudgeResult
+from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, State, spot_check_agrees
 from evalkit._study.labels import Origin
@@ -52,7 +53,7 @@ def limitations(
 ) -> Iterator[str]:
     measured = _measured(study, criterion)
     yield from _of_the_labels(study, criterion, gold)
-    yield from _of_the_items(study, measured)
+    yield from _of_the_items(study, criterion)
     yield from pool.limitations(study, [key for key, item in measured.items() if item.label is not None])
     for label, rate in (("pass", "sensitivity"), ("fail", "specificity")):
         if gold.passes is not None and (n := gold.counts[label]) < _FEW:
@@ -63,9 +64,10 @@ def limitations(
         yield f"The verdicts of {some(names, 20)} were recorded elsewhere, and are taken as they came."
     for name in (name for name, judge in judges.items() if judge.judges_itself):
         yield f"{name} is a subject's model, so it is judging itself and may favour its own work."
-    earlier = [c.by_criterion.get(criterion.name, c) for c in study.shown if not c.is_recheck]
-    identities = {j.identity.id for part in earlier for j in part.judges.values() if j.agreement}
-    now = identities | {judge.identity.id for judge in judges.values() if judge.agreement}
+    looks = [c for c in study.calibrations if c.outcome is not Outcome.VOID and not c.is_recheck]
+    earlier = [c.by_criterion.get(criterion.name, c) for c in looks]
+    faced = [*judges.values(), *(judge for part in earlier for judge in part.judges.values())]
+    now = {j.identity.id for j in faced if j.is_decided or j.outcome is Outcome.UNDECIDED}
     yield (
         f"Counting this one, the gold has seen {count(len(earlier) + 1, 'calibration')} and "
         f"{count(len(now), 'judge identity', 'judge identities')}. The more judges are tried, the likelier "
@@ -105,10 +107,12 @@ def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[s
         )
 
 
-def _of_the_items(study: Study, measured: Mapping[str, ItemGold]) -> Iterator[str]:
+def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
+    measured = _measured(study, criterion)
     if excluded := [key for key, item in measured.items() if item.state is State.EXCLUDED]:
         yield f"{count(len(excluded), 'item was', 'items were')} excluded by resolution: {some(excluded)}."
-    if late := study.added_late() & measured.keys():
+    # A sequential study was registered to grow.
+    if criterion.thresholds.decide_on != "sequential" and (late := study.added_late() & measured.keys()):
         yield f"{count(len(late), 'item was', 'items were')} added after labelling began: {some(late)}."
     strata = Counter(item.stratum for key, item in study.items.items() if key not in excluded)
     for stratum, planned in study.protocol.strata.items():

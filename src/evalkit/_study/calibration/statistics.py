@@ -1,7 +1,7 @@
 """The statistics of a calibration."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,15 +75,6 @@ def measure_verifier(
 ) -> VerifierResult:
     check = verifier_check(crosstab(scale, rows), thresholds)
     return VerifierResult(name=name, kappa=check.estimate, check=check, wrong=_misses(scale, rows))
-
-
-def clusters_of(ids: Sequence[str], clusters: Sequence[str | None]) -> list[Hashable] | None:
-    """An item or case without a cluster is a cluster of its own."""
-    if not any(clusters):
-        return None
-    return [
-        f"in {cluster}" if cluster else f"alone {key}" for key, cluster in zip(ids, clusters, strict=True)
-    ]
 
 
 def _clusters(rows: Sequence[Graded]) -> list[str | None] | None:
