@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # `alpha.threshold` is not shown: it keeps α from being rounded across its threshold.
 Table = list[dict[str, Any]]
 
-MOST_ROWS = 200
+MOST_ROWS, _LONGEST = 200, 720
 NAMES = {
     "kappa": "κ",
     "alpha": "α",
@@ -25,6 +25,8 @@ NAMES = {
     "case_id": "case",
     "at": "when (UTC)",
     "alt_test": "alt-test",
+    "pass_all": "all pass (pass^k)",
+    "pass_any": "any passes (pass@k)",
 }
 RATES = {"agreement", "exact", "sensitivity", "specificity", "position_consistency", "longer_wins"}
 RATES |= {"pass_rate", "raw", "labels_alone", "combined", "pass_all", "pass_any", "winning_rate", "advantage"}
@@ -80,8 +82,10 @@ def _title(name: str) -> str:
 
 
 def _cell(name: str, row: Mapping[str, Any]) -> str | Marked:
-    value, threshold = row.get(name), row.get("threshold" if name == "estimate" else f"{name}.threshold")
-    percent = (row.get("statistic") if name in ("estimate", *_LIMITS) else name) in RATES
+    # A row's `threshold` is that of its `estimate`, which is of its `statistic`; or else of its pass rate.
+    subject = "estimate" if "estimate" in row else "pass_rate"
+    value, threshold = row.get(name), row.get("threshold" if name == subject else f"{name}.threshold")
+    percent = (row.get("statistic", subject) if name in ("estimate", *_LIMITS) else name) in RATES
     match value:
         case None:
             return ""
@@ -100,7 +104,8 @@ def _cell(name: str, row: Mapping[str, Any]) -> str | Marked:
             return f"{value:%Y-%m-%d %H:%M}"
         case str() if name in _JUDGEMENTS and value in _TONES:
             return marked(value)
-    return NAMES.get(value, value) if name == "statistic" else str(value)
+    text = NAMES.get(str(value), str(value)) if name == "statistic" else str(value)
+    return text[:_LONGEST] + "…" * (len(text) > _LONGEST)
 
 
 def as_frame(rows: Table) -> "pd.DataFrame":
