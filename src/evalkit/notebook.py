@@ -23,6 +23,7 @@ from evalkit._study.views import tables as calibration_tables
 from evalkit._suite.override import read_gate
 from evalkit._suite.results import Gate
 from evalkit._suite.views import evidence as gate_evidence
+from evalkit._views.blocks import Heading
 from evalkit._views.html import Shown
 from evalkit._views.tables import MOST_ROWS, as_frame, from_frame, grouped
 from evalkit._wording import some
@@ -53,6 +54,7 @@ _SECTIONS = {
 }
 _TABLES = {
     Calibration: calibration_tables.TABLES,
+    Gate: gate_evidence.TABLES,
     Scorecard: scorecard_views.TABLES,
 }
 
@@ -87,13 +89,15 @@ def frame(result: Result, name: str) -> "pd.DataFrame":
     return as_frame(_part(_TABLES, "table", result, name))
 
 
-def table(frame: "pd.DataFrame", *, by: str | Sequence[str] = (), show: int = 15) -> object:
+def table(frame: "pd.DataFrame", *, title: str = "", by: str | Sequence[str] = (), show: int = 15) -> object:
     """Any DataFrame as a report shows it: each Estimate in one cell, and text never as markup or maths.
 
     Parameters
     ----------
     frame
         The rows. Each table has its first 200, without the columns that are empty.
+    title
+        A heading, which gains the number of rows.
     by
         Columns to split it by, into a table for each of their values.
     show
@@ -113,9 +117,9 @@ def table(frame: "pd.DataFrame", *, by: str | Sequence[str] = (), show: int = 15
     by = [by] if isinstance(by, str) else by
     if len(frame) and (unknown := set(by) - {*frame, *frame.index.names}):
         raise BadInputError(f"The frame has no column {some(unknown)} to split it by.")
-    if by:
-        return Shown(grouped(from_frame(frame), by, show))
-    return Shown(grouped(from_frame(frame.head(show + MOST_ROWS)), show=show, total=len(frame)))
+    rows = from_frame(frame if by else frame.head(show + MOST_ROWS))
+    heading = [Heading(f"{title}: {len(frame):,}")] if title and rows else []
+    return Shown([*heading, *grouped(rows, by, show, None if by else len(frame))])
 
 
 def section(result: Result, name: str) -> object:
@@ -200,6 +204,7 @@ def gate(
     revision: object = None,
     verdicts: object = (),
     strict: object = False,
+    base: object = None,
     workspace: object = None,
     record: object = None,
 ) -> Gate:
@@ -207,7 +212,7 @@ def gate(
 
     Parameters
     ----------
-    suite, outputs, subject, subject_kind, revision, verdicts, strict, workspace
+    suite, outputs, subject, subject_kind, revision, verdicts, strict, base, workspace
         As for `evalkit.gate`. A file is looked for in the current folder, then in the workspace.
     record
         The id of a gate to return instead. It cannot be given with `outputs`.
@@ -238,6 +243,7 @@ def gate(
         revision=text("revision", revision),
         verdicts=[file(found, name) for name in texts("verdicts", verdicts)],
         strict=flag("strict", strict),
+        base=text("base", base) or None,
         notebook=False,
         workspace=found.root,
     )
@@ -333,7 +339,7 @@ def auditing(
     """
     from evalkit._labelling.widget import audit_screen
 
-    return audit_screen(study, annotator, spot_check)
+    return audit_screen(study, annotator, spot_check, item)
 
 
 def _part(parts: _Parts[_T], what: str, result: Result, name: str) -> _T:

@@ -13,11 +13,13 @@ from evalkit._overview.scorecard import Card, Scorecard
 from evalkit._overview.views.scorecard import trend_plot
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.views import pictures
+from evalkit._suite.results import Gate
+from evalkit._suite.views.evidence import rates_plot
 from evalkit._views.blocks import Absent
 from evalkit._views.figure import on_axes
 from evalkit._wording import some
 
-__all__ = ["agreement", "annotators", "confusion", "families", "pool", "trend"]
+__all__ = ["agreement", "annotators", "confusion", "families", "pool", "rates", "trend"]
 
 
 def agreement(result: Calibration, ax: Axes | None = None, *, criterion: str | None = None) -> Axes:
@@ -155,6 +157,29 @@ def confusion(
     part, criterion = _part(result, criterion)
     name = _known("judge", judge or part.leader[0], part.judges)
     return on_axes(pictures.confusion(part, criterion, name), ax)
+
+
+def rates(result: Gate, ax: Axes | None = None) -> Axes:
+    """A gate's pass rate, overall and by family, against its thresholds.
+
+    Parameters
+    ----------
+    result
+        A gate.
+    ax
+        The Axes to draw on.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> gate = evalkit.gate("support", "example/candidate.csv", subject="support-agent", notebook=False)
+    >>> evalkit.plots.rates(gate).get_yticklabels()[0].get_text().startswith("All cases")
+    True
+    """
+    return on_axes(rates_plot(result), ax)
 
 
 def trend(result: Scorecard | Card, ax: Axes | None = None) -> Axes:

@@ -54,6 +54,37 @@ def test_showing_an_old_record_cannot_stand_in_for_gating_new_outputs(root, gate
 
 
 @pytest.mark.usefixtures("gate")
+def test_gate_notebook_that_was_filled_in_and_saved_still_makes_reports(root):
+    for name, value in {
+        "suite": "q",
+        "outputs": "worse.jsonl",
+        "subject": "agent",
+        "workspace": "..",
+    }.items():
+        w.edit(root / "notebooks/gate.ipynb", f'"{name} = None', f'"{name} = {value!r}')
+    result = w.gate(root, notebook=True)
+    assert "The gate passed" in (root / result.report).read_text(encoding="utf-8")
+    assert len(w.records(root, "gate")) == 1
+
+
+@pytest.mark.usefixtures("gate")
+def test_paths_of_the_manual_work_from_the_notebooks_folder_and_a_wrong_one_is_one_message(root, monkeypatch):
+    monkeypatch.chdir(root / "notebooks")
+    assert evalkit.notebook.gate(suite="q", outputs="good.jsonl", subject="agent").verdict == "pass"
+    with pytest.raises(evalkit.BadInputError) as raised:
+        evalkit.notebook.gate(suite="q", outputs="god.jsonl", subject="agent")
+    (shown,) = raised.value._render_traceback_()
+    assert f"{root / 'notebooks/god.jsonl'} or {root / 'god.jsonl'}" in shown
+
+
+def test_calibrating_twice_by_hand_records_once(root):
+    given = w.write_rows(w.study(root) / "verdicts.jsonl", w.verdicts(w.truth()))
+    first, again = (evalkit.notebook.calibration(verdicts=given, workspace=root) for _ in range(2))
+    assert [folder.name for folder in w.records(root, "calibration")] == [first.id] == [again.id]
+    assert "Nothing has changed" in again._repr_html_()
+
+
+@pytest.mark.usefixtures("gate")
 def test_notebooks_hold_no_output_and_pass_under_nbval(root):
     w.study(root)
     w.write_rows(root / "verdicts.jsonl", w.verdicts(w.truth()))

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -32,6 +33,46 @@ def test_trend_marks_baselines_regressions_overrides_and_versions(root):
     marks = [(p.baseline, p.regressed, bool(p.override), p.suite_version) for p in result.scorecards[0].trend]
     assert marks == [(True, False, False, 1), (False, True, True, 1), (False, False, False, 2)]
     assert "<img" in result._repr_html_()
+
+
+def test_override_does_not_rewrite_an_earlier_gate(root):
+    w.pinned(w.suite(root))
+    _, named = (w.gate(root, w.outputs(wrong=range(5))) for _ in range(2))
+    evalkit.override(named.id, reason="Known.", key=w.admin_key(root), workspace=root)
+    w.gate(root, w.outputs(wrong=range(5)))
+    gates = evalkit.scorecard(workspace=root).scorecards[0].trend[1:]
+    for found in (gates, evalkit.findings(workspace=root).findings):
+        assert [(bool(one.override), one.effective_verdict) for one in found] == [
+            (False, "fail"),
+            (True, "pass"),
+            (True, "pass"),
+        ]
+
+
+def test_tables_mark_baselines_and_regressions_and_tell_kinds_of_subject_apart(root):
+    w.pinned(w.suite(root))
+    w.gate(root, w.outputs(wrong=range(5)), revision="abc")
+    w.gate(root, subject_kind="prompt")
+    runs = evalkit.notebook.frame(evalkit.scorecard(workspace=root), "runs").fillna("")
+    assert runs[["subject", "revision", "marks"]].to_numpy().tolist() == [
+        ["agent (agent)", "abc", "regression"],
+        ["agent (agent)", "", "baseline"],
+        ["agent (prompt)", "", ""],
+    ]
+
+
+def test_checks_and_trials_reach_the_terminal_and_the_export(root):
+    (root / "protocols/suites/q.toml").write_text(
+        'pass_threshold = 0.1\nregression_threshold = 0.02\ntrials = 2\n[checks.same]\nscorer = "exact"\n'
+    )
+    evalkit.publish("q", w.cases(10), workspace=root)
+    w.gate(root, [row | {"trial": n} for n in (1, 2) for row in w.outputs(10, wrong=range(4 * n - 4))])
+    out = w.cli(root, "scorecard", "--export", "out.csv").out
+    with (root / "out.csv").open(encoding="utf-8-sig") as file:
+        (row,) = csv.DictReader(file)
+    for name, rate in {"check same": 0.8, "pass^2": 0.6, "pass@2": 1}.items():
+        assert float(row[name]) == pytest.approx(rate)
+        assert re.search(f"{re.escape(name)} +{rate:.1%}", out)
 
 
 def test_exported_cells_never_become_formulas(root):

@@ -68,6 +68,11 @@ def test_void_calibration_plots_no_figure_and_says_so(tmp_path, plot):
     assert (drawn(axes), axes.texts[0].get_text()[:9]) == ([], "Not shown")
 
 
+def test_gate_plot_keeps_the_family_that_fails(root):
+    w.suite(root, [case | {"family": LONG.format(i // 3)} for i, case in enumerate(w.cases(90))])
+    assert "number 29" in names(plots.rates(w.gate(root, w.outputs(90, wrong=range(87, 90)))))[1]
+
+
 def test_trend_keeps_the_mean_score_on_an_axis_that_ends_at_100(root):
     (root / "partial.py").write_text(
         "import evalkit\ndef low(case, output):\n    return evalkit.Score(0.2, passed=True)\n"

@@ -22,5 +22,5 @@ def renderer_for(ledger: Ledger, record: Recorded) -> Render | None:
             source = notebook_source(notebook_path(workspace, "gate"))
             return renderer(workspace, source, f"Gate of {record.suite}", "notebooks/gate.ipynb")
         case Override():
-            return page_renderer(f"Override on {record.suite}", lambda _: describe(record))
+            return page_renderer(f"Override of {record.suite}", lambda _: describe(record))
     return None

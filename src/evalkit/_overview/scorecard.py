@@ -14,6 +14,7 @@ from evalkit._suite.baseline import Pin
 from evalkit._suite.outcomes import Tally
 from evalkit._suite.override import Overrides
 from evalkit._suite.results import Gate, Overruling, Run
+from evalkit._suite.rows import CheckTally, TrialTally
 from evalkit._suite.rules import GateVerdict
 from evalkit._workspace import Location, Workspace
 from evalkit.stats import Estimate
@@ -32,21 +33,34 @@ class Point(Tally):
     at: datetime
     suite_version: int | None = None
     revision: str | None = None
+    checks: dict[str, CheckTally] = {}
+    trials: TrialTally | None = None
     baseline: bool = False
     regressed: bool = False
     verdict: GateVerdict | None = None
     effective_verdict: GateVerdict | None = None
     override: Overruling | None = None
 
+    @property
+    def parts(self) -> dict[str, Estimate | None]:
+        """The pass rate of each check, and of k trials together. None if a check was not always asked."""
+        rates = {f"check {name}": check.pass_rate for name, check in self.checks.items()}
+        if self.trials:
+            rates |= {f"pass^{k}": rate for k, rate in self.trials.pass_all.items()}
+            rates |= {f"pass@{k}": rate for k, rate in self.trials.pass_any.items()}
+        return rates
+
 
 class Card(Frozen):
-    """`pass_rate` and `score` are those of the latest point in the `trend`."""
+    """The figures are those of the latest point in the `trend`."""
 
     suite: str
     subject_kind: str
     subject: str
     pass_rate: Estimate
     score: Estimate
+    checks: dict[str, CheckTally] = {}
+    trials: TrialTally | None = None
     trend: tuple[Point, ...]
 
 
@@ -56,7 +70,8 @@ class Scorecard(TableResult):
     Attributes
     ----------
     scorecards
-        For each suite and subject, the latest `pass_rate` and `score`, and the `trend`, oldest first.
+        For each suite and subject, the latest `pass_rate`, `score`, `checks` and `trials`; and the `trend`,
+        oldest first.
 
     Examples
     --------
@@ -116,6 +131,8 @@ def scorecard(
             subject=who,
             pass_rate=trend[-1].pass_rate,
             score=trend[-1].score,
+            checks=trend[-1].checks,
+            trials=trend[-1].trials,
             trend=tuple(trend),
         )
         for (name, kind, who), trend in sorted(trends.items())

@@ -24,11 +24,13 @@ def write_export(result: Scorecard, file: Location) -> None:
         path.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
         return
     header = ["suite", "subject_kind", "subject", "at", *_FIELDS, *_COUNTS, *_FIGURES]
-    rows = [_row(card, point) for card in result.scorecards for point in card.trend]
-    write_sheet(path, [*header, "override_by", "override_reason"], rows)
+    points = [(card, point) for card in result.scorecards for point in card.trend]
+    parts = list(dict.fromkeys(name for _, point in points for name in point.parts))
+    rows = [_row(card, point, parts) for card, point in points]
+    write_sheet(path, [*header, "override_by", "override_reason", *parts], rows)
 
 
-def _row(card: Card, point: Point) -> list[object]:
+def _row(card: Card, point: Point, parts: list[str]) -> list[object]:
     found = point.model_dump(mode="json")
     return [
         *(card.suite, card.subject_kind, card.subject, point.at.isoformat()),
@@ -36,4 +38,5 @@ def _row(card: Card, point: Point) -> list[object]:
         *(found["counts"][name] for name in _COUNTS),
         *(found[name][end] for name, end in _FIGURES.values()),
         *((point.override.by, point.override.reason) if point.override else (None, None)),
+        *(rate and rate.value for rate in map(point.parts.get, parts)),
     ]

@@ -32,7 +32,8 @@ def _(result: Scorecard) -> list[Block]:
 def _latest_section(result: Scorecard) -> list[Block]:
     if not result.scorecards:
         return [Text("Nothing is recorded yet. Runs, gates and monitored sessions will show here.")]
-    return listing(latest(result), most=None)
+    rows = parts(result)
+    return listing(latest(result), most=None) + (listing(rows, most=None) if rows else [])
 
 
 def _verdict(point: Point) -> str | Marked:
@@ -60,6 +61,14 @@ def _figures(point: Point) -> dict[str, Any]:
 
 def latest(result: Scorecard) -> Table:
     return [_names(card) | {"runs": len(card.trend)} | _figures(card.trend[-1]) for card in result.scorecards]
+
+
+def parts(result: Scorecard) -> Table:
+    return [
+        _names(card) | {"part": name, "pass_rate": rate, "note": None if rate else "not asked of every trial"}
+        for card in result.scorecards
+        for name, rate in card.trend[-1].parts.items()
+    ]
 
 
 def runs(result: Scorecard) -> Table:
@@ -122,7 +131,7 @@ def _along_the_bottom(axes: "Axes", points: tuple[Point, ...], total: int) -> No
     axes.set_xlabel(f"{which}, by revision or time (UTC)")
 
 
-TABLES: dict[str, Callable[[Scorecard], Table]] = {"latest": latest, "runs": runs}
+TABLES: dict[str, Callable[[Scorecard], Table]] = {"latest": latest, "runs": runs, "parts": parts}
 SECTIONS: dict[str, Callable[[Scorecard], list[Block]]] = {
     "latest": _latest_section,
     "trends": lambda result: [
