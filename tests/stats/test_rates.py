@@ -10,8 +10,9 @@ from statsmodels.stats.proportion import proportion_confint
 
 from evalkit._errors import BadInputError
 from evalkit.stats import corrected_rate, proportion
-from evalkit.stats._corrected import corrected_rate_clustered
+from evalkit.stats._corrected import corrected_by
 from evalkit.stats._correlation import correlation
+from evalkit.stats._crosstab import Crosstab
 from evalkit.stats._rates import effective_n, mean_score, rate
 
 COUNTS = st.integers(0, 60)
@@ -104,9 +105,8 @@ def test_a_judge_that_tells_nothing_corrects_nothing(cells, reason):
 
 
 def test_clustered_counts_are_worth_their_effective_size():
-    doubled = corrected_rate_clustered(
-        140, 200, tp=180, fn=20, fp=10, tn=90, run_effective_n=100, study_effective_share=0.5
-    )
+    gold, given = (np.repeat(side, [180, 20, 10, 90]) for side in ([1, 1, 0, 0], [1, 0, 1, 0]))
+    doubled = corrected_by(Crosstab(gold, given, points=2, clusters=np.arange(300) // 2), 140, 200, 100)
     assert ends(doubled) == pytest.approx(ends(corrected_rate(70, 100, tp=90, fn=10, fp=5, tn=45)))
 
 

@@ -37,30 +37,12 @@ def corrected_rate(k: int, n: int, *, tp: int, fn: int, fp: int, tn: int) -> Est
     >>> round(evalkit.stats.corrected_rate(70, 100, tp=90, fn=10, fp=10, tn=90).value, 2)
     0.75
     """
-    return corrected_rate_clustered(k, n, tp=tp, fn=fn, fp=fp, tn=tn)
-
-
-def corrected_rate_clustered(
-    k: int,
-    n: int,
-    *,
-    tp: int,
-    fn: int,
-    fp: int,
-    tn: int,
-    run_effective_n: float | None = None,
-    study_effective_share: float = 1.0,
-) -> Estimate:
-    """`corrected_rate`, with the run worth `run_effective_n` cases and each study item a share of one."""
     check_share(k, n)
     check_counts(tp=tp, fn=fn, fp=fp, tn=tn)
-    table = Crosstab.of_counts(tp=tp, fn=fn, fp=fp, tn=tn)
-    return corrected_by(table, k, n, run_effective_n, study_effective_share)
+    return corrected_by(Crosstab.of_counts(tp=tp, fn=fn, fp=fp, tn=tn), k, n)
 
 
-def corrected_by(
-    table: Crosstab, k: int, n: int, effective_n: float | None = None, worth: float = 1.0
-) -> Estimate:
+def corrected_by(table: Crosstab, k: int, n: int, effective_n: float | None = None) -> Estimate:
     """`corrected_rate` by a study's pass/fail table, for a run that is worth `effective_n` cases."""
     if n == 0:
         return undefined("there are no items", 0)
@@ -73,8 +55,8 @@ def corrected_by(
 
     size = effective_n or n
     passed = share_draws(0, k / n, size)
-    rightly = share_draws(2, passes.value, passes.size * worth)
-    wrongly = share_draws(4, 1 - fails.value, fails.size * worth)
+    rightly = share_draws(2, passes.value, passes.size)
+    wrongly = share_draws(4, 1 - fails.value, fails.size)
     draws = np.clip((passed - wrongly) / (rightly - wrongly), 0, 1)
     # A draw in which the judge is no better than chance says nothing, so it counts against both ends.
     informative = rightly > wrongly

@@ -57,6 +57,10 @@ class Confusion(Frozen):
     def n(self) -> int:
         return self.tp + self.fn + self.fp + self.tn
 
+    @property
+    def gold_has_one_class(self) -> bool:
+        return 0 in (self.tp + self.fn, self.fp + self.tn)
+
 
 class Measures(Frozen):
     """How a judge agrees with gold on `n` items. `gating` says that a family's α decides.
