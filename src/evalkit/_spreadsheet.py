@@ -6,8 +6,10 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._ledger import lines
@@ -90,26 +92,36 @@ def _excel(table: Sequence[Sequence[Cell]]) -> tuple[bytes, int]:
     for number, column in enumerate(zip(*table, strict=True), 1):
         longest = max(len(str(cell)) for cell in column)
         sheet.column_dimensions[get_column_letter(number)].width = min(max(longest + 2, 14), 80)
-    wrapped, bold, cut = Alignment(wrap_text=True, vertical="top"), Font(bold=True), 0
-    for row in table:
-        cells = [WriteOnlyCell(sheet) for _ in row]
-        for cell, value in zip(cells, row, strict=True):
-            cell.alignment = wrapped
-            if row is table[0]:
-                cell.font = bold
-            if isinstance(value, str) and value:
-                # Excel would read _x0041_ as A.
-                text = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value.translate(_VISIBLE))
-                cell.value = fitted = _fitted(text)
-                cell.data_type = "s"
-                cell.quotePrefix = bool(_FORMULA.match(text))  # It stays text if someone edits it.
-                cut += fitted != text
-            elif value != "":
-                cell.value = value
-        sheet.append(cells)
-    file = io.BytesIO()
-    book.save(file)
+    wrapped, bold, cut, file = Alignment(wrap_text=True, vertical="top"), Font(bold=True), 0, io.BytesIO()
+    try:
+        for row in table:
+            cells = [WriteOnlyCell(sheet) for _ in row]
+            for cell, value in zip(cells, row, strict=True):
+                cell.alignment = wrapped
+                if row is table[0]:
+                    cell.font = bold
+                cut += _fill(cell, value)
+            sheet.append(cells)
+        book.save(file)
+    except OSError:
+        # Left open, openpyxl's temporary file fails again when it is collected, with a traceback.
+        with suppress(OSError, AttributeError):
+            sheet._writer.close()
+        raise
     return file.getvalue(), cut
+
+
+def _fill(cell: Any, value: Cell) -> bool:
+    """Whether the text was cut."""
+    if not isinstance(value, str) or not value:
+        cell.value = None if value == "" else value
+        return False
+    # Excel would read _x0041_ as A.
+    text = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value.translate(_VISIBLE))
+    cell.value = fitted = _fitted(text)
+    cell.data_type = "s"
+    cell.quotePrefix = bool(_FORMULA.match(text))  # It stays text if someone edits it.
+    return fitted != text
 
 
 def _fitted(text: str) -> str:

@@ -15,7 +15,7 @@ from tests.processes import ends
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 # Seconds. Only a failing test waits this long.
-_PATIENCE = 120
+_PATIENCE = 50
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -109,6 +109,17 @@ class Tab:
         for key in keys.split():
             with self.moving_on():
                 self.keys.press(key)
+
+    @property
+    def slot(self):
+        criterion = self["criterion[aria-current=true]"]
+        return self.shown, criterion.text_content().split()[0] if criterion.count() else None
+
+    def meaning(self, key):
+        """The label that a key should store, told from the screen as `studies.study` fills it."""
+        if self["pair"].count():
+            return self["pair"].locator(".ek-text").nth(int(key) - 1).text_content()[0].lower()
+        return int({"p": 1, "f": 0}.get(key, key))
 
     @property
     def shown(self):

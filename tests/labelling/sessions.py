@@ -1,5 +1,6 @@
 """What the tests of labelling and audit_session share."""
 
+from evalkit._study.labels import live
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
 
@@ -27,6 +28,17 @@ def on_disk(root):
 
 
 def answers(root, annotator="a", *, resolutions=False):
-    study = on_disk(root)
-    live = (line for key in study.items for line in study.labels.live(key, resolutions=resolutions))
-    return sorted((x.task_id, x.label, x.rationale) for x in live if x.annotator == annotator)
+    return sorted((x.task_id, x.label, x.rationale) for x in _own(root, annotator, resolutions))
+
+
+def stored(root, annotator="c", *, resolutions=False):
+    """The annotator's live label and rationale, by item and criterion."""
+    own = _own(root, annotator, resolutions)
+    by_slot = {(x.task_id, x.criterion): (x.label, x.rationale) for x in own}
+    assert len(by_slot) == len(own)
+    return by_slot
+
+
+def _own(root, annotator, resolutions):
+    lines = live([*on_disk(root).labels.by_id.values()], resolutions=resolutions)
+    return [line for line in lines if line.annotator == annotator]

@@ -1,21 +1,23 @@
 """What keys, typing, stalls and restarts do to the screen and the disk, in one shared JupyterLab."""
 
 import json
+import os
+import random
 from contextlib import contextmanager
 
 import nbformat
 import pytest
 import workspaces
 from labelling.browser import CHROMIUM, Tab, chosen_browser, expect, kernel_of, running
-from labelling.sessions import answers
+from labelling.sessions import stored
+from labelling.studies import KINDS, study
 
 import evalkit
 from evalkit._bundle import BUNDLE
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
 
-THREE = workspaces.PEOPLE + '\nc = { kind = "human" }'
-PROSE = "the policy allows it, so pass; 1 or 2 faults"
+PROSE = "the policy allows it; 1 or 5"
 # In place of the notebook's last cell, so that each test can have a screen of its own.
 CELL = """import json, pathlib
 from evalkit import notebook
@@ -43,13 +45,17 @@ class SharedLab:
         finally:
             kernel.resume()
 
-    def restart(self, after=lambda: None):
-        """Kill the kernel, which hears nothing of what happens in `after`."""
+    @contextmanager
+    def restarting(self, *, deaf=False):
+        """Kill the kernel after the block, of which it hears nothing if it is deaf."""
         kernel = kernel_of(self._lab)
-        with self.tab.moving_on():
+        self.tab.screen.evaluate("screen => screen.id = 'old'")
+        if deaf:
             kernel.suspend()
-            after()
-            kernel.kill()
+        yield
+        kernel.kill()
+        self.tab.page.locator("#old").wait_for(state="detached")
+        self.tab.wait_for_next(None)
 
 
 @pytest.fixture(scope="module")
@@ -65,13 +71,15 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def root(tmp_path):
+def root(tmp_path, kind):
     """Four items, on each of which a and b disagree."""
-    workspaces.study(tmp_path, rows=workspaces.items(4), labelled=False, annotators=THREE)
-    for annotator, label in (("a", True), ("b", False)):
-        rows = workspaces.labels(dict.fromkeys(workspaces.truth(4), label), annotator)
-        evalkit.import_labels("s", rows, workspace=tmp_path)
-    return tmp_path
+    return study(tmp_path, kind, given=kind.labels)
+
+
+def on(*usual):
+    """A run with TEST_BROWSER set has the time for every scale."""
+    names = KINDS if "TEST_BROWSER" in os.environ else usual
+    return pytest.mark.parametrize("kind", [KINDS[name] for name in names], ids=[*names])
 
 
 def resolve(tab, key, reason):
@@ -79,117 +87,192 @@ def resolve(tab, key, reason):
     tab.press("Control+Enter")
 
 
-def test_in_an_audit_a_key_only_chooses(lab, root):
+@on("pass_fail")
+def test_in_an_audit_a_key_only_chooses(lab, root, kind):
     tab = lab.open(root, "auditing")
-    first = tab.shown
-    resolve(tab, "f", "No.")
+    first, low = tab.slot, tab.meaning(kind.low)
+    resolve(tab, kind.low, "No.")
     tab.press("b")
-    tab.keys.type("f" + PROSE)
+    tab.keys.type(kind.low + PROSE)
     expect(tab["unsaved"]).to_contain_text("Not saved yet")
-    assert (tab.shown, answers(root, "c", resolutions=True)) == (first, [(first, 0, "No.")])
+    assert (tab.slot, stored(root, resolutions=True)) == (first, {first: (low, "No.")})
     tab.press("Control+Enter")
     tab.keys.press("Control+Enter")
     expect(tab["status"]).to_contain_text("Nothing is saved yet")
-    assert answers(root, "c", resolutions=True) == [(first, 0, PROSE)]
+    assert stored(root, resolutions=True) == {first: (low, PROSE)}
 
     tab.press("b")
-    tab.keys.press("r")
     tab["box"].fill("Edited.")
     with tab.moving_on():
         tab["save"].click()
-    assert answers(root, "c", resolutions=True) == [(first, 0, "Edited.")]
-
     tab.press("b")
-    tab.keys.type("pOn reflection.")
+    tab.keys.type(kind.high + "On reflection.")
     with tab.moving_on():
         tab["skip"].click()
     expect(tab["status"]).to_contain_text("not saved")
-    assert answers(root, "c", resolutions=True) == [(first, 0, "Edited.")]
+    assert stored(root, resolutions=True) == {first: (low, "Edited.")}
     tab.keys.press("?")
     expect(tab["keys"]).to_contain_text("Ctrl+EnterSave your choice")
 
 
-def test_an_item_that_comes_back_waits_to_be_saved_and_is_not_counted_done(lab, root):
+@on("preference")
+def test_an_item_that_comes_back_waits_to_be_saved_and_is_not_counted_done(lab, tmp_path, kind):
+    root = study(tmp_path, kind, 1, given=kind.labels)
     tab = lab.open(root, "auditing")
-    first = tab.shown
-    theirs = [{"task_id": first, "annotator": "a", "label": "pass", "rationale": "Yes."}]
+    first, low = tab.slot, tab.meaning(kind.low)
+    theirs = workspaces.labels({"t000": tab.meaning(kind.high)}, "a", criterion=first[1], rationale="Yes.")
     evalkit.import_labels("s", theirs, resolutions=True, workspace=root)
-    resolve(tab, "f", "No.")
-    assert tab.shown == first
-    resolve(tab, "f", PROSE)
-    assert answers(root, "c", resolutions=True) == [(first, 0, PROSE)]
-    for _ in range(3):
-        resolve(tab, "p", "Fine.")
-    expect(tab["count"]).to_contain_text("3 of 4 done")
+    resolve(tab, kind.low, "No.")
+    assert tab.slot == first
+    resolve(tab, kind.low, PROSE)
+    assert stored(root, resolutions=True) == {first: (low, PROSE)}
+    for _ in kind.criteria[1:]:
+        resolve(tab, kind.high, "Fine.")
+    expect(tab["count"]).to_contain_text("0 of 1 done")
     expect(tab["end"]).to_contain_text("Still unresolved: 1")
 
 
-def test_prose_typed_outside_the_box_answers_nothing(lab, root):
+@on("graded")
+def test_a_rationale_begun_during_a_save_stays_with_its_item(lab, root, kind):
     tab = lab.open(root)
-    turn = tab.turn
-    tab.keys.type(PROSE)
-    expect(tab["status"]).to_contain_text("Typing does not count here")
-    tab.wait_for_next(None)
-    assert (tab.turn, answers(root, "c")) == (turn, [])
-
-
-def test_a_rationale_begun_during_a_save_stays_with_its_item(lab, root):
-    tab = lab.open(root)
-    first = tab.shown
+    first, low = tab.slot, tab.meaning(kind.low)
     with tab.moving_on(), lab.stalled():
-        tab.keys.type("fr" + PROSE[:4])
+        tab.keys.type(f"{kind.low}r{PROSE[:4]}")
     tab.keys.type(PROSE[4:])
-    assert (tab.shown, answers(root, "c")) == (first, [(first, 0, "")])
+    assert (tab.slot, stored(root)) == (first, {first: (low, "")})
     tab.press("Control+Enter")
-    assert answers(root, "c") == [(first, 0, PROSE)]
+    assert stored(root) == {first: (low, PROSE)}
 
 
-@pytest.mark.parametrize("leave", ["s", "b"])
-def test_a_rationale_added_to_an_earlier_label_is_saved_on_leaving(lab, root, leave):
+@on("preference")
+def test_a_rationale_added_to_an_earlier_label_is_saved_on_leaving(lab, root, kind):
     tab = lab.open(root)
-    tab.press("p f b")
-    revised = tab.shown
-    tab.keys.type("rToo short.")
-    tab.keys.press("Escape")
-    tab.press(leave)
-    expect(tab["status"]).to_have_text("Saved: fail.")
-    assert tab.shown != revised
-    assert (revised, 0, "Too short.") in answers(root, "c")
+    tab.press(f"{kind.high} {kind.low}")
+    for leave in "sb":
+        tab.press("b")
+        revised, low = tab.slot, tab.meaning(kind.low)
+        tab["box"].fill(f"Before {leave}.")
+        tab.keys.press("Escape")
+        tab.press(leave)
+        expect(tab["status"]).to_contain_text("Saved")
+        assert tab.slot != revised
+        assert stored(root)[revised] == (low, f"Before {leave}.")
 
 
-def test_a_stalled_answer_is_in_doubt_until_the_disk_is_known(lab, root):
+@on("pass_fail")
+def test_a_stalled_answer_is_in_doubt_until_the_disk_is_known(lab, root, kind):
     tab = lab.open(root)
-    first = tab.shown
+    first, high = tab.slot, tab.meaning(kind.high)
     with tab.moving_on(), lab.stalled():
-        tab.keys.press("p")
-        expect(tab["error"]).to_contain_text("pass, may or may not be saved")
-        tab.keys.press("f")
-    expect(tab["status"]).to_have_text("Saved: pass. The next key came too soon to count.")
+        tab.keys.press(kind.high)
+        expect(tab["error"]).to_contain_text("may or may not be saved")
+        tab.keys.press(kind.low)
+    expect(tab["status"]).to_contain_text("The next key came too soon to count.")
     expect(tab["error"]).to_be_hidden()
-    assert answers(root, "c") == [(first, 1, "")]
+    assert stored(root) == {first: (high, "")}
 
 
-def test_a_restart_brings_back_the_item_and_what_was_being_written(lab, root):
+@on("graded")
+def test_a_restart_brings_back_the_item_and_what_was_being_written(lab, root, kind):
     tab = lab.open(root)
-    tab.press("p s")
-    third = tab.shown
-    tab.keys.type("r" + PROSE[:4])
-    lab.restart()
+    tab.press("s s s")
+    fourth, low = tab.slot, tab.meaning(kind.low)
+    with lab.restarting():
+        tab.keys.type("r" + PROSE[:4])
     tab.keys.type(PROSE[4:])
     tab.keys.press("Escape")
-    assert tab.shown == third
-    tab.press("f")
-    assert (third, 0, PROSE) in answers(root, "c")
-    assert len(answers(root, "c")) == 2
+    tab.press(kind.low)
+    assert stored(root) == {fourth: (low, PROSE)}
 
 
-def test_a_spot_check_puts_no_words_in_the_box(lab, tmp_path):
-    people = workspaces.MODELS + '\nc = { kind = "human" }'
-    root = workspaces.study(tmp_path, rows=workspaces.items(2), gold=workspaces.truth(2), annotators=people)
+@on("graded")
+def test_a_spot_check_puts_no_words_in_the_box(lab, tmp_path, kind):
+    root = study(tmp_path, kind, given=kind.labels[:1] * 2, annotators=workspaces.MODELS)
     tab = lab.open(root, "auditing", "c", 2)
-    tab.press("p b")
-    expect(tab["hint"]).to_contain_text("You answered pass")
+    tab.press(f"{kind.high} b")
+    expect(tab["hint"]).to_contain_text("You answered")
     expect(tab["box"]).to_have_value("")
+
+
+def test_digits_rate_each_criterion_beside_its_rubric_and_the_item_stays_where_it_was_scrolled(lab, tmp_path):
+    kind, rows = KINDS["graded"], workspaces.items(2, output="A long story.\n" * 200)
+    root = workspaces.study(tmp_path, rows=rows, labelled=False, keys=kind.keys, tables=kind.tables)
+    tab = lab.open(root, annotator="a")
+    first = tab.shown
+    tab["item"].evaluate("item => item.scrollTop = 500")
+    for digit, wording in (("4", "5: throughout"), ("2", "5: profound")):
+        expect(tab["rubric"]).to_contain_text(wording)
+        expect(tab["rubric"]).to_be_in_viewport(ratio=1)
+        assert tab["item"].evaluate("item => item.scrollTop") == 500
+        tab.press(digit)
+    assert stored(root, "a") == {(first, "coherence"): (4, ""), (first, "depth"): (2, "")}
+
+
+def test_two_outputs_are_side_by_side_and_t_is_a_tie(lab, tmp_path):
+    tab = lab.open(study(tmp_path, KINDS["preference"]))
+    first, left, right = tab.slot, tab["left"].bounding_box(), tab["right"].bounding_box()
+    assert (left["y"], left["x"] + left["width"] < right["x"]) == (right["y"], True)
+    tab.press("t")
+    assert stored(tmp_path) == {first: ("tie", "")}
+
+
+# Keeps all that the screen says, since a restart takes the words off it.
+LISTEN = """() => {
+  window.said = [];
+  window.listener ??= new MutationObserver((changes) => {
+    for (const { target } of changes) {
+      if (target.matches(".ek-status, .ek-error")) said.push(target.textContent);
+    }
+  });
+  listener.observe(document.body, { childList: true, subtree: true });
+}"""
+STEPS = ["answer"] * 3 + ["back"] * 4 + ["skip", "prose", "stall", "restart", "deaf"]
+
+
+@on("graded")
+@pytest.mark.parametrize("screen", ["labelling", "auditing"])
+def test_after_a_random_walk_the_disk_holds_what_the_screen_said(lab, tmp_path, kind, screen):
+    root, auditing = study(tmp_path, kind, 10, given=kind.labels), screen == "auditing"
+    chance, tab, told = random.Random(f"{kind.keys} {screen}"), lab.open(root, screen), {}
+    disturbances = {
+        "answer": tab.moving_on,
+        "stall": lambda: stalled_with_more_keys(lab, chance.choices([kind.high, kind.low, *"sb"], k=3)),
+        "restart": lab.restarting,
+        "deaf": lambda: lab.restarting(deaf=True),
+    }
+    for number, step in enumerate(["answer", *chance.sample(STEPS, len(STEPS))]):
+        slot, key = tab.slot, chance.choice([kind.high, kind.low])
+        if step == "prose":
+            tab.keys.type(PROSE)
+            tab.wait_for_next(None)
+            assert tab.slot == slot
+        elif step in ("back", "skip"):
+            tab.press(step[0] * tab[step].is_enabled())
+        else:
+            tab.keys.type(key if auditing else "r")
+            tab.keys.press("Control+a")
+            tab.keys.type(rationale := f"step {number}, b or s")
+            tab.keys.press("Escape")
+            answer = tab.meaning(key), rationale
+            tab.page.evaluate(LISTEN)
+            with disturbances[step]():
+                tab.keys.press("Control+Enter" if auditing else key)
+            said = " ".join(tab.page.evaluate("said"))
+            assert ("Saved: " in said) != ("was not saved" in said), said
+            if "Saved: " in said:
+                told[slot] = answer
+            else:
+                assert (tab.slot, tab["box"].input_value()) == (slot, rationale)
+                tab["box"].fill(told.get(slot, (None, ""))[1])
+                tab.keys.press("Escape")
+        assert stored(root, resolutions=auditing) == told, (number, step)
+
+
+@contextmanager
+def stalled_with_more_keys(lab, keys):
+    with lab.tab.moving_on(), lab.stalled():
+        yield
+        lab.tab.keys.type("".join(keys))
 
 
 def test_code_is_not_mirrored_and_code_and_tables_line_up(lab, tmp_path):

@@ -180,6 +180,15 @@ def test_a_failed_write_keeps_the_item_and_can_be_tried_again(root, monkeypatch)
     assert answers(root) == [(first, 1, "")]
 
 
+def test_an_answer_is_called_saved_though_something_breaks_just_after(root, monkeypatch):
+    a, sync = begin(root), os.fsync
+    first = shown(a)
+    monkeypatch.setattr(os, "fsync", lambda fd: (sync(fd), (root / "labels/s/b.jsonl").write_text("====\n")))
+    assert act(a, "pass") == "Saved: pass."
+    (root / "labels/s/b.jsonl").unlink()
+    assert answers(root) == [(first, 1, "")]
+
+
 @pytest.mark.parametrize(("lost_bytes", "kept"), [(1, 2), (40, 1)])
 def test_a_torn_last_line_blocks_nothing(root, lost_bytes, kept):
     work_through(begin(root), most=2)

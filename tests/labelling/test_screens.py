@@ -70,6 +70,21 @@ def test_the_browser_is_told_of_a_failed_write_and_keeps_its_item(root):
     assert len(answers(root)) == 1
 
 
+def test_a_request_that_failed_does_not_succeed_when_it_is_repeated(root):
+    (screen,) = labelling_screen("s", "a").children
+    request = {"id": "again", "turn": ask(screen)["content"]["turn"], "action": "pass"}
+    (root / "labels/s/a.jsonl").mkdir()
+    refusal = ask(screen, **request)
+    (root / "labels/s/a.jsonl").rmdir()
+    assert (ask(screen, **request), answers(root)) == (refusal, [])
+
+
+def test_a_message_about_an_edited_pack_names_no_item(root):
+    workspaces.edit(root / "labels/s/pack.jsonl", "question 1", "question one")
+    message = labelling_screen("s", "a").children[0].value
+    assert ("were edited or removed" in message, "t001" in message) == (True, False)
+
+
 @pytest.mark.parametrize("command", [evalkit.label, evalkit.audit])
 def test_mistakes_are_refused_before_jupyterlab_starts(root, command, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", None)

@@ -2,11 +2,14 @@ import csv
 import errno
 import json
 import os
+import resource
+import subprocess
 
 import openpyxl
 import pytest
 import workspaces
-from labelling.sessions import answers
+from labelling.sessions import answers, stored
+from labelling.studies import KINDS, study
 from openpyxl.utils.escape import unescape
 
 import evalkit
@@ -16,7 +19,7 @@ from evalkit._readers.transcripts import as_transcript
 from evalkit._spreadsheet import write_sheet
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
-IDS = ["007", "7", "1e3", "NA", "=1+1", "-5", "'quoted", 'é,"x"', "_x0041_"]
+IDS = ["007", "7", "1e3", "NA", "=1+1", "-5", "'quoted", 'é,"x"', "_x0041_", "-1", "'-1", "a\x1bb", "a␛b"]
 
 
 def read(path):
@@ -29,14 +32,14 @@ def read(path):
         return [*csv.reader(file, delimiter="," if path.suffix == ".csv" else "\t")]
 
 
-def fill_in(path):
+def fill_in(path, label="pass"):
     """As a person would, leaving the other cells as they are."""
     header, *rows = read(path)
-    rows = [[*row[:-2], "pass", "fine"] for row in rows]
+    rows = [[*row[:-2], label, "fine"] for row in rows]
     if path.suffix == ".xlsx":
         book = openpyxl.load_workbook(path)
         for row in book.active.iter_rows(min_row=2):
-            row[-2].value, row[-1].value = "pass", "fine"
+            row[-2].value, row[-1].value = label, "fine"
         book.save(path)
     elif path.suffix == ".jsonl":
         workspaces.write_rows(path, [dict(zip(header, row, strict=True)) for row in rows])
@@ -95,6 +98,62 @@ def test_import_reads_a_filled_template_back(tmp_path, suffix):
     fill_in(path)
     evalkit.import_labels("s", path, workspace=root)
     assert answers(root) == sorted((key, 1, "fine") for key in IDS)
+
+
+def test_a_sheet_has_a_row_for_each_criterion_that_is_left(tmp_path):
+    root, path = study(tmp_path, KINDS["graded"], 2), tmp_path / "c.xlsx"
+    evalkit.import_labels("s", workspaces.labels({"t000": 2}, "c", criterion="depth"), workspace=root)
+    result = evalkit.template("s", path, annotator="c", workspace=root)
+    assert (result.items, result.answers, len(read(path))) == (2, "1, 2, 3, 4 or 5", 4)
+    assert ["depth", "Is it deep? (1, 2, 3, 4 or 5)"] in [row[3:5] for row in read(path)]
+    fill_in(path, 4)
+    evalkit.import_labels("s", path, workspace=root)
+    assert [label for _, (label, _) in sorted(stored(root).items())] == [4, 2, 4, 4]
+
+
+@pytest.fixture
+def pairs(tmp_path):
+    """A preference study, and the rows of a's sheet, which c fills in."""
+    root = study(tmp_path, KINDS["preference"], 12)
+    evalkit.template("s", root / "a.csv", annotator="a", workspace=root)
+    header, *rows = read(root / "a.csv")
+    assert header == ["task_id", "input", "left", "right", "sides", "annotator", "label", "rationale"]
+    return root, [dict(zip(header, row, strict=True)) | {"annotator": "c"} for row in rows]
+
+
+@pytest.mark.parametrize(("word", "side"), [("Left", "left"), (2, "right")])
+def test_a_preference_sheet_hides_the_order_and_import_restores_it_whoever_fills_it_in(pairs, word, side):
+    root, rows = pairs
+    evalkit.import_labels("s", [row | {"label": word} for row in rows], workspace=root)
+    assert stored(root) == {(row["task_id"], None): (row[side][0].lower(), "") for row in rows}
+    assert {row[side][0] for row in rows} == {"A", "B"}
+    assert len({row["sides"] for row in rows}) == len(rows)
+
+
+def test_a_preference_whose_side_is_unknown_is_refused(pairs):
+    root, (row, other, *_) = pairs
+    bare = {key: row[key] for key in ("task_id", "annotator")}
+    for given, cause in [
+        (row | {"label": "a"}, "Write left, right or tie"),
+        (row | {"label": "left", "sides": other["sides"]}, "cannot be placed"),
+        (bare | {"label": "a", "left": row["left"]}, "cannot be placed"),
+        (bare | {"label": "left"}, "needs the sheet's sides column"),
+    ]:
+        with pytest.raises(evalkit.BadInputError, match=cause):
+            evalkit.import_labels("s", [given], workspace=root)
+    assert stored(root) == {}
+
+
+def test_a_workbook_that_finds_no_room_gives_one_message(tmp_path):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    root = workspaces.study(tmp_path, rows=workspaces.items(200), labelled=False)
+    command = workspaces.command("template", "s", "x.xlsx")
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, preexec_fn=little_room)
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+    assert "x.xlsx cannot be written" in done.stderr
+    assert not (root / "x.xlsx").exists()
 
 
 def test_a_template_is_blind_shuffled_and_leaves_out_what_is_done(root):

@@ -24,6 +24,14 @@ class Progress(Result):
         The items that this person has finished, and those that remain.
     incomplete, unresolved
         The items of the whole study that lack labels, and those that need a resolution.
+
+    Examples
+    --------
+    >>> progress = evalkit.Progress(
+    ...     study="s", annotator="you", work="label", done=3, left=7, incomplete=7, unresolved=0
+    ... )
+    >>> progress.to_dict()["left"]
+    7
     """
 
     study: str

@@ -31,6 +31,11 @@ class Template(Result):
         The cells that were too long for Excel.
     answers
         What may be written under label, in words.
+
+    Examples
+    --------
+    >>> evalkit.template("support-answers", "all.csv").answers
+    'pass or fail'
     """
 
     study: str
