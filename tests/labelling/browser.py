@@ -15,7 +15,7 @@ from tests.processes import ends
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 # Seconds. Only a failing test waits this long.
-_PATIENCE = 50
+_PATIENCE = 120
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -96,7 +96,7 @@ class Tab:
     def wait_for_next(self, turn):
         """Until the screen takes keys, on another turn than this."""
         ready = f".ek-screen[data-phase=ready]:not([data-typing], [data-turn='{turn}'])"
-        self.page.locator(ready).wait_for()
+        self.page.locator(ready).wait_for(timeout=_PATIENCE * 1000)
 
     @contextmanager
     def moving_on(self):

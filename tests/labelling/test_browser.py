@@ -74,6 +74,7 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
                 tab["pass"].click()
             tab.page.mouse.down(click_count=2)  # The second half of a slow double click.
             tab.page.mouse.up(click_count=2)
+            keys.press("Space")
 
             given[tab.shown] = (1, "")
             with tab.moving_on():

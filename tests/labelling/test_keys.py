@@ -66,7 +66,7 @@ def lab(tmp_path_factory):
     book.cells[-1].source = CELL.format(str(wanted))
     nbformat.write(book, root / "notebooks/label.ipynb")
     command = workspaces.command("label", "s", "--annotator", "a", "--workspace", root)
-    with chosen_browser() as browser, running(command) as server:
+    with running(command) as server, chosen_browser() as browser:
         yield SharedLab(server, Tab(browser, server.url), wanted)
 
 
@@ -157,6 +157,15 @@ def test_a_rationale_added_to_an_earlier_label_is_saved_on_leaving(lab, root, ki
         expect(tab["status"]).to_contain_text("Saved")
         assert tab.slot != revised
         assert stored(root)[revised] == (low, f"Before {leave}.")
+
+
+def test_reading_an_earlier_label_does_not_revise_it(lab, tmp_path):
+    root = study(tmp_path, KINDS["pass_fail"])
+    mine = workspaces.labels({"t000": True}, "c", rationale="Typed on\r\nWindows.")
+    evalkit.import_labels("s", mine, workspace=root)
+    before = (root / "labels/s/c.jsonl").read_bytes()
+    lab.open(root).press("b s")
+    assert (root / "labels/s/c.jsonl").read_bytes() == before
 
 
 @on("pass_fail")

@@ -117,8 +117,9 @@ def test_a_settled_item_can_be_opened_and_resolved_on_one_criterion(tmp_path):
     root = study(tmp_path, GRADED, given=(4, 4))
     c = audit(root, item="t002")
     assert (place(c), len(c.content.labels)) == (("t002", "coherence"), 2)
-    act(c, "skip")
+    assert act(c, "skip") == "Left as it is."
     act(c, "1", "The judge was right.")
+    assert (shown(c), c.progress().done, c.progress().left) == (None, 1, 0)
     assert [on_disk(root).gold_of(name)["t002"].label for name in GRADED.criteria] == [4, 1]
     again = audit(root, item="t002")
     act(again, "skip")
@@ -136,6 +137,16 @@ def test_a_settled_item_can_be_opened_and_resolved_on_one_criterion(tmp_path):
 def test_an_item_that_cannot_be_opened_says_why(tmp_path, options, cause):
     with pytest.raises(evalkit.BadInputError, match=cause):
         evalkit.audit("s", annotator="c", workspace=study(tmp_path, GRADED, given=(4,)), **options)
+
+
+def test_the_dev_share_shows_neither_on_the_screen_nor_in_a_sheet(tmp_path):
+    def seen(name, keys):
+        root = study(tmp_path / name, GRADED._replace(keys=f"{GRADED.keys}\n{keys}"), 8)
+        evalkit.template("s", root / "c.csv", workspace=root)
+        c = begin(root)
+        return c.content.model_dump(exclude={"turn"}), work_through(c, "3"), (root / "c.csv").read_bytes()
+
+    assert seen("split", "dev_share = 0.5") == seen("whole", "")
 
 
 def test_a_new_kernel_says_what_became_of_an_answer_in_doubt(tmp_path):

@@ -118,7 +118,7 @@ class Audit(Session):
 
 
 class Review(Audit):
-    """The audit of one item, which is open until it has been answered here, even if it was settled."""
+    """The audit of one item, which is open until it is answered or skipped here, even if it was settled."""
 
     def __init__(self, workspace: Workspace, study: str, annotator: str, item: str) -> None:
         self._item = item
@@ -132,6 +132,10 @@ class Review(Audit):
         return [self._item]
 
     def _is_open(self, slot: Slot) -> bool:
-        if slot in self._answered_beside and self._own(slot):
+        if slot in self._queue.skipped or (slot in self._answered_beside and self._own(slot)):
             return super()._is_open(slot)
         return self._state(slot) is not State.INCOMPLETE
+
+    def _skip(self, slot: Slot) -> str:
+        said = super()._skip(slot)
+        return said if self._is_open(slot) else "Left as it is."

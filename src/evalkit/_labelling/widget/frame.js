@@ -3,7 +3,9 @@
 const WORK = { label: "Labelling", audit: "Auditing", spot_check: "Spot check" };
 
 function drawButton(name, text, key, onPress) {
-  const element = h("button", `button ${name}`, h("span", "", text), key && h("kbd", "", key.toUpperCase()));
+  const element = h("button", `button ${name}`, h("span", "", text), key && h("kbd", "", key));
+  // A button that kept the focus would be pressed again by Space, which is meant to scroll.
+  element.addEventListener("mousedown", (event) => event.preventDefault());
   element.addEventListener("click", (event) => {
     if (event.detail <= 1) onPress(); // The second click of a double click has detail 2.
   });
@@ -29,10 +31,10 @@ function drawFrame(command) {
     status: Object.assign(h("span", "status"), { role: "status" }),
     error: Object.assign(h("div", "error"), { role: "alert" }),
     save: button("save", "Save", "Ctrl+Enter"),
-    skip: button("skip", "Skip", "s"),
-    back: button("back", "Back", "b"),
-    write: button("write", "Rationale", "r"),
-    unfold: button("unfold", "Unfold all", "t"),
+    skip: button("skip", "Skip", "S"),
+    back: button("back", "Back", "B"),
+    write: button("write", "Rationale", "R"),
+    unfold: button("unfold", "Unfold all", "T"),
   };
   const guide = h("div", "guide", ui.criteria, h("div", "title", "Question"), ui.question, h("div", "title", "Rubric"), ui.rubric);
   const actions = h("div", "actions", ui.choices, ui.save, ui.skip, ui.back, ui.write, ui.status);
@@ -73,7 +75,7 @@ function drawContent(ui, content, onChoice) {
   ui.box.placeholder = `${audit ? "Your reason (required)" : "Rationale (optional)"}. Press R to write, and Esc when you are done.`;
   ui.choices.replaceChildren(
     ...content.choices.map(({ answer, text, key }) => {
-      const button = drawButton(`choice ${tone(answer)}`, text, key !== text && key, () => onChoice(answer));
+      const button = drawButton(`choice ${tone(answer)}`, text, key !== text && key.toUpperCase(), () => onChoice(answer));
       return Object.assign(button, { value: answer });
     }),
   );
@@ -97,7 +99,7 @@ function tone(answer) {
 function drawLabel({ annotator, answer, text, rationale, is_resolution, mirrored }) {
   const who = h("span", "muted", ` ${is_resolution ? "resolved" : "labelled"} by ${annotator}`);
   const why = rationale ? prose(rationale) : h("em", "muted", "No rationale was given.");
-  const note = mirrored && rationale && h("em", "muted", "Their screen has left and right the other way round.");
+  const note = mirrored && rationale && h("em", "muted", "On their screen and sheet, the sides are swapped.");
   return h("div", `label ${tone(answer)}`, h("div", "", h("strong", "", text), who), why, note);
 }
 
@@ -111,8 +113,10 @@ function drawEnd({ work, done, left, actions }) {
 
 function drawHelp({ work, choices }) {
   const audit = work === "audit";
+  const answers = choices.filter(({ key, text }) => key !== text).map(({ key, text }) => [key.toUpperCase(), text]);
+  if (answers.length < choices.length) answers.unshift(["Digits", "that rating"]);
   const rows = [
-    ...choices.map(({ key, text }) => [key.toUpperCase(), `${audit ? "Choose" : "Answer"}: ${text}`]),
+    ...answers.map(([key, text]) => [key, `${audit ? "Choose" : "Answer"}: ${text}`]),
     ["R", `Write why. Esc leaves the box${audit ? "" : ", and the text is saved with your answer"}.`],
     ["Ctrl+Enter", audit ? "Save your choice and its reason. No other key saves." : "Save a change to an earlier rationale."],
     ["S", "Skip. The item comes back at the end."],
@@ -122,7 +126,7 @@ function drawHelp({ work, choices }) {
     ["?", "Show or hide this help."],
   ];
   return [
-    ...rows.map(([key, text]) => h("div", "", h("kbd", "", key), text)),
+    ...rows.flatMap(([key, text]) => [h("kbd", "", key), h("span", "", text)]),
     h("div", "muted", "Each answer is saved before the next item shows. Stop whenever you like."),
   ];
 }

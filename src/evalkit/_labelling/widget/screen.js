@@ -27,7 +27,9 @@ function render({ model, el }) {
   const placeOf = ({ item, criterion }) => ({ item, criterion });
   const draftName = (shown) => JSON.stringify(placeOf(shown));
   const isWriting = () => document.activeElement === ui.box;
-  const isEdited = () => ui.box.value.trim() !== (content.own?.rationale ?? "") || chosen !== content.own?.answer;
+  // As a text box holds it, which is with no carriage return.
+  const savedText = () => (content.own?.rationale ?? "").replace(/\r\n?/g, "\n").trim();
+  const isEdited = () => ui.box.value.trim() !== savedText() || chosen !== content.own?.answer;
   const say = (text) => (ui.status.textContent = text);
 
   function focusItem() {
@@ -73,7 +75,7 @@ function render({ model, el }) {
       ui.unfold.hidden = !ui.item.querySelector(UNFOLDS);
     }
     const stayed = draftName(content) === JSON.stringify(memory.get("place"));
-    if (!(stayed && isWriting())) ui.box.value = memory.get(draftName(content)) ?? content.own?.rationale ?? "";
+    if (!(stayed && isWriting())) ui.box.value = memory.get(draftName(content)) ?? savedText();
     memory.set("place", placeOf(content));
     mark(content.own?.answer);
     Object.assign(state, { turn: content.turn, phase: "settling" });
@@ -120,9 +122,9 @@ function render({ model, el }) {
     if (state.phase === "saving") return tooSoon();
     if (content.work !== "audit") return state.phase === "ready" ? act(answer, answer) : tooSoon();
     mark(answer);
-    say(`Write why, then press Ctrl+Enter to save this as ${answer}.`);
+    say("Write why, then save.");
     ui.box.focus();
-    if (ui.box.value === content.own?.rationale) ui.box.select();
+    if (ui.box.value === savedText()) ui.box.select();
   }
 
   function save() {
