@@ -199,7 +199,7 @@ def trend(result: Scorecard | Card, ax: Axes | None = None) -> Axes:
     Examples
     --------
     >>> evalkit.plots.trend(evalkit.scorecard(suite="support")).get_title("left")
-    'support-agent (agent)\\non support'
+    'support-agent (agent) on support'
     """
     cards = result.scorecards if isinstance(result, Scorecard) else [result]
     return on_axes(trend_plot(cards[0]) if cards else Absent("Nothing is recorded yet."), ax)

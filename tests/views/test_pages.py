@@ -4,6 +4,7 @@ import pytest
 import workspaces as w
 from labelling.browser import CHROMIUM, chromium
 
+import evalkit
 from evalkit import notebook
 from evalkit._runner.page import page
 
@@ -36,6 +37,8 @@ def report(tmp_path_factory):
         ),
         (w.gate(root, w.outputs(wrong=range(60))), ["verdict", "cases", "families"]),
     ]
+    w.gate(root, subject=JUDGE, revision="0123456789" * 4)
+    shown.append((evalkit.scorecard(workspace=root), ["latest", "trends"]))
     body = "".join(notebook.section(result, name)._repr_html_() for result, names in shown for name in names)
     with chromium() as browser:
         tab = browser.new_page()
@@ -68,7 +71,8 @@ def test_on_paper_tables_and_plots_fit_and_folded_parts_are_open(report):
     assert report.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
 
 
-def test_dark_theme_darkens_the_page_and_its_plots(report):
+def test_on_a_dark_desktop_tables_fit_and_the_page_and_its_plots_are_dark(report):
     look(report, 1280, color_scheme="dark")
+    assert report.evaluate(HIDDEN_TO_THE_RIGHT) == []
     assert report.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 20, 20)"
     assert "invert" in report.evaluate("getComputedStyle(document.images[0]).filter")

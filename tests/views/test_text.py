@@ -72,6 +72,7 @@ def test_estimates_survive_a_frame_and_are_not_rounded_across_their_threshold():
         },
         {"alpha": Estimate(value=0.5, low=0.15, high=0.85, n=4, k=2), "alpha.threshold": None},
     ]
+    rows.insert(0, {"alpha": None, "alpha.threshold": None})
     frame = as_frame(rows)
     assert (frame["alpha.low"].min(), from_frame(frame)) == (0.15, rows)
     html = notebook.table(frame)._repr_html_()

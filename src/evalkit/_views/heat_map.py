@@ -17,6 +17,7 @@ def heat_map(
 ) -> Plot:
     """`table` has a row for each point of gold, and `title` is its lines."""
     counts, words = np.array(table), plots.labels(points, 14)
+    heading = plots.title(*title)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
     def draw(axes: "Axes") -> None:
@@ -34,8 +35,8 @@ def heat_map(
         axes.set_xticks(places, words, rotation=30 * (len("".join(words)) > 40))
         axes.set_yticks(places, words)
         axes.set(xlabel="The judge (boxed counts agree; shade is the share of a row)", ylabel="Gold")
-        axes.set_title("\n".join(plots.labels(title, 44)), **plots.TITLE)
+        axes.set_title(heading, **plots.TITLE)
         axes.invert_yaxis()
 
     description = f"Answers against gold: {', '.join(title)}"
-    return Plot(description, draw, (WIDTH, 1 + 0.2 * len(title) + 0.3 * len(words)))
+    return Plot(description, draw, (WIDTH, 1 + 0.2 * len(heading.splitlines()) + 0.3 * len(words)))

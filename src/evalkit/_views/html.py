@@ -11,7 +11,7 @@ from evalkit._views import blocks as b
 from evalkit._views.plots import picture
 
 STYLE = f"<style>{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>"
-_SHORT, _LONG = 26, 42
+_SHORT = 26
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,11 @@ def wrapped(html: str) -> str:
 
 def is_absent(html: str) -> bool:
     """Whether a fragment says only that there is nothing to show."""
-    return bool(re.fullmatch(r'<div class="ek [^>]*>(<p class="absent">[^<]*</p>\s*)*</div>', html.removeprefix(STYLE)))
+    return bool(
+        re.fullmatch(
+            r'<div class="ek [^>]*>(<p class="absent">[^<]*</p>\s*)*</div>', html.removeprefix(STYLE)
+        )
+    )
 
 
 def _all(blocks: Iterable[b.Block]) -> str:
@@ -85,11 +89,19 @@ def _wordy(rows: Iterable[Sequence[str | b.Marked]]) -> bool:
     return any(len(str(cell)) > _SHORT for row in rows for cell in row)
 
 
+def _length(cell: str | b.Marked) -> str:
+    """Which says how it may be wrapped: an interval is kept together."""
+    text = str(cell)
+    if len(text) > _SHORT:
+        return "rate" if re.match(r"\S+% \[", text) else "long"
+    return "short" if isinstance(cell, b.Marked) or text.endswith("]") or " " not in text else ""
+
+
 def _row(header: Sequence[str], cells: Sequence[str | b.Marked]) -> str:
     parts = []
     for column, cell in enumerate(cells):
         text, tag = str(cell), "td" if header or column else "th"
-        length = "short" if len(text) <= _SHORT else "long" if len(text) > _LONG else ""
+        length = _length(cell)
         tone = f" {cell.tone}" if isinstance(cell, b.Marked) else ""
         # On a phone a row becomes a card, in which each cell carries its column's name.
         name = f' data-name="{_text(header[column])}"' if header else ""

@@ -1,6 +1,7 @@
 """The one style that all plots share."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Sequence
 from os.path import commonprefix
@@ -69,6 +70,11 @@ def labels(names: Sequence[str], most: int) -> list[str]:
         f"{name} #{short[: i + 1].count(name)}" if short.count(name) > 1 else name
         for i, name in enumerate(short)
     ]
+
+
+def title(*lines: str) -> str:
+    """Wrapped and never cut, so that the titles of two plots differ whenever their subjects do."""
+    return "\n".join(textwrap.fill(printable(line), 48) for line in lines)
 
 
 def paint(plot: Plot, axes: "Axes") -> None:

@@ -20,8 +20,8 @@ def short_id(record: str) -> str:
 
 
 def cost(usage: Usage) -> str:
+    calls = f"{count(usage.calls, 'call')}, {usage.cached:,} from the cache"
+    if not (usage.input_tokens or usage.output_tokens or usage.cost_usd is not None):
+        return calls
     dollars = "no prices given" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
-    return (
-        f"{count(usage.calls, 'call')}, {usage.cached:,} from the cache; {usage.input_tokens:,} tokens in "
-        f"and {usage.output_tokens:,} out; {dollars}"
-    )
+    return f"{calls}; {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out; {dollars}"

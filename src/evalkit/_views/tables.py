@@ -1,7 +1,7 @@
 """One set of rows, as a DataFrame to work with or as a table to read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -112,15 +112,24 @@ def as_frame(rows: Table) -> "pd.DataFrame":
     """An Estimate becomes columns such as `alpha.value` and `alpha.low`, as in a result's `to_frame()`."""
     import pandas as pd
 
-    return pd.DataFrame([dict(pair for entry in row.items() for pair in _flat(*entry)) for row in rows])
+    estimates = {name for row in rows for name, value in row.items() if isinstance(value, Estimate)}
+    return pd.DataFrame([dict(_flat(row, estimates)) for row in rows])
 
 
-def _flat(name: str, value: object) -> Iterable[tuple[str, object]]:
-    if isinstance(value, Estimate):
-        return [(f"{name}.{part}", figure) for part, figure in value.model_dump().items()]
-    return [
-        (name, value.value if isinstance(value, Enum) else value.text if isinstance(value, Marked) else value)
-    ]
+def _flat(row: Mapping[str, Any], estimates: set[str]) -> Iterator[tuple[str, object]]:
+    for name, value in row.items():
+        if name in estimates:
+            parts = value.model_dump() if value else dict.fromkeys(("value", "low", "high", "n"))
+            yield from ((f"{name}.{part}", figure) for part, figure in parts.items())
+        else:
+            yield (
+                name,
+                value.value
+                if isinstance(value, Enum)
+                else value.text
+                if isinstance(value, Marked)
+                else value,
+            )
 
 
 def from_frame(frame: "pd.DataFrame") -> Table:

@@ -81,8 +81,7 @@ def runs(result: Scorecard) -> Table:
 
 def trend_plot(card: Card) -> Plot:
     points = card.trend[-_MOST_POINTS:]
-    (subject,), (suite,) = plots.labels([card.subject], 44), plots.labels([card.suite], 50)
-    title = f"{subject} ({card.subject_kind[:16]})\non {suite}"
+    title = plots.title(f"{card.subject} ({card.subject_kind}) on {card.suite}")
 
     def draw(axes: "Axes") -> None:
         # None becomes NaN, which leaves a gap.
@@ -114,7 +113,11 @@ def trend_plot(card: Card) -> Plot:
         )
         axes.set_title(title, pad=34 + 20 * (keys > 3), **plots.TITLE)
 
-    return Plot(f"The pass rate of {card.subject} on {card.suite} over time", draw, (WIDTH, 4.0))
+    return Plot(
+        f"The pass rate of {card.subject} on {card.suite} over time",
+        draw,
+        (WIDTH, 3.6 + 0.18 * len(title.splitlines())),
+    )
 
 
 def _along_the_bottom(axes: "Axes", points: tuple[Point, ...], total: int) -> None:

@@ -69,11 +69,16 @@ def _use(study: str, criterion: str | None, part: CriterionResult) -> Iterator[t
         f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if value
     )
     if scale.paired:
-        yield (f"Its standing vouches for `evalkit compare --pairwise` with the judge {name}.",)
+        yield (f"The standing of {name} now vouches for it in `evalkit compare --pairwise`.",)
     else:
         rating = ", and a min_rating" * scale.ordered
         yield (f"To gate on it, give a suite, or one of its checks, these keys: {written}{rating}.",)
     if part.gold and part.gold.kind == "ai":
         yield ("The suite also needs accept_ai_gold = true, until a person stands behind every item.",)
     if judge.identity.provider is not Provider.recorded:
-        yield "A model can change behind its name, so now and then:", "calibrate", study, "--recheck"
+        yield (
+            "If the judge uses a model, that can change behind its name. So now and then:",
+            "calibrate",
+            study,
+            "--recheck",
+        )

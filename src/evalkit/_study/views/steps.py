@@ -42,7 +42,7 @@ def _pack(result: Pack) -> list[Block]:
     blocks: list[Block] = [Banner(headline, Tone.GOOD)]
     if draw := result.draw:
         # The groups would tell an annotator how many items the judge failed.
-        blocks.append(Text(f"They are drawn from a pool of {draw.n:,}, which {draw.judge} graded."))
+        blocks.append(Text(f"They are drawn from a pool of {draw.n:,}, which the judge {draw.judge} graded."))
     if (usage := result.usage) and (usage.calls or usage.cached):
         blocks.append(Text(f"Cost: {cost(usage)}."))
     if result.blank:
