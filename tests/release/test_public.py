@@ -1,16 +1,25 @@
-"""What programs rely on. public.txt may gain names and optional arguments, and lose nothing."""
+"""What programs rely on. public.txt only gains lines, and every line in it must still hold.
+
+Running this file appends what is new.
+"""
 
 import inspect
+import re
 import typing
 from pathlib import Path
+from unittest.mock import MagicMock
 
+import pytest
 import typer
 from pydantic import BaseModel
 
 import evalkit
 from evalkit._cli.commands import COMMANDS, application
 from evalkit._overview.show import KINDS
+from evalkit._server import _load_jupyter_server_extension
 from evalkit.notebook import _SECTIONS
+
+PINNED = Path(__file__).with_name("public.txt")
 
 
 def signature(function):
@@ -35,7 +44,7 @@ def json_fields(annotation, models):
 
 def surface():
     models = {}
-    for module in (evalkit, evalkit.stats, evalkit.notebook):
+    for module in (evalkit, evalkit.stats, evalkit.scorers, evalkit.judges, evalkit.plots, evalkit.notebook):
         for name in module.__all__:
             value = getattr(module, name)
             if inspect.isfunction(value):
@@ -44,6 +53,10 @@ def surface():
             yield f"{module.__name__}.{name}{signature(value) if shown else ''}"
     for name, command in typer.main.get_command(application(*COMMANDS)).commands.items():
         yield " ".join(["$ evalkit", name, *(parameter.opts[0] for parameter in command.params)])
+    server = MagicMock(web_app=MagicMock(settings={"base_url": "/"}))
+    _load_jupyter_server_extension(server)
+    for route, handler in server.web_app.add_handlers.call_args.args[1]:
+        yield f"route {route}: {' '.join(method for method in ('get', 'post') if method in vars(handler))}"
     for result, sections in _SECTIONS.items():
         yield f"sections of {result.__name__}: {' '.join(sections)}"
     for model in KINDS.values():
@@ -51,9 +64,51 @@ def surface():
     yield from sorted(f"JSON of {model.__name__}: {' '.join(fields)}" for model, fields in models.items())
 
 
-def test_public_names_signatures_flags_and_fields_are_as_pinned():
-    assert list(surface()) == Path(__file__).with_name("public.txt").read_text(encoding="utf-8").splitlines()
+def parts(line):
+    """What a line is about, the arguments whose place counts, and its other arguments, flags or fields."""
+    if line.startswith("$"):
+        _, _, name, *words = line.split()
+        return f"$ {name}", [w for w in words if w[0] != "-"], {w for w in words if w[0] == "-"}
+    if line.startswith("evalkit."):
+        name, _, arguments = line.removesuffix(")").partition("(")
+        placed, _, named = (re.findall(r"(?:[^, (]|\(.*?\))+", part) for part in arguments.partition("*"))
+        return name, placed, set(named)
+    about, _, names = line.partition(": ")
+    return about, [], set(names.split())
+
+
+def holds(pinned, now):
+    """A function may gain optional arguments, a command flags, and anything else names."""
+    (_, placed, named), (about, placed_now, named_now) = parts(pinned), parts(now)
+    gained = {*placed_now[len(placed) :], *(named_now - named)} if about.startswith("evalkit.") else ()
+    return placed_now[: len(placed)] == placed and named <= named_now and all("=" in new for new in gained)
+
+
+@pytest.mark.parametrize(
+    ("now", "held"),
+    [
+        ("(a, *, b=1, c=(2, 3))", True),
+        ("(a, *, b=2)", False),
+        ("(a, *, b=1, c)", False),
+        ("(*, a, b=1)", False),
+    ],
+)
+def test_only_a_gain_keeps_a_line(now, held):
+    assert holds("evalkit.f(a, *, b=1)", f"evalkit.f{now}") is held
+
+
+def test_every_pinned_line_still_holds_and_everything_public_is_pinned():
+    now, pinned = (
+        {parts(line)[0]: line for line in surface()},
+        PINNED.read_text(encoding="utf-8").splitlines(),
+    )
+    assert [
+        line for line in pinned if parts(line)[0] not in now or not holds(line, now[parts(line)[0]])
+    ] == []
+    assert [line for line in now.values() if line not in pinned] == []
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    known = PINNED.read_text(encoding="utf-8").splitlines()
+    with PINNED.open("a", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in dict.fromkeys(surface()) if line not in known)
