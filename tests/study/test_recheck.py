@@ -73,10 +73,11 @@ def test_judge_that_cannot_be_asked_is_neither_revoked_nor_vouched_for(root, ser
     server.script = lambda prompt: Error(400, "temperature is not supported")
     result = recheck(root)
     assert (result.exit_code, result.judges["judge"].recheck, standing(root)) == (3, None, "graduated")
-    assert "temperature is not supported" in result.judges["judge"].detail
+    assert "temperature is not supported" in result.causes["judge"][0]
 
 
 def test_calibration_shows_what_the_server_rejected(root, server):
     server.script = lambda prompt: Error(400, "temperature is not supported")
     done = w.cli(root, "calibrate", "s", "--no-notebook")
     assert (done.code, "temperature is not supported" in done.out) == (3, True)
+    assert w.files_holding("not supported", root / "reports") == []

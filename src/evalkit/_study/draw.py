@@ -18,7 +18,7 @@ from evalkit._readers import Table
 from evalkit._readers.cells import CellError
 from evalkit._scales import Point
 from evalkit._study.criterion import Criterion
-from evalkit._study.items import DRAWN, Draw, Group
+from evalkit._study.items import DRAWN, Draw, PoolGroup
 from evalkit._study.masking import Masker
 from evalkit._study.offer import Offer
 from evalkit._study.study import Study
@@ -31,7 +31,7 @@ _FAULT = ord("?")
 _FIRST = ord("a")
 
 
-class Sample(NamedTuple):
+class Drawing(NamedTuple):
     """The drawn `rows` of the pool, and the files that let a later draw extend this one."""
 
     draw: Draw
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     usage: Usage
 
 
-def sample_of(study: Study, pool: Offer, size: int, name: str | None, tables: Sequence[Table]) -> Sample:
+def sample_of(study: Study, pool: Offer, size: int, name: str | None, tables: Sequence[Table]) -> Drawing:
     earlier, n = study.draw, len(pool.ids)
     if study.items and not earlier:
         raise BadInputError(
@@ -92,7 +92,7 @@ def sample_of(study: Study, pool: Offer, size: int, name: str | None, tables: Se
     files = {DRAWN: canonical({pool.ids[row]: group for row, group in places.items()}).encode()}
     # In the order of the draw, the pack would show the groups.
     rows = sorted(places, key=pool.ids.__getitem__)
-    return Sample(draw, rows, files if earlier else files | {_VERDICTS: stored}, usage)
+    return Drawing(draw, rows, files if earlier else files | {_VERDICTS: stored}, usage)
 
 
 def _require_room(size: int, groups: int, kind: str) -> None:
@@ -164,14 +164,14 @@ def _recorded(pool: Offer, name: str, criterion: Criterion, tables: Sequence[Tab
 
 def _groups(
     criterion: Criterion, families: Sequence[str | None], by_id: list[int], verdicts: bytes
-) -> tuple[tuple[Group, ...], list[NDArray[np.intp]]]:
+) -> tuple[tuple[PoolGroup, ...], list[NDArray[np.intp]]]:
     """The groups, and the rows of each in the order of their ids."""
     names = sorted(set(families), key=lambda name: name or "")
     codes, rows = {name: code for code, name in enumerate(names)}, np.array(by_id)
     keys = np.array([*map(codes.__getitem__, families)])[rows] * 256 + np.frombuffer(verdicts, np.uint8)
     distinct, sizes = np.unique(keys, return_counts=True)
     groups = tuple(
-        Group(
+        PoolGroup(
             family=names[family],
             verdict=None if letter == _FAULT else criterion.scale.points[letter - _FIRST],
             size=size,

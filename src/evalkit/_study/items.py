@@ -57,7 +57,7 @@ class Item(ItemView):
         return next(said, None)
 
 
-class Group(Frozen):
+class PoolGroup(Frozen):
     """The `size` items of a pool that share a family and a verdict. A fault is a null verdict."""
 
     family: str | None
@@ -74,7 +74,7 @@ class Draw(Frozen):
     seed: str
     n: int
     pool_sha256: str
-    groups: tuple[Group, ...]
+    groups: tuple[PoolGroup, ...]
 
 
 class Pack(Recorded):

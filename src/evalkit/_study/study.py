@@ -17,7 +17,7 @@ from evalkit._scales import Point
 from evalkit._study.calibration.result import LABEL_IDS, Calibration, Split
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, item_gold
-from evalkit._study.items import DIGESTS, DRAWN, Draw, Group, Item, Pack, read_items
+from evalkit._study.items import DIGESTS, DRAWN, Draw, Item, Pack, PoolGroup, read_items
 from evalkit._study.labels import Label, Labels, Origin, read_labels
 from evalkit._study.masking import Masker
 from evalkit._study.protocol import Protocol
@@ -157,7 +157,7 @@ class Study:
         return next((pack.draw for pack in self.ledger.heads(self.packs) if pack.draw and self.items), None)
 
     @cached_property
-    def drawn(self) -> dict[str, Group]:
+    def drawn(self) -> dict[str, PoolGroup]:
         """The group of each item that the draw gave. After a merge, the pack may hold others too."""
         return {
             task_id: self.draw.groups[place]

@@ -34,6 +34,8 @@ class History:
         self.study, self.now = study, datetime.now(UTC)
         self.views = {key: None if item.is_blank else item.digest() for key, item in study.items.items()}
         self.relied_on = {calibration.id for calibration in study.ledger.heads(study.calibrations)}
+        # What servers and functions said of their faults, which is shown and not recorded.
+        self.causes: dict[str, tuple[str, ...]] = {}
         # For each identity, the items whose verdicts an earlier release may have misread.
         self.maybe_misread: dict[str, set[str]] = {}
 

@@ -203,11 +203,9 @@ class Measurement:
         faults = verdicts.faulty()
         weight = sum(self.weights[key] for key in faults)
         if not reaches(self.study.protocol.max_fault_rate or 0, weight / sum(self.weights.values())):
-            retry = (
-                "".join(f"Cause: {cause}. " for cause in verdicts.messages)
-                + "Calibrate again to retry just those."
-            )
-            way_out = retry if self.judges[name].is_live else self._how_to_give(name)
+            self.history.causes[name] = tuple(verdicts.messages)
+            live = self.judges[name].is_live
+            way_out = "Calibrate again to retry just those." if live else self._how_to_give(name)
             return fields | {"detail": f"{lacking(name, faults)} {way_out}"}
         verdicts.tolerate()
         rows = self._graded({key: kept.verdict for key, kept in verdicts.kept.items()})

@@ -11,7 +11,6 @@ from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.standing import Rank, Standing, graded_items, graded_rows, standing
 from evalkit._study.calibration.verdicts import lacking, require_credential
 from evalkit._study.drift import drifted
-from evalkit._study.study import Study
 from evalkit._wording import some
 from evalkit.stats._estimate import reaches
 
@@ -43,7 +42,7 @@ def rechecked(
         assert found.calibration
         assert found.criterion
         history.relied_on.add(found.calibration.id)
-        result, given = _asked_again(study, name, judges[name], found)
+        result, given = _asked_again(history, name, judges[name], found)
         for (row, _), kept in zip(graded_rows(study.ledger, found), given, strict=True):
             rows.setdefault((key, row.task_id), row._replace(verdicts={})).verdicts[name] = kept.stored()
         results = (parts[key].judges if key in parts else {}) | {name: result}
@@ -59,9 +58,10 @@ def rechecked(
 
 
 def _asked_again(
-    study: Study, name: str, judge: JudgeSettings, found: Standing
+    history: History, name: str, judge: JudgeSettings, found: Standing
 ) -> tuple[JudgeResult, list[Kept]]:
     assert found.judge
+    study = history.study
     scale, graded = found.scale, graded_items(study.ledger, found)
     views = [item.view() for item, _, _ in graded]
     grading = grade(judge, views, cache=study.workspace.cache, scale=scale, fresh=True, keep_reasons=True)
@@ -75,7 +75,8 @@ def _asked_again(
         reason = Reason.VERIFIER_KAPPA if stopped else Reason.JUDGE_DRIFTED
         fields |= {"outcome": Outcome.NOT_GRADUATED, "reasons": (reason,)}
     elif not (drift.steady and reaches(study.protocol.max_fault_rate or 0, len(faults) / len(graded))):
-        detail = f"{lacking(name, faults)} Cause: {'; '.join(grading.messages)}. Its standing is as it was."
+        history.causes[name] = grading.messages
+        detail = f"{lacking(name, faults)} Its standing is as it was."
         fields |= {
             "outcome": Outcome.VOID,
             "reasons": (Reason.GRADING_FAILED,),

@@ -236,7 +236,7 @@ class Calibration(CriterionResult, Recorded, TableResult):
     ('not_graduated', 120)
     """
 
-    _not_stored = frozenset({"result", "unchanged"})
+    _not_stored = frozenset({"result", "unchanged", "causes"})
 
     kind: Literal["calibration"] = "calibration"
     study: str
@@ -245,6 +245,8 @@ class Calibration(CriterionResult, Recorded, TableResult):
     is_recheck: bool = False
     provenance: Provenance
     unchanged: bool = False
+    # For a void judge, what its server or function said. That may name a host or a path, so it is not stored.
+    causes: dict[str, tuple[str, ...]] = {}
 
     @property
     def _scope(self) -> str:

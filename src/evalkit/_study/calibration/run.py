@@ -119,7 +119,7 @@ def record_calibration(
         packs = [pack.id for pack in study.ledger.heads(study.packs)]
         parents = tuple(sorted({study.registration.id, *history.relied_on, *packs}))
         result = _whole(study, parts).model_copy(
-            update={"at": history.now, "parents": parents, "is_recheck": recheck}
+            update={"at": history.now, "parents": parents, "is_recheck": recheck, "causes": history.causes}
         )
         # A record vouches for no evidence that is known to have changed.
         sound = study.labelling_began and not (result.details and study.changed_evidence())
