@@ -1,9 +1,14 @@
 """A quick part of the simulations in benchmarks/: their hardest settings, on fewer samples."""
 
+import numpy as np
 import pytest
 
+from benchmarks import coverage_scales
 from benchmarks.coverage import simulate
 from benchmarks.gate_power import CHANGES, firing_rates
+from benchmarks.pools import Pool
+from benchmarks.sequential import Setting, ever_graduates, with_coefficient
+from evalkit.stats._true_rate import estimate_of
 
 HARD = {
     "Pass/fail": [(16, 0.92, (0.97, 0.97)), (16, 0.8, (0.8, 0.8)), (32, 0.5, (0.95, 0.85))],
@@ -36,3 +41,28 @@ def test_the_paired_rule_seldom_fails_an_unchanged_agent_if_its_clusters_are_nam
     threshold, paired, unnamed = firing_rates(scores, 100, 5, CHANGES[scores][0], 400)
     # 6%, and twice the simulation's own error.
     assert paired <= 0.08 < min(threshold, unnamed)
+
+
+@pytest.mark.parametrize(
+    ("study", "setting"),
+    [
+        ("Pass/fail, drawn", (30, 0.7, (0.85, 0.75), "12 unequal families")),
+        ("Pass/fail, drawn by another judge", (150, 0.93, (0.98, 0.95), "12 unequal families", True)),
+    ],
+)
+def test_weighted_intervals_hold_the_pools_figures(study, setting):
+    for method, tallies in simulate(study, 150, [setting], coverage_scales.STUDIES).items():
+        assert tallies[setting].coverage >= 0.9, method
+
+
+def test_the_true_rate_is_covered_with_twelve_families_and_few_labels():
+    rng = np.random.default_rng(0)
+    pool = Pool.pass_fail(rng, 0.9, (0.98, 0.95), "12 equal families")
+    draws = (pool.groups(pool.draw(rng, 40)) for _ in range(150))
+    assert np.mean([e.low <= pool.gold.mean() <= e.high for e in (estimate_of(g, g) for g in draws)]) >= 0.9
+
+
+def test_a_judge_on_its_floor_seldom_graduates_however_often_one_looks_and_a_good_one_does():
+    # 5%, and twice the simulation's own error.
+    assert ever_graduates(Setting(with_coefficient(0.7, 0.5), 100), 200) <= 0.08
+    assert ever_graduates(Setting(with_coefficient(0.95, 0.5), 100), 20) >= 0.8

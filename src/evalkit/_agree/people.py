@@ -39,7 +39,7 @@ class JudgeAgreement(Frozen):
     spearman: Estimate | None = None
 
 
-class Comparison(TypedDict):
+class AgainstPeople(TypedDict):
     ceiling: Ceiling
     ties: int
     judges: dict[str, JudgeAgreement]
@@ -58,9 +58,9 @@ class Panel:
         self.people = self.codes[:, [sheet.raters.index(name) for name in sheet.people]]
         self.gold = np.array([self._gold(row) for row in self.people.tolist()], dtype=float)
 
-    def compare(self, items: Sequence[int]) -> Comparison:
+    def compare(self, items: Sequence[int]) -> AgainstPeople:
         rows = np.array([item for item in items if not np.isnan(self.people[item]).all()], dtype=np.intp)
-        return Comparison(
+        return AgainstPeople(
             ceiling=people_agreement(
                 self.people[rows],
                 ordered=self.ordered,
