@@ -23,9 +23,9 @@ from evalkit._study.views import tables as calibration_tables
 from evalkit._suite.override import read_gate
 from evalkit._suite.results import Gate
 from evalkit._suite.views import evidence as gate_evidence
-from evalkit._views.blocks import Heading
+from evalkit._views.blocks import Block, Heading
 from evalkit._views.html import Shown
-from evalkit._views.tables import MOST_ROWS, as_frame, from_frame, grouped
+from evalkit._views.tables import MOST_ROWS, Table, as_frame, from_frame, grouped
 from evalkit._wording import some
 from evalkit._workspace import Workspace
 
@@ -47,12 +47,12 @@ __all__ = [
 _T = TypeVar("_T")
 _Parts = Mapping[type[Result], Mapping[str, Callable[[Any], _T]]]
 
-_SECTIONS = {
+_SECTIONS: _Parts[list[Block]] = {
     Calibration: calibration_evidence.SECTIONS,
     Gate: gate_evidence.SECTIONS,
     Scorecard: scorecard_views.SECTIONS,
 }
-_TABLES = {
+_TABLES: _Parts[Table] = {
     Calibration: calibration_tables.TABLES,
     Gate: gate_evidence.TABLES,
     Scorecard: scorecard_views.TABLES,

@@ -83,7 +83,7 @@ def intervals(
         if axes.get_legend_handles_labels()[0]:
             plots.legend(axes, columns)
         if title:
-            axes.set_title(*plots.labels([title], 50), pad=72 * above + 8, **plots.TITLE)
+            axes.set_title(plots.title(title), pad=72 * above + 8, **plots.TITLE)
 
     above = 0.22 * -(-(len(list(filter(None, keys))) + 1) // columns)
     return Plot(

@@ -30,7 +30,7 @@ def write_export(result: Scorecard, file: Location) -> None:
     write_sheet(path, [*header, "override_by", "override_reason", *parts], rows)
 
 
-def _row(card: Card, point: Point, parts: list[str]) -> list[object]:
+def _row(card: Card, point: Point, parts: list[str]) -> list[str | float | None]:
     found = point.model_dump(mode="json")
     return [
         *(card.suite, card.subject_kind, card.subject, point.at.isoformat()),

@@ -17,11 +17,12 @@ def next_steps(result: Calibration) -> list[Block]:
     steps = dict.fromkeys(
         step for name, part in result.by_criterion.items() for step in _steps(result, name, part)
     )
-    return [
-        block
-        for text, *words in steps
-        for block in [Text(text), *[Command(shlex.join(["evalkit", *words]))] * bool(words)]
-    ]
+    blocks: list[Block] = []
+    for text, *words in steps:
+        blocks.append(Text(text))
+        if words:
+            blocks.append(Command(shlex.join(["evalkit", *words])))
+    return blocks
 
 
 def _steps(result: Calibration, criterion: str | None, part: CriterionResult) -> Iterator[tuple[str, ...]]:

@@ -1,7 +1,7 @@
 """A calibration's plots, each of one criterion."""
 
 from evalkit._study.calibration.result import CriterionResult
-from evalkit._study.views.tables import measured, role
+from evalkit._study.views.tables import measured, pool_rates, role
 from evalkit._views.blocks import Absent, Plot
 from evalkit._views.heat_map import heat_map
 from evalkit._views.intervals import Row, intervals
@@ -73,7 +73,7 @@ def annotators(part: CriterionResult, criterion: str | None) -> Plot | Absent:
 
 
 def pool(part: CriterionResult, criterion: str | None) -> Plot | Absent:
-    if not (part.pool and part.pool.pass_rate):
+    if not (rates := pool_rates(part)):
         return Absent("Not shown: this calibration has no pass rate of a pool.")
     overall, *rows = (
         Row(
@@ -86,7 +86,7 @@ def pool(part: CriterionResult, criterion: str | None) -> Plot | Absent:
             f"{rate.n:,} in the pool",
             ranked_by="combined",
         )
-        for name, rate in [("All items", part.pool), *part.pool.by_family.items()]
+        for name, rate in rates
     )
     description = "The pool's pass rate by the judge, by the labels alone, and by both combined"
     return intervals(

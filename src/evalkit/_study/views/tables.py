@@ -5,10 +5,11 @@ from typing import Any
 
 from evalkit._scales import Scale
 from evalkit._study.calibration.excerpts import excerpt
-from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, Miss
+from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, Miss, Pool
 from evalkit._study.calibration.rules import Check, Measures, Outcome
 from evalkit._views.tables import Table
 from evalkit.stats import Estimate
+from evalkit.stats._true_rate import PoolRate
 
 _Rows = Iterator[dict[str, Any]]
 
@@ -103,18 +104,24 @@ def ceiling(part: CriterionResult) -> _Rows:
         yield row
 
 
+def pool_rates(part: CriterionResult) -> list[tuple[str, Pool | PoolRate]]:
+    """Overall, then by family, the lowest first."""
+    if not (part.pool and part.pool.pass_rate):
+        return []
+    lowest = sorted(part.pool.by_family.items(), key=lambda entry: _lowest_first(entry[1].pass_rate))
+    return [("All items", part.pool), *lowest]
+
+
 @_by_criterion
 def pool(part: CriterionResult) -> _Rows:
-    if part.pool and part.pool.pass_rate:
-        worst = sorted(part.pool.by_family.items(), key=lambda entry: _lowest_first(entry[1].pass_rate))
-        for name, rate in [("All items", part.pool), *worst]:
-            yield {
-                "family": name,
-                "n": rate.n,
-                "raw": rate.judged,
-                "labels_alone": rate.labels_alone,
-                "combined": rate.pass_rate,
-            }
+    for name, rate in pool_rates(part):
+        yield {
+            "family": name,
+            "n": rate.n,
+            "raw": rate.judged,
+            "labels_alone": rate.labels_alone,
+            "combined": rate.pass_rate,
+        }
 
 
 def role(family: Measures, part: CriterionResult) -> str:

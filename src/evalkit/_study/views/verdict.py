@@ -6,8 +6,7 @@ from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import remarks, shortfall
 from evalkit._views.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
-from evalkit._views.records import cost as cost
-from evalkit._views.records import where as where
+from evalkit._views.records import where
 from evalkit._views.tables import listing, marked
 from evalkit._wording import count, some
 
