@@ -17,7 +17,7 @@ _CHARACTERS = 62
 
 
 @dataclass(frozen=True)
-class Row:
+class Band:
     """An estimate for each series, such as each judge. A `hollow` row decides nothing."""
 
     name: str
@@ -36,10 +36,13 @@ class Row:
         return self.threshold is None or reaches(lowest, self.threshold), lowest
 
 
+Row = Band
+
+
 def intervals(
     description: str,
-    first: Sequence[Row],
-    ranked: Sequence[Row] = (),
+    first: Sequence[Band],
+    ranked: Sequence[Band] = (),
     *,
     axis: str,
     percent: bool = False,
@@ -93,7 +96,7 @@ def intervals(
     )
 
 
-def _name_rows(axes: "Axes", rows: Sequence[Row], height: float) -> None:
+def _name_rows(axes: "Axes", rows: Sequence[Band], height: float) -> None:
     """Each name stands above its row, where it has the whole width."""
     notes = [f" ({row.note})" if row.note else "" for row in rows]
     names = plots.labels([row.name for row in rows], max(_CHARACTERS - max(map(len, notes), default=0), 24))

@@ -38,5 +38,5 @@ def _row(card: Card, point: Point, parts: list[str]) -> list[str | float | None]
         *(found["counts"][name] for name in _COUNTS),
         *(found[name][end] for name, end in _FIGURES.values()),
         *((point.override.by, point.override.reason) if point.override else (None, None)),
-        *(rate and rate.value for rate in map(point.parts.get, parts)),
+        *(rate.value if rate else None for rate in map(point.parts.get, parts)),
     ]

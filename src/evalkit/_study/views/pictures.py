@@ -4,7 +4,7 @@ from evalkit._study.calibration.result import CriterionResult
 from evalkit._study.views.tables import measured, pool_rates, role
 from evalkit._views.blocks import Absent, Plot
 from evalkit._views.heat_map import heat_map
-from evalkit._views.intervals import Row, intervals
+from evalkit._views.intervals import Band, intervals
 from evalkit._views.tables import RATES, limit
 from evalkit._wording import count
 
@@ -37,7 +37,7 @@ def agreement(part: CriterionResult, criterion: str | None) -> Plot | Absent:
         found = {judge: getattr(figures, statistic) for judge, figures in judges.items()}
         if part.ceiling:
             found[_PEOPLE] = getattr(part.ceiling, statistic, None)
-        rows.append(Row(name, found, note, floor or None, hollow=not floor))
+        rows.append(Band(name, found, note, floor or None, hollow=not floor))
     description = "Each judge's agreement with gold, against the thresholds"
     return intervals(
         description, rows, axis="Against gold, with the 95% interval (1 is perfect)", title=criterion
@@ -48,14 +48,14 @@ def families(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     if not (judges := measured(part)):
         return _UNMEASURED
     limits, first = part.thresholds, next(iter(judges.values()))
-    overall = Row("All items", {name: j.alpha for name, j in judges.items()}, threshold=limits.alpha or None)
+    overall = Band("All items", {name: j.alpha for name, j in judges.items()}, threshold=limits.alpha or None)
     rows = []
     for family, group in first.families.items():
         found = {name: j.families[family] for name, j in judges.items() if family in j.families}
         note = f"n = {group.n:,}" + ("" if group.gating else f", {role(group, part)}")
         estimates = {name: measures.alpha for name, measures in found.items()}
         rows.append(
-            Row(family, estimates, note, limits.family_alpha if group.gating else None, not group.gating)
+            Band(family, estimates, note, limits.family_alpha if group.gating else None, not group.gating)
         )
     description = "α by family for each judge, with intervals and the threshold"
     axis = "Krippendorff's α with its 95% interval (0 is chance)"
@@ -66,7 +66,7 @@ def annotators(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     if not part.annotators:
         return Absent("Not shown: no two annotators were compared.")
     rows = [
-        Row(" and ".join(pair.pair), {"": pair.kappa}, f"n = {pair.kappa.n:,}") for pair in part.annotators
+        Band(" and ".join(pair.pair), {"": pair.kappa}, f"n = {pair.kappa.n:,}") for pair in part.annotators
     ]
     axis = "Cohen's κ with its 95% interval (0 is chance)"
     return intervals("κ between each two annotators", [], rows, axis=axis, plural="pairs", title=criterion)
@@ -76,7 +76,7 @@ def pool(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     if not (rates := pool_rates(part)):
         return Absent("Not shown: this calibration has no pass rate of a pool.")
     overall, *rows = (
-        Row(
+        Band(
             name,
             {
                 "combined": rate.pass_rate,

@@ -65,6 +65,7 @@ def _of_judge(name: str, judge: JudgeResult, result: Calibration, criterion: str
         yield f"{name} is undecided: add about {count(judge.more_items or 0, 'item')}."
     elif not judge.is_decided:
         yield f"{judge.detail or name + ' was not measured.'} ({', '.join(judge.reasons)})"
+        yield from (f"Cause: {cause}" for cause in result.causes.get(name, ()))
     else:
         yield from _decision(name, judge, part)
         yield from _habits(judge, part, criterion)
