@@ -168,7 +168,7 @@ class Ledger:
         """The lines of such a file, as `build` makes them. It must raise on what it does not know."""
         try:
             return [*map(build, lines.decode_trusted(self.data(record, name)))]
-        except (TypeError, ValueError):
+        except (KeyError, TypeError, ValueError):
             raise newer(record, f"a key or value in {name}") from None
 
     def add(self, result: R, files: Mapping[str, bytes] | None = None, render: Render | None = None) -> R:

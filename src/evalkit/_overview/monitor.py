@@ -12,7 +12,7 @@ from evalkit._ledger import Ledger, Recorded, lines
 from evalkit._readers import Columns, Role, Source, Table, read_table
 from evalkit._result import TableResult
 from evalkit._suite.outcomes import CaseOutcome, Tally, tally
-from evalkit._suite.score import sample
+from evalkit._suite.publication import sample
 from evalkit._workspace import Location, Workspace
 
 SUITE = "monitor"
@@ -33,7 +33,7 @@ class Signals(NamedTuple):
     cost_usd: float | None
 
 
-class Session(NamedTuple):
+class ScoredSession(NamedTuple):
     session_id: str
     subject: str
     outcome: CaseOutcome
@@ -74,7 +74,7 @@ class Monitoring(Tally, Recorded, TableResult):
     max_tokens: int | None
     max_cost_usd: float | None
     dropped_columns: tuple[str, ...] = ()
-    sessions: SkipValidation[Sequence[Session]] = Field(default=(), exclude=True, repr=False)
+    sessions: SkipValidation[Sequence[ScoredSession]] = Field(default=(), exclude=True, repr=False)
 
     @property
     def _scope(self) -> str:
@@ -84,10 +84,10 @@ class Monitoring(Tally, Recorded, TableResult):
         return (session._asdict() | {"outcome": session.outcome.value} for session in self.sessions)
 
     def with_cases(self, ledger: Ledger) -> "Monitoring":
-        rows = ledger.rows(
-            self.id, _SESSIONS, lambda row: Session(**row | {"outcome": CaseOutcome(row["outcome"])})
-        )
-        return self.model_copy(update={"sessions": rows})
+        def session(row: lines.Line) -> ScoredSession:
+            return ScoredSession(outcome=CaseOutcome(row.pop("outcome")), **row)
+
+        return self.model_copy(update={"sessions": ledger.rows(self.id, _SESSIONS, session)})
 
     def eval_results(self) -> Iterator[EvalResult]:
         for session in self.sessions:
@@ -170,7 +170,7 @@ def monitor(
     for row in sample(ids, sample_size, seed):
         metrics = {name: column[row] for name, column in numbers.items()}
         ending = score(Signals(words[0][row], words[1][row], **metrics), max_tokens, max_cost_usd)
-        sessions.append(Session(ids[row], subjects[row], *ending, metrics))
+        sessions.append(ScoredSession(ids[row], subjects[row], *ending, metrics))
         groups[subjects[row]].append(sessions[-1])
     result = Monitoring(
         **dict(_tally(sessions)),
@@ -216,7 +216,7 @@ def score(
     )
 
 
-def _tally(sessions: Sequence[Session]) -> Tally:
+def _tally(sessions: Sequence[ScoredSession]) -> Tally:
     return tally([session.outcome for session in sessions], [session.score for session in sessions])
 
 

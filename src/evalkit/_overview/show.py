@@ -14,9 +14,9 @@ from evalkit._study.calibration.result import Calibration
 from evalkit._study.items import Pack
 from evalkit._study.registration import Registration
 from evalkit._suite.baseline import Pin
-from evalkit._suite.compare import Comparison
+from evalkit._suite.comparison import Comparison
 from evalkit._suite.override import Override, Overrides
-from evalkit._suite.publish import Publication
+from evalkit._suite.publication import Publication
 from evalkit._suite.results import Gate, Run
 from evalkit._workspace import Location, Workspace
 

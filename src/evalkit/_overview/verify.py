@@ -14,7 +14,7 @@ from evalkit._study.labels import label_files
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
 from evalkit._suite.baseline import Pin
-from evalkit._suite.publish import Publication
+from evalkit._suite.publication import Publication
 from evalkit._wording import count, some
 from evalkit._workspace import Location, Workspace, is_name
 
