@@ -2,7 +2,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 GGUF := .evalkit/smollm2-135m-instruct.gguf
-BENCHMARKS := coverage sequential gate_power drift stats_speed labelling judging trying scoring gate_report growth
+BENCHMARKS := coverage coverage_scales sequential true_rate gate_power drift \
+	stats_speed labelling judging trying drawing scoring gate_report growth
 
 .PHONY: demo test lint reference test-install test-real-model benchmarks
 
@@ -43,5 +44,6 @@ test-real-model: .venv/synced $(GGUF)
 	GGUF=$(GGUF) $(BIN)/pytest -s tests/real_model/check_study.py
 
 benchmarks: .venv/synced
+	$(UV) sync --frozen --all-extras --group benchmarks --python $(PYTHON)
 	$(BIN)/python -m compileall -q src
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import evalkit
 from benchmarks.measuring import HEADER, evalkit_command, medians, ratio_row
+from evalkit._ledger import Ledger
+from evalkit._ledger.folder import RECORD, evidence_in
+from evalkit._workspace import Workspace
 from tests import workspaces as w
 
 GATE = ("gate", "q", "outputs.jsonl", "--subject", "agent", "--no-notebook")
@@ -23,6 +26,22 @@ def with_records(root: Path, size: int) -> Path:
         if count % 100 == 99:
             evalkit.baseline(gate.id, workspace=root)
             count += 1
+    return root
+
+
+def with_judged_gates(root: Path, size: int) -> Path:
+    """Gates whose recorded judge's verdicts stand, so that each later gate has to find them."""
+    w.calibrate(w.study(root))
+    w.suite(root, scorer="llm_judge", judge="judge", study="s")
+    verdicts = [{"case_id": case["case_id"], "judge": "judge", "label": "pass"} for case in w.cases()]
+    w.write_rows(root / "outputs.jsonl", w.outputs())
+    w.write_rows(root / "verdicts.jsonl", verdicts)
+    # Gating them all would take as long as the square of their number, if finding verdicts were slow.
+    gate, ledger = w.gate(root, verdicts=verdicts), Ledger(Workspace(root))
+    files = evidence_in(root / "reports" / gate.id)
+    del files[RECORD]
+    for _ in range(size - len(w.records(root))):
+        ledger.add(gate, files)
     return root
 
 
@@ -50,6 +69,10 @@ def main() -> None:
         for name, arguments in (("gate --no-notebook", GATE), ("status", ("status",))):
             many, few = medians(*(partial(evalkit_command, root, *arguments) for root in roots))
             ratio_row(f"`{name}` with 10,000 records against 10", many, few, 2)
+        roots = [with_judged_gates(Path(folder, f"judged{size}"), size) for size in (10_000, 10)]
+        judged = (*GATE, "--verdicts", "verdicts.jsonl")
+        many, few = medians(*(partial(evalkit_command, root, *judged) for root in roots))
+        ratio_row("The same `gate`, with a recorded judge", many, few, 2)
         studies = [study_files(Path(folder, f"items{size}"), size) for size in (100_000, 10_000)]
         large, small = medians(
             *(partial(whole_study, files, itertools.count()) for files in studies), rounds=3

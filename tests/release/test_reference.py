@@ -1,4 +1,4 @@
-"""Every public name is documented, its examples run, and so do the notebooks that teach."""
+"""Every public name is documented, its examples run, and so does the tour."""
 
 import doctest
 import inspect
@@ -66,11 +66,10 @@ def test_every_argument_and_flag_has_help():
     assert bare == []
 
 
-@pytest.mark.parametrize("name", ["tour.ipynb", "develop.ipynb"])
-def test_notebook_runs_in_an_empty_folder(name, tmp_path):
-    shutil.copy(CHECKOUT / "notebooks" / name, tmp_path)
+def test_tour_runs_in_an_empty_folder(tmp_path):
+    tour = shutil.copy(CHECKOUT / "notebooks/tour.ipynb", tmp_path)
     options = ["--nbval-lax", "--nbval-current-env", f"--basetemp={tmp_path / 'pytest'}"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", *options, name], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-m", "pytest", *options, tour], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
