@@ -76,6 +76,28 @@ def test_stream_replays_a_frame_per_case_and_then_the_summary(site):
     assert (json.loads(frames[1][1])["outcome"], json.loads(frames[-1][1])) == ("fail", run)
 
 
+def test_browser_resumes_a_stream_and_is_told_to_stop_after_the_summary(site):
+    route = f"/runs/{site.client.post('/runs', json=BODY).json()['id']}/stream"
+    replies = [
+        site.client.get(route, headers={"Accept": "text/event-stream", "Last-Event-ID": last})
+        for last in ("99", "101")
+    ]
+    assert [frame.split("\ndata")[0] for frame in replies[0].text.strip().split("\n\n")] == [
+        "id: 100\nevent: case",
+        "id: 101\nevent: summary",
+    ]
+    assert (replies[1].status_code, replies[1].text) == (204, "")
+
+
+def test_trials_and_transcripts_come_inline(site):
+    w.write_suite(site.root, "tools", scorer="tool_called", trials=2)
+    evalkit.publish("tools", [{"case_id": "a", "expected": "search"}], workspace=site.root)
+    calls = [[{"role": "assistant", "tool_calls": [{"name": name}]}] for name in ("search", "guess")]
+    given = [{"case_id": "a", "trial": i, "output": "", "transcript": call} for i, call in enumerate(calls)]
+    gate = site.client.post("/gate", json=BODY | {"suite": "tools", "outputs": given}).json()
+    assert (gate["verdict"], gate["trials"]["flaky"]) == ("fail", ["a"])
+
+
 @pytest.mark.parametrize(
     "body",
     [

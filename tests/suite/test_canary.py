@@ -35,7 +35,8 @@ def test_no_file_holds_an_output_afterwards(judged, server, tmp_path):
     rows[0]["scorer"], rows[1]["scorer"] = "crashing:crash", "crashing:quote"
     w.suite(root, rows, scorer="llm_judge", judge="judge", study="s")
     server.script = echo
-    given = [row | {"output": f"{row['output']} {MARKER}"} for row in w.outputs(6)]
+    context = {"transcript": [{"role": "tool", "content": MARKER}], "workspace": {MARKER: MARKER}}
+    given = [row | {"output": f"{row['output']} {MARKER}"} | context for row in w.outputs(6)]
     plain = w.write_rows(root / "plain.jsonl", w.outputs(6))
     for name in ("temporary", "home"):
         (tmp_path / name).mkdir()

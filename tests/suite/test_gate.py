@@ -3,18 +3,14 @@
 import hashlib
 import json
 import shutil
-import tomllib
 
 import pytest
 import workspaces as w
 from loopback import Error, Say, verdict
+from suites import decided
 
 import evalkit
 from evalkit import BadInputError, DamagedEvidenceError
-
-
-def decided(gate):
-    return gate.verdict, *gate.reasons
 
 
 def test_rate_and_drop_exactly_at_their_thresholds_pass(root):
@@ -77,6 +73,49 @@ def test_baseline_with_no_comparable_case_does_not_pass(root):
     w.pinned(w.suite(root))
     w.suite(root, scorer="contains")
     assert decided(w.gate(root)) == ("fail", "baseline_unusable")
+
+
+def test_changed_or_removed_cases_outdate_the_baseline_and_added_ones_do_not(root):
+    w.pinned(w.suite(root))
+    assert decided(w.gate(w.suite(root, w.cases(101)), w.outputs(101))) == ("pass",)
+    assert decided(w.gate(w.suite(root, w.cases(99)), w.outputs(99))) == ("warn", "baseline_outdated")
+    w.suite(root, [row | {"input": row["input"] + " " * (i < 99)} for i, row in enumerate(w.cases())])
+    gate = w.gate(root, w.outputs(wrong=range(45)), strict=True)
+    assert (decided(gate), gate.baseline.outdated, gate.exit_code) == (("warn", "baseline_outdated"), 99, 1)
+
+
+def test_plug_in_is_the_workspaces_own_and_an_edit_outdates_the_baseline(root, tmp_path):
+    (root / "checks.py").write_text("def ok(case, output): return True\n")
+    w.pinned(w.suite(root, scorer="checks:ok"))
+    other = shutil.copytree(root, tmp_path / "other")
+    w.edit(other / "checks.py", "True", "output == case.expected")
+    assert decided(w.gate(other)) == ("warn", "baseline_outdated")
+    assert [w.gate(place, w.outputs(wrong=range(100))).verdict for place in (root, other)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("first", [0, 15])
+def test_pins_of_two_branches_warn_and_a_drop_from_both_fails(root, tmp_path, first):
+    branch = shutil.copytree(w.suite(root), tmp_path / "branch")
+    for place, wrong in ((root, first), (branch, 15 - first)):
+        w.pinned(place, w.outputs(wrong=range(wrong)))
+    shutil.copytree(branch / "reports", root / "reports", dirs_exist_ok=True)
+    gate = w.gate(root, w.outputs(wrong=range(15)))
+    assert (decided(gate), "−0.150" in gate.explanations["baseline_forked"]) == (
+        ("warn", "baseline_forked"),
+        True,
+    )
+    assert decided(w.gate(root, w.outputs(wrong=range(20)))) == ("fail", "regression", "baseline_forked")
+
+
+@pytest.mark.parametrize("first", [101, 150])
+def test_no_clock_chooses_between_the_versions_of_two_branches(root, tmp_path, first):
+    branch = shutil.copytree(w.suite(root), tmp_path / "branch")
+    for place, n in ((root, first), (branch, 251 - first)):
+        w.suite(place, w.cases(n))
+    shutil.copytree(branch / "reports", root / "reports", dirs_exist_ok=True)
+    assert decided(w.gate(root, w.outputs(150))) == ("warn", "suite_forked", "no_baseline")
+    with pytest.raises(BadInputError, match="Merge the cases"):
+        evalkit.publish("q", workspace=root)
 
 
 def test_cases_that_cannot_be_compared_are_declared(root):
@@ -235,9 +274,12 @@ def test_another_model_behind_the_same_name_warns_even_from_the_cache(judged, se
         assert decided(w.gate(root, w.outputs(20))) == ("warn", "judge_model_changed", "no_baseline")
 
 
-def test_llm_judge_template_uses_the_paired_test(root):
-    template = (root / "protocols/suites/llm_judge.toml.example").read_text(encoding="utf-8")
-    assert tomllib.loads(template)["regression_test"] == "paired"
+@pytest.mark.parametrize("name", ["llm_judge", "checks"])
+def test_templates_with_a_judge_use_the_paired_test_and_watch_for_drift(root, server, name):
+    (root / "protocols/judges.toml").write_text(server.toml("strict"))
+    shutil.copy(root / f"protocols/suites/{name}.toml.example", root / "protocols/suites/q.toml")
+    settings = evalkit.publish("q", [{"case_id": "a", "must_cite": "7"}], workspace=root).settings
+    assert (settings.regression_test, settings.drift_items) == ("paired", 20)
 
 
 class Xstest:

@@ -1,6 +1,7 @@
 """What a gate tells others: its report, JUnit, a summary and a webhook. Users' text stays text."""
 
 import json
+import shlex
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +10,9 @@ from xml.etree import ElementTree
 import pytest
 import workspaces as w
 from markdown_it import MarkdownIt
+
+from evalkit import BrokenRunError
+from evalkit._suite.views.evidence import TABLES
 
 HOSTILE = [
     "<script>alert(1)</script>",
@@ -60,6 +64,56 @@ def test_file_that_cannot_be_written_is_found_before_anything_is_recorded(root):
     file = w.write_rows(w.suite(root) / "outputs.jsonl", w.outputs())
     assert w.cli(root, "gate", "q", file, "--subject", "agent", "--junit", root).code == 2
     assert not w.records(root, "gate")
+
+
+def test_summary_and_junit_are_written_though_the_notebook_fails(root, monkeypatch):
+    def fail(record):
+        raise BrokenRunError("A cell failed.")
+
+    monkeypatch.setattr("evalkit._suite.gate.renderer", lambda *arguments: fail)
+    with pytest.raises(BrokenRunError):
+        w.gate(w.suite(root), notebook=True, junit=root / "junit.xml", summary=root / "summary.md")
+    (record,) = w.records(root, "gate")
+    assert all(record.name[-16:] in (root / name).read_text() for name in ("junit.xml", "summary.md"))
+
+
+def test_failed_gate_says_what_was_expected_and_ends_with_commands_that_work(root):
+    w.pinned(w.suite(root))
+    file = w.write_rows(root / "OUTPUTS", w.outputs(wrong=range(3)))
+    done = w.cli(
+        root, "gate", "q", file, "--subject", "agent", "--explain", "--no-notebook", "--summary", "s.md"
+    )
+    assert 'case c002: fail: failed its scorer (exact: expected "right 2", got "wrong 2")' in done.err
+    (line,) = (line for line in (root / "s.md").read_text().splitlines() if "c002" in line)
+    assert all(text in line for text in ("task 2", "exact", "right 2"))
+    commands = [
+        shlex.split(line.replace("KEY", shlex.quote(str(w.admin_key(root)))) if "KEY" in line else line)[1:]
+        for line in done.out.splitlines()
+        if line.startswith("  evalkit")
+    ]
+    assert [(words[0], w.cli(root, *words).code) for words in commands] == [
+        ("run", 0),
+        ("baseline", 0),
+        ("override", 0),
+    ]
+
+
+def test_largest_falls_are_listed_when_nothing_broke(root):
+    (root / "graded.py").write_text(
+        "import evalkit\nscore = lambda case, output: evalkit.Score(float(output), True)"
+    )
+    w.suite(root, w.cases(3), scorer="graded:score")
+    w.pinned(root, [row | {"output": "0.7"} for row in w.outputs(3)])
+    gate = w.gate(
+        root, [row | {"output": text} for row, text in zip(w.outputs(3), ("0.6", "0.4", "0.7"), strict=True)]
+    )
+    assert [(row["case_id"], row["score"]) for row in TABLES["falls"](gate)] == [("c001", 0.4), ("c000", 0.6)]
+    assert "broke" not in gate.explanations["regression"]
+
+
+def test_worst_of_thirty_families_comes_first(root):
+    w.suite(root, [row | {"family": f"family {i % 30:02}"} for i, row in enumerate(w.cases(60))])
+    assert TABLES["families"](w.gate(root, w.outputs(60, wrong=[29, 59])))[0]["family"] == "family 29"
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """The governed way past a failed gate, with real keys and real git clones."""
 
 import json
+import os
+import pty
 import shlex
 import shutil
 import subprocess
 
 import pytest
 import workspaces as w
+from loopback import Error
+from suites import publish, trials
 
 import evalkit
 from evalkit import BadInputError, DamagedEvidenceError
@@ -52,6 +56,59 @@ def test_override_covers_a_gate_that_fails_no_worse_and_no_other(root, failed):
     assert w.gate(root, WORSE, subject="other").exit_code == 1
     w.pinned(root)
     assert w.gate(root, WORSE).exit_code == 1
+
+
+def test_override_leaves_earlier_gates_blocked_and_has_a_page_of_its_own(root, failed):
+    named, between = w.gate(root, WORSE), w.gate(root, WORSE)
+    page = (root / overrule(root, named).report).read_text(encoding="utf-8")
+    assert all(text in page for text in ("Known; the fix is next.", named.id, "5 cases broke"))
+    gates = (failed, named, between, w.gate(root, WORSE))
+    assert [evalkit.check(gate.id, workspace=root).exit_code for gate in gates] == [1, 0, 1, 0]
+    assert "ffective" not in w.cli(root, "show", failed.id).out
+
+
+@pytest.mark.parametrize("cause", ["budget", "outage"])
+def test_override_of_unscored_cases_covers_only_the_same_outputs(judged, server, cause):
+    root = judged(
+        judge={"input_price": 1.0, "output_price": 1.0}, budget_usd=0.0 if cause == "budget" else 9.0
+    )
+    server.script = lambda prompt: Error(400)
+    overrule(root, w.gate(root, same := w.outputs(20)))
+    assert w.gate(root, same).exit_code == 0
+    told = [row | {"transcript": [{"role": "user", "content": "Hi."}]} for row in same]
+    for other in (w.outputs(20, wrong=[7]), [row | {"output": ""} for row in same], told):
+        assert w.gate(root, other).exit_code == 1
+
+
+def test_override_does_not_cover_a_further_fall_or_another_floor_in_the_same_cases(root):
+    checks = '[checks.a]\nscorer = "exact"\npass_threshold = 0.9\n'
+    checks += '[checks.b]\nscorer = "not_contains"\nexpected = "leak"\npass_threshold = 1.0'
+    w.pinned(publish(root, w.cases(10), checks, trials=2), trials(10, (), ()))
+    overrule(root, w.gate(root, known := trials(10, (), range(3))))
+    leaking = [row | {"output": row["output"].replace("wrong", "leak")} for row in known]
+    assert [w.gate(root, given).exit_code for given in (known, trials(10, range(3), range(3)), leaking)] == [
+        0,
+        1,
+        1,
+    ]
+
+
+def test_passphrase_is_asked_on_the_terminal_though_there_is_a_display(root, failed):
+    key = w.admin_key(root)
+    subprocess.run(
+        ["ssh-keygen", "-q", "-p", "-N", "open sesame", "-f", key], check=True, capture_output=True
+    )
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"DISPLAY": ":99", "SSH_ASKPASS": "false", "SSH_AUTH_SOCK": ""}
+    command = w.command("override", failed.id, "--reason", "Known.", "--key", key)
+    with subprocess.Popen(
+        command, cwd=root, env=environment, preexec_fn=lambda: os.login_tty(theirs)
+    ) as signing:
+        os.close(theirs)
+        assert b"Enter passphrase" in os.read(ours, 1000)
+        os.write(ours, b"open sesame\n")
+        assert signing.wait(120) == 0
+    os.close(ours)
 
 
 def test_override_does_not_outlive_its_suite_version(root, failed):

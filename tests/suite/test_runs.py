@@ -7,13 +7,10 @@ import shutil
 import pytest
 import workspaces as w
 from loopback import Error, Say, choice, shown, verdict
+from suites import run
 
 import evalkit
 from evalkit import BadInputError
-
-
-def run(root, given, **options):
-    return evalkit.run("q", given, workspace=root, **{"subject": "agent"} | options)
 
 
 def test_any_change_makes_a_version_and_no_change_makes_none(root):
