@@ -1,5 +1,6 @@
-"""`run` on many `exact` cases against a bare loop, and a pattern that makes `re` backtrack."""
+"""`run` with one scorer and with three checks against a bare loop, and a pattern that backtracks."""
 
+import json
 import runpy
 import subprocess
 import sys
@@ -23,6 +24,37 @@ with open(folder / "outputs.jsonl") as outputs, open(folder / "results.jsonl", "
         digest = hashlib.sha256(row["output"].encode()).hexdigest()
         results.write(json.dumps({"case_id": row["case_id"], "passed": passed, "sha256": digest}) + "\\n")
 """
+CHECKS = """
+[checks.valid]
+scorer = "json_valid"
+[checks.cites]
+scorer = "contains"
+column = "must_cite"
+[checks.polite]
+scorer = "not_contains"
+expected = "sorry"
+"""
+BARE_CHECKS = """
+import hashlib, json, pathlib
+
+def is_json(text):
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+folder = pathlib.Path(__file__).parent
+with open(folder / "cases.jsonl") as cases:
+    must_cite = {case["case_id"]: case["must_cite"] for case in map(json.loads, cases)}
+with open(folder / "outputs.jsonl") as outputs, open(folder / "results.jsonl", "w") as results:
+    for row in map(json.loads, outputs):
+        key, output = row["case_id"], row["output"]
+        digest = hashlib.sha256(output.encode()).hexdigest()
+        checks = dict(valid=is_json(output), cites=must_cite[key] in output, polite="sorry" not in output)
+        line = {"case_id": key, "passed": all(checks.values()), "checks": checks, "sha256": digest}
+        results.write(json.dumps(line) + "\\n")
+"""
 # A process's peak memory starts from its parent's, so a small process starts the command.
 PEAK = """
 import resource, subprocess, sys
@@ -40,6 +72,43 @@ def suite(root: Path, size: int) -> Path:
     return root
 
 
+def suite_of_checks(root: Path, size: int) -> Path:
+    evalkit.init(root)
+    (root / "protocols/suites/q.toml").write_text(
+        f"pass_threshold = 0.5\nregression_threshold = 0.02\n{CHECKS}"
+    )
+    cases = ({"case_id": f"c{i}", "input": f"task {i}", "must_cite": f"order {i}"} for i in range(size))
+    evalkit.publish("q", w.write_rows(root / "cases.jsonl", cases), workspace=root)
+    replies = (
+        json.dumps({"reply": f"Your order {i} has shipped." if i % 10 else "sorry"}) for i in range(size)
+    )
+    w.write_rows(
+        root / "outputs.jsonl", ({"case_id": f"c{i}", "output": text} for i, text in enumerate(replies))
+    )
+    (root / "bare.py").write_text(BARE_CHECKS)
+    return root
+
+
+def peak_memory(root: Path) -> int:
+    return int(subprocess.check_output([sys.executable, "-c", PEAK, *w.command(*RUN)], cwd=root))
+
+
+def measure(what: str, small: Path, large: Path, most: float) -> None:
+    ours, bare = medians(lambda: run(small), lambda: runpy.run_path(str(small / "bare.py")))
+    ratio_row(f"`run` on {SMALL:,} {what} against a bare loop, in Python", ours, bare, most)
+    ours, bare, many = medians(
+        lambda: evalkit_command(small, *RUN),
+        lambda: subprocess.run([sys.executable, small / "bare.py"], check=True),
+        lambda: evalkit_command(large, *RUN),
+        rounds=3,
+    )
+    ratio_row("The same as whole commands", ours, bare, 4)
+    ratio_row(f"The command on {LARGE:,} cases against {SMALL:,}", many, ours, 12)
+    less, peak = peak_memory(small), peak_memory(large)
+    figure = f"{peak / 1e9:.2f} GB, {peak / less:.1f}× as much"
+    row("Its peak memory", figure, "< 2 GB, ≤ 10×", peak < min(2e9, 10 * less))
+
+
 def run(root: Path) -> None:
     evalkit.run("q", root / "outputs.jsonl", subject="agent", workspace=root)
 
@@ -48,19 +117,9 @@ def main() -> None:
     print(HEADER)
     with tempfile.TemporaryDirectory() as folder:
         small, large = (suite(Path(folder, str(size)), size) for size in (SMALL, LARGE))
-        what = f"`run` on {SMALL:,} `exact` cases against a bare loop"
-        ours, bare = medians(lambda: run(small), lambda: runpy.run_path(str(small / "bare.py")))
-        ratio_row(f"{what}, in Python", ours, bare, 4)
-        ours, bare, many = medians(
-            lambda: evalkit_command(small, *RUN),
-            lambda: subprocess.run([sys.executable, small / "bare.py"], check=True),
-            lambda: evalkit_command(large, *RUN),
-            rounds=3,
-        )
-        ratio_row("The same as whole commands", ours, bare, 4)
-        ratio_row(f"The command on {LARGE:,} cases against {SMALL:,}", many, ours, 12)
-        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *w.command(*RUN)], cwd=large))
-        row("Its peak memory", f"{peak / 1e9:.2f} GB", "< 2 GB", peak < 2e9)
+        measure("`exact` cases", small, large, 4)
+        checked = (suite_of_checks(Path(folder, f"checks {size}"), size) for size in (SMALL, LARGE))
+        measure("cases with three rule checks", *checked, 2)
 
         w.suite(small, [{"case_id": "a", "expected": "(a+)+$"}], scorer="regex")
         w.write_rows(small / "outputs.jsonl", [{"case_id": "a", "output": "a" * 100_000 + "b"}])

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,6 +13,7 @@ from evalkit._errors import BadInputError
 from evalkit._ledger import Ledger, Recorded, lines
 from evalkit._readers import read_toml
 from evalkit._result import TableResult
+from evalkit._suite.bulk import in_bulk
 from evalkit._suite.outcomes import CASES
 from evalkit._suite.settings import CheckSettings, SuiteSettings
 from evalkit._workspace import Workspace
@@ -76,18 +77,24 @@ class Publication(Recorded, TableResult):
         return ({**cells, **asdict(case)} for case, cells in zip(self.cases, self.cells, strict=True))
 
     def with_cases(self, ledger: Ledger) -> Self:
-        return self.holding(lines.decode_trusted(ledger.data(self.id, CASES)))
+        return self._with(lambda build: ledger.rows(self.id, CASES, build))
 
     def holding(self, rows: Iterable[lines.Line]) -> Self:
-        default, cases, fingerprints, cells = self.settings.scorer, [], [], []
-        none: Mapping[str, str] = {}
-        for row in rows:
-            get = row.get
-            fingerprints.append(get("fingerprint"))
-            cells.append(get("cells", none))
-            described = get("scorer", default), get("family"), get("cluster"), tuple(get("expected_any", ()))
-            cases.append(Case(row["case_id"], get("input"), get("expected"), *described))
-        return self.model_copy(update={"cases": cases, "fingerprints": fingerprints, "cells": cells})
+        return self._with(lambda build: [build(dict(row)) for row in rows])
+
+    @in_bulk()
+    def _with(self, read: Callable[[Callable[[lines.Line], Case]], list[Case]]) -> Self:
+        default, none, fingerprints, cells = self.settings.scorer, dict[str, str](), [], []
+
+        def build(row: lines.Line) -> Case:
+            fingerprints.append(row.pop("fingerprint", ""))
+            cells.append(row.pop("cells", none))
+            row.setdefault("scorer", default)
+            if "expected_any" in row:
+                row["expected_any"] = tuple(row["expected_any"])
+            return Case(**row)
+
+        return self.model_copy(update={"cases": read(build), "fingerprints": fingerprints, "cells": cells})
 
     def column(self, name: str) -> list[str | None]:
         if name in ("input", "expected", "family", "cluster"):

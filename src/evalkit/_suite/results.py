@@ -152,7 +152,7 @@ class Run(Measured):
         The judged cases' rate, allowing for the judge's errors. `corrected_pass_rate_note` says what it
         assumes, or why it is withheld.
     cases : sequence of named tuples
-        Each case's `case_id`, `outcome`, `score` and `label`.
+        Each case's `case_id`, `outcome`, `score` and `label`. For a DataFrame of them, call `to_frame()`.
     rows : DataFrame
         A row for each case, trial and check.
 

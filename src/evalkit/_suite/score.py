@@ -10,6 +10,7 @@ from evalkit._item_view import ItemView
 from evalkit._ledger import Ledger
 from evalkit._plugins import Plugin, PluginError
 from evalkit._suite import rows
+from evalkit._suite.bulk import in_bulk
 from evalkit._suite.first_verdicts import FirstVerdicts
 from evalkit._suite.judge import SuiteJudge
 from evalkit._suite.outcomes import FAILING, CaseOutcome, CaseResult
@@ -125,6 +126,7 @@ class Scoring:
         for slot, ending in endings.items():
             self.endings[name][slot] = ending
 
+    @in_bulk()
     def scored(self) -> Scored:
         settings, given, names = self.suite.settings, self.submission, [*self.endings]
 
@@ -133,21 +135,39 @@ class Scoring:
             checks = {name: ending for name, ending in zip(names, endings, strict=True) if ending}
             return checks, rows.of_trial(checks, named=bool(settings.checks))
 
-        of_case, by_slot = cache(rows.of_case), list(zip(*self.endings.values(), strict=True))
-        found = Scored([self.suite.cases[place] for place in self.places], [], [])
-        plain = not (settings.checks or settings.trials or given.contexts)
-        for place, case in zip(self.places, found.cases, strict=True):
-            endings = []
-            for slot in given.slots(place):
-                checks, ending = of_trial(by_slot[slot])
-                endings.append(ending)
-                if not plain:
-                    hashes = given.hashes[slot], given.context_hashes.get(slot)
-                    found.trials.append(Trial(case.case_id, given.numbers[slot], *hashes, checks))
-            digest = given.hashes[place] if given.trials == 1 else None
-            ending = endings[0] if given.trials == 1 else of_case(tuple(endings), settings.pass_on)
-            found.results.append(CaseResult(case.case_id, *ending, digest, self.fingerprints[place]))
-        return found
+        cases, each = [self.suite.cases[place] for place in self.places], given.trials
+        slots = self.places if each == 1 else [slot for place in self.places for slot in given.slots(place)]
+        found = list(
+            map(
+                of_trial,
+                zip(*([column[slot] for slot in slots] for column in self.endings.values()), strict=True),
+            )
+        )
+        endings, trials = [ending for _, ending in found], []
+        if each > 1:
+            of_case = cache(rows.of_case)
+            endings = [
+                of_case(tuple(endings[i : i + each]), settings.pass_on) for i in range(0, len(slots), each)
+            ]
+        results = [
+            CaseResult(
+                case.case_id, *ending, given.hashes[place] if each == 1 else None, self.fingerprints[place]
+            )
+            for case, place, ending in zip(cases, self.places, endings, strict=True)
+        ]
+        if settings.checks or settings.trials or given.contexts:
+            numbers, hashes, contexts = given.numbers, given.hashes, given.context_hashes
+            trials = [
+                Trial(
+                    self.suite.cases[slot // each].case_id,
+                    numbers[slot],
+                    hashes[slot],
+                    contexts.get(slot),
+                    checks,
+                )
+                for slot, (checks, _) in zip(slots, found, strict=True)
+            ]
+        return Scored(cases, results, trials)
 
     def explanations(self) -> Iterator[str]:
         """For each row that did not pass, why, and what was expected against what it got."""

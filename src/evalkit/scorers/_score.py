@@ -68,6 +68,17 @@ class Score:
 class Scorer(Protocol):
     """Any function of this shape can score a suite, under the name `module:function`.
 
+    Parameters
+    ----------
+    case : Case
+        What the suite holds of the case.
+    output : str
+        The text to score.
+
+    Returns
+    -------
+    bool or Score
+
     Examples
     --------
     >>> def brief(case: evalkit.Case, output: str) -> bool:

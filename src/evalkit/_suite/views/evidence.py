@@ -14,12 +14,11 @@ from evalkit._suite.views.verdict import about, facts, set_aside, verdict
 from evalkit._views.blocks import Absent, Banner, Block, Command, Folded, Heading, Listing, Text, Tone, view
 from evalkit._views.numbers import interval
 from evalkit._views.records import cost, where
-from evalkit._views.tables import MOST_ROWS, Table, limit, listing
+from evalkit._views.tables import Table, listing
 from evalkit._wording import count, some
 
 __all__ = ["SECTIONS", "TABLES", "rates_plot", "summary"]
 
-_LONGEST_TEXT = 160
 _MENDED_BY_A_PIN = {"regression", "inconclusive_regression", "pass_rate_fell"}
 _MENDED_BY_A_PIN |= {"baseline_unusable", "baseline_outdated", "baseline_forked"}
 
@@ -85,17 +84,7 @@ def _listed(found: Mapping[str, object]) -> Listing:
 
 
 def _shown(table: Table, otherwise: str = "There are none.") -> list[Block]:
-    def cell(name: str, value: object) -> object:
-        if isinstance(value, float):
-            return limit(value, percent=True) if name == "threshold" else round(value, 4)
-        is_long = name in ("input", "expected") and len(str(value)) > _LONGEST_TEXT
-        return f"{str(value)[: _LONGEST_TEXT - 1]}…" if is_long else value
-
-    # Under its own name, a threshold would be taken for that of a column `estimate`.
-    rows = [
-        {"floor" if k == "threshold" else k: cell(k, v) for k, v in row.items()} for row in table[:MOST_ROWS]
-    ]
-    return listing(rows, len(table)) if table else [Absent(otherwise)]
+    return listing(table) if table else [Absent(otherwise)]
 
 
 def figures(gate: Gate) -> list[Block]:
@@ -149,12 +138,8 @@ def checks(result: Measured) -> list[Block]:
 def trials(gate: Gate) -> list[Block]:
     if not (found := gate.trials):
         return [Absent("Each case has one trial.")]
-    rows = [
-        [k, *(interval(one[k], percent=True) for one in (found.pass_all, found.pass_any))]
-        for k in found.pass_all
-    ]
     flaky = f"{count(len(found.flaky), 'case')} both passed and failed: {some(found.flaky, 30)}."
-    return [Listing(["k", "All k trials pass (pass^k)", "Any of k passes (pass@k)"], rows), Text(flaky)]
+    return [*listing(tables.trials(gate)), Text(flaky)]
 
 
 def families(gate: Gate) -> list[Block]:
