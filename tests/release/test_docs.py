@@ -12,9 +12,11 @@ import sys
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 import workspaces as w
 import yaml
+from loopback import Loopback, shown, verdict
 
 import evalkit
 from evalkit._suite.rules import GateReason
@@ -89,6 +91,49 @@ def test_ci_jobs_pass_the_baseline_and_fail_the_candidate(example, tmp_path, out
             == code
         )
     assert len(w.records(example, "gate")) == 2
+
+
+def test_ci_jobs_refuse_a_change_that_loosens_the_gate(example, tmp_path):
+    github, gitlab = map(yaml.safe_load, blocks(CHECKOUT / "docs/gate.md", "yaml"))
+    assert '--base "$BASE"' in str(github["jobs"]["gate"]["steps"])
+    assert "--base" in str(gitlab["gate"]["script"])
+    w.write_suite(example, "support", scorer="contains", pass_threshold=0.1, regression_threshold=0.9)
+    evalkit.publish("support")
+    w.commit(example)
+    options = {"subject": "support-agent", "base": github["jobs"]["gate"]["env"]["BASE"], "notebook": False}
+    assert evalkit.gate("support", "example/candidate.csv", **options).reasons == ("rules_weakened",)
+
+
+def test_pytest_recipe_passes_the_baseline_and_fails_the_candidate(example):
+    exec(*blocks(CHECKOUT / "docs/gate.md", "python"), recipe := {})
+
+    def agent(name):
+        outputs = pd.read_csv("example/cases.csv").merge(pd.read_csv(f"example/{name}.csv"), on="case_id")
+        return dict(zip(outputs["input"], outputs["output"], strict=True)).get
+
+    recipe["test_agent_passes_its_gate"](agent("baseline"))
+    with pytest.raises(AssertionError, match="The mean score fell"):
+        recipe["test_agent_passes_its_gate"](agent("candidate"))
+
+
+def test_nightly_recipe_pushes_a_revoked_standing(root, tmp_path):
+    (job,) = map(yaml.safe_load, blocks(CHECKOUT / "docs/gate.md", "yml"))
+    steps = {step.get("name"): step.get("run") for step in job["jobs"]["recheck"]["steps"]}
+    with Loopback(lambda prompt: verdict(int(shown(prompt).split()[1]) % 2 == 0)) as server:
+        evalkit.calibrate("s", notebook=False, workspace=w.study(root, judges_toml=server.toml("judge")))
+        w.commit(w.suite(root, scorer="llm_judge", judge="judge", study="s"))
+        w.git(root, "config", "receive.denyCurrentBranch", "updateInstead")
+        w.git(tmp_path, "clone", root, "ci")
+        server.script = lambda prompt: verdict(True)
+        assert w.cli(tmp_path / "ci", *shlex.split(steps["Recheck"].replace("$STUDY", "s"))[1:]).code == 1
+        subprocess.run(["bash", "-ec", steps["Commit"]], cwd=tmp_path / "ci", check=True)
+        assert "judge_below_target" in w.gate(root).reasons
+
+
+def test_checks_that_the_manual_shows_can_be_published(root):
+    (root / "protocols/judges.toml").write_text(w.JUDGES.replace("[judge]", "[strict]"))
+    (root / "protocols/suites/q.toml").write_text(*blocks(CHECKOUT / "docs/suites.md", "toml"))
+    assert evalkit.publish("q", [{"case_id": "a", "must_cite": "7"}], workspace=root).n == 1
 
 
 def test_protocol_and_judge_that_the_manual_shows_can_be_registered(root):
