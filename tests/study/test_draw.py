@@ -100,6 +100,13 @@ def test_verdict_with_no_label_leaves_the_true_rate_undefined(root):
     assert "No label stands for 1 item" in " ".join(result.limitations)
 
 
+def test_sequential_study_ends_when_its_pool_is_used_up(root):
+    registered(root, tables='[thresholds]\ndecide_on = "sequential"\nmax_items = 300')
+    draw(root, 30, POOL[:30], VERDICTS[:30])
+    label(root, SAID | {"t001": False})
+    assert w.calibrate(root, VERDICTS).outcome == "not_graduated"
+
+
 def test_live_judge_is_asked_once_about_the_pool(root):
     with Loopback(lambda prompt: verdict(int(shown(prompt).split()[1]) % 10 > 0)) as server:
         draw(registered(root, server.toml("judge")), 20, POOL[:60], None)

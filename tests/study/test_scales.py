@@ -126,6 +126,24 @@ def test_one_criterion_without_its_labels_voids_the_study(root):
     assert '"value"' not in json.dumps(result.to_dict())
 
 
+def test_line_that_stops_on_one_criterion_revokes_the_others(root):
+    rows = given(RATINGS, criterion="tone") + given(w.truth(), criterion="right")
+    odds = [row | {"judge": "check"} | ({"label": 1} if row["criterion"] == "tone" else {}) for row in rows]
+    assert w.calibrate(two_criteria(root, keys='verifier = "check"'), rows + odds).outcome == "stop_the_line"
+    criteria = evalkit.status(workspace=root).studies["s"].criteria
+    assert {one.judges["judge"].standing for one in criteria.values()} == {"revoked"}
+
+
+def test_recheck_sees_a_shift_that_the_tolerance_would_hide(root):
+    def rating(step):
+        return lambda prompt: json.dumps({"rating": min(int(shown(prompt).split()[1]) % 5 + 1 + step, 5)})
+
+    with Loopback(rating(0)) as server:
+        w.calibrate(w.study(root, keys=FIVE, gold=RATINGS, judges_toml=server.toml("judge")), [])
+        server.script = rating(1)
+        assert w.calibrate(root, [], recheck=True).judges["judge"].reasons == ("judge_drifted",)
+
+
 def test_live_judge_serves_one_criterion(root):
     def rate(prompt):
         return json.dumps({"analysis": "-", "reason": "-", "rating": int(shown(prompt).split()[1]) % 5 + 1})
@@ -136,7 +154,9 @@ def test_live_judge_serves_one_criterion(root):
         two_criteria(root, judges_toml=w.JUDGES + server.toml("live"))
         with pytest.raises(BadInputError, match="No criterion is named"):
             w.calibrate(root, [], judges="live")
-        result = w.calibrate(root, given(w.truth(), criterion="right"), judges="live", criterion="tone")
+        alone = w.calibrate(root, [], judges="live", criterion="tone")
+        assert (alone.outcome, list(alone.criteria)) == ("undecided", ["tone"])
+        result = w.calibrate(root, given(w.truth(), criterion="right"), judges="judge", criterion="right")
     assert (result.outcome, result.criteria["tone"].judges["live"].exact.k) == ("graduated", 40)
 
 
@@ -178,7 +198,7 @@ def test_wide_table_has_a_column_for_each_annotator(root):
     w.study(root, labelled=False)
     rows = [{"id": "t000", "note": "x", "A": "pass", "b": "fail"}, {"id": "t001", "A": "", "b": "fail"}]
     with pytest.raises(BadInputError, match='"c" holds labels'):
-        evalkit.import_labels("s", [row | {"c": "pass"} for row in rows], workspace=root)
+        evalkit.import_labels("s", [row | {"c": "Yes"} for row in rows], workspace=root)
     assert evalkit.import_labels("s", rows, workspace=root).added == 3
     labels = evalkit.study("s", workspace=root).labels
     assert sorted(zip(labels.task_id, labels.annotator, labels.label, strict=True)) == [

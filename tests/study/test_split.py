@@ -52,6 +52,15 @@ def test_cluster_stays_whole_and_nothing_moves_an_item(root):
     assert set(evalkit.study("s", workspace=root).items.groupby("cluster").size()) == {5}
 
 
+def test_copy_of_a_dev_item_cannot_enter_the_holdout(root):
+    tried = dev(split(root))
+    copies = [
+        item | {"task_id": f"copy of {item['task_id']}"} for item in w.items(100) if item["task_id"] in tried
+    ]
+    evalkit.pack("s", copies, workspace=root)
+    assert len(dev(root)) == 2 * len(tried)
+
+
 def test_looking_shows_no_holdout_and_no_verdict_before_a_calibration_has(root):
     tried = dev(split(root))
     assert w.calibrate(root, w.verdicts(GOLD)[:50]).outcome == "void"

@@ -34,7 +34,7 @@ class Preference(Scale):
     @property
     def buttons(self) -> tuple[Button, ...]:
         """For output A on the left."""
-        return Button("a", "Left", "1"), Button("b", "Right", "2"), Button("tie", "Tie", "t")
+        return Button("a", "Left", "1"), Button("b", "Right", "2"), Button("tie", "Tie", "3")
 
     @property
     def question(self) -> Question:

@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+from evalkit._readers.cells import CellError
 
 if TYPE_CHECKING:
     from evalkit.stats import Estimate
@@ -56,6 +59,11 @@ class Scale(ABC):
     @property
     @abstractmethod
     def question(self) -> Question: ...
+
+    def has(self, word: str) -> bool:
+        with suppress(CellError):
+            return self.parse(word) in self.points
+        return False
 
     @property
     def written(self) -> str | tuple[Point, ...]:

@@ -133,10 +133,11 @@ def _cells(study: Study, table: Table) -> Iterator[tuple[int, str | None, str | 
             f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). Name it in '
             "the header, give its name with --column label=NAME, or name a column after each annotator."
         )
-    labels = {word for column in wide for word in table.words(column)} - {None}
-    for column in {*table.names} - {*wide, "task_id", "criterion"}:
+    scales = [criterion.scale for criterion in study.protocol.by_criterion.values()]
+    for column in sorted({*table.names} - {*wide, "task_id", "criterion"}):
         # A misspelt annotator's labels must not be lost.
-        if (words := {*table.words(column)} - {None}) and words <= labels:
+        words = [word for word in table.words(column) if word]
+        if 2 * sum(any(scale.has(word) for scale in scales) for word in words) > len(words):
             raise BadInputError(
                 f"{table.name}: column {quoted(column)} holds labels, but is no registered annotator. "
                 f"Rename it to one of {some(registered.values(), 20)}, or remove it."

@@ -131,9 +131,11 @@ class Study:
 
     @cached_property
     def dev(self) -> set[str]:
-        """The items on which judges may be developed. Without a split there are none."""
+        """The items on which judges may be developed, with any copies of them under other ids."""
         items = self.items if self.protocol.dev_share else {}
-        return {task_id for task_id, item in items.items() if self.in_dev(task_id, item.cluster)}
+        shown = {key: key if item.is_blank else item.digest() for key, item in items.items()}
+        tried = {shown[key] for key, item in items.items() if self.in_dev(key, item.cluster)}
+        return {key for key in items if shown[key] in tried}
 
     @cached_property
     def holdout(self) -> set[str]:

@@ -118,11 +118,5 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     for stratum, planned in study.protocol.strata.items():
         if strata[stratum] < planned:
             yield f"Shortfall: stratum {stratum} has {strata[stratum]:,} of the {planned:,} items planned."
-    tried = {study.items[key].digest() for key in study.dev if not study.items[key].is_blank}
-    if tried and (copies := [key for key in measured if study.items[key].digest() in tried]):
-        yield (
-            f"{count(len(copies), 'hold-out item')} also stood in the dev share under another id, so a judge "
-            f"may have been fitted to them: {some(copies)}. Give copies one cluster."
-        )
     if rivals := {task_id for task_id, _ in study.rivals}:
         yield f"Another branch packed other text as {some(rivals)}. Labels given to that text are left out."

@@ -20,6 +20,7 @@ from evalkit._study.calibration.rules import Outcome, Reason, study_outcome
 from evalkit._study.calibration.statistics import Graded
 from evalkit._study.calibration.verdicts import Verdicts, lacking, read_verdicts, require_credential
 from evalkit._study.criterion import Criterion
+from evalkit._study.thresholds import FEWEST_ITEMS
 from evalkit._wording import some
 from evalkit.stats._estimate import reaches
 
@@ -210,7 +211,11 @@ class Measurement:
         verdicts.tolerate()
         rows = self._graded({key: kept.verdict for key, kept in verdicts.kept.items()})
         shares = pool.family_shares(self.study, most) if (most := self.thresholds.max_items) else None
-        fields |= statistics.measure_judge(self.criterion.scale, rows, self.thresholds, shares)
+        thresholds = self.thresholds
+        if most and self.study.draw and len(self.study.drawn) == self.study.draw.n:
+            # The pool is used up, so this look is the last.
+            thresholds = thresholds.model_copy(update={"max_items": min(most, max(len(rows), FEWEST_ITEMS))})
+        fields |= statistics.measure_judge(self.criterion.scale, rows, thresholds, shares)
         if fields["outcome"] is not Outcome.UNDECIDED:
             fields["alt_test"] = self._ratings.alt_test({row.item.task_id: row.verdict.point for row in rows})
         return fields

@@ -67,7 +67,10 @@ def _asked_again(
     grading = grade(judge, views, cache=study.workspace.cache, scale=scale, fresh=True, keep_reasons=True)
     again = dict(zip((item.task_id for item, _, _ in graded), grading.verdicts, strict=True))
     faults = {key: verdict for key, verdict in again.items() if verdict.fault}
-    drift = drifted(graded, {key: verdict.point for key, verdict in again.items()}, scale)
+    # The tolerance would hide a shift of one step, which a gate's `min_rating` does not forgive.
+    points, cuts = {key: one.point for key, one in again.items()}, scale.points[1:] if scale.ordered else ()
+    tests = [drifted(graded, points, scale, cut) for cut in (None, *cuts)]
+    drift = min(tests, key=lambda test: (not test.drifted, test.steady))
     recheck = Recheck.model_validate(drift._asdict())
     fields: dict[str, object] = {"recheck": recheck, "usage": grading.usage}
     if recheck.drifted or found.rank is Rank.REVOKED:

@@ -28,6 +28,7 @@ from evalkit._study.calibration.standing import line_stopped
 from evalkit._study.items import DIGESTS, READERS
 from evalkit._study.protocol import Person, require_one_criterion_each
 from evalkit._study.study import Study
+from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
 
 _SOFTWARE = ("evalkit-workbench", "numpy", "scipy", "statsmodels", "krippendorff", "papermill")
@@ -62,7 +63,7 @@ def calibrate(
     agreement, kappa
         Raise this floor. A judge that misses it loses its standing until it is calibrated again.
     criterion
-        With several criteria, the one that the named judges serve. The others keep their own.
+        With several criteria, the one that the named judges serve. The others get no new judge.
     recheck
         Ask the calibrated live judges everything again, and revoke the standing of one that has drifted.
     notebook
@@ -118,7 +119,7 @@ def record_calibration(
             parts, rows = rechecked(history, names, criterion)
         packs = [pack.id for pack in study.ledger.heads(study.packs)]
         parents = tuple(sorted({study.registration.id, *history.relied_on, *packs}))
-        result = _whole(study, parts).model_copy(
+        result = _whole(study, parts, recheck=recheck).model_copy(
             update={"at": history.now, "parents": parents, "is_recheck": recheck, "causes": history.causes}
         )
         # A record vouches for no evidence that is known to have changed.
@@ -138,7 +139,7 @@ def record_calibration(
 def _judges(
     study: Study, names: Sequence[str], criterion: str | None
 ) -> dict[str | None, dict[str, JudgeSettings]]:
-    """Each criterion's: those named that serve it, or else its own."""
+    """Each criterion's: those named that serve it, or else those that have faced its gold, to spend no look."""
     protocol, known = study.protocol, load_judges(study.workspace.judges)
     served = {}
     for name in names:
@@ -148,11 +149,17 @@ def _judges(
             served[name] = [protocol.criterion(criterion).name]
     if criterion and not names:
         raise BadInputError("--criterion says which criterion a judge serves. Name the judge with --judge.")
-    chosen = {
-        key: [name for name in names if key in served[name] or not served[name]] or one.judges
-        for key, one in protocol.by_criterion.items()
-    }
-    judges = {key: {name: protocol.admit(name, known) for name in found} for key, found in chosen.items()}
+    judges = {}
+    for key, one in protocol.by_criterion.items():
+        chosen = [name for name in names if key in served[name] or not served[name]] if names else one.judges
+        parts = [c.by_criterion[key] for c in study.calibrations if key in c.by_criterion and not chosen]
+        faced = [
+            (n, j.identity) for part in parts for n, j in part.judges.items() if j.outcome is not Outcome.VOID
+        ]
+        if chosen := chosen or [
+            name for name, was in faced if name in known and known[name].identity() == was
+        ]:
+            judges[key] = {name: protocol.admit(name, known) for name in chosen}
     require_one_criterion_each(judges)
     for judge in (judge for found in judges.values() for judge in found.values()):
         study.require_blind(judge)
@@ -169,7 +176,7 @@ def _measured(
     if not study.labelling_began:
         study.require_items()
     found, criteria = obstacles(study), study.protocol.by_criterion
-    steps = [Measurement(history, one, judges[name], floors) for name, one in criteria.items()]
+    steps = [Measurement(history, criteria[name], found, floors) for name, found in judges.items()]
     check_criteria(tables, criteria)
     for step in steps if Reason.EVIDENCE_CHANGED not in found else ():
         step.take(tables)
@@ -181,7 +188,7 @@ def _measured(
     return parts, [] if found else [row for step in steps for row in step.rows()]
 
 
-def _whole(study: Study, parts: Mapping[str | None, CriterionResult]) -> Calibration:
+def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck: bool) -> Calibration:
     """A study graduates when every criterion has a graduate."""
     first, outcomes = next(iter(parts.values())), {part.outcome for part in parts.values()}
     fields = dict(first)
@@ -195,6 +202,9 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult]) -> Calibra
                 if outcomes == {Outcome.GRADUATED, Outcome.UNDECIDED}
                 else Outcome.NOT_GRADUATED
             )
+        if not recheck and (waiting := study.protocol.criteria.keys() - parts.keys()):
+            outcome = Outcome.UNDECIDED if outcome is Outcome.GRADUATED else outcome
+            shared.append(f"No judge has been calibrated on {some(waiting)} yet.")
         fields = {
             "question": " ".join(part.question for part in parts.values()),
             "outcome": outcome,

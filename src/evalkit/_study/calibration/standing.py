@@ -81,7 +81,7 @@ def standing(ledger: Ledger, study: str, identity: Identity, criterion: str | No
             marks = (*judge.post_hoc_reasons, PostHoc.IDENTITY_NOT_REGISTERED)
             judge = judge.model_copy(update={"post_hoc": True, "post_hoc_reasons": marks})
         revoked_by = drift or (
-            head.id if part.outcome is Outcome.STOP_THE_LINE else line_stopped(ledger, head)
+            head.id if head.outcome is Outcome.STOP_THE_LINE else line_stopped(ledger, head)
         )
         rank = Rank.REVOKED if revoked_by else Rank(judge.outcome.value)
         standings.append(Standing(rank, head, judge, revoked_by, part, checked_at))
