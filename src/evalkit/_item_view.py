@@ -1,6 +1,6 @@
 """What judges and annotators see of an item or a case: no id, family, stratum or cluster."""
 
-from evalkit._digest import digest
+from evalkit._digest import canonical, digest
 from evalkit._result import Frozen
 
 
@@ -50,3 +50,16 @@ class ItemView(Frozen):
 
     def digest(self) -> str:
         return digest(self.model_dump(mode="json", include=set(ItemView.model_fields), exclude_defaults=True))
+
+    def wording(self) -> dict[str, str]:
+        """Each part that it has, white space aside."""
+        parts = self.model_dump(mode="json", include=set(ItemView.model_fields), exclude_defaults=True)
+        return {
+            name: "".join((x if isinstance(x, str) else canonical(x)).split()) for name, x in parts.items()
+        }
+
+
+def is_same_work(one: dict[str, str], other: dict[str, str]) -> bool:
+    """Whether two wordings agree in all the parts that both have, and those are more than the task."""
+    shared = one.keys() & other.keys()
+    return bool(shared - {"input", "reference"}) and all(one[name] == other[name] for name in shared)

@@ -100,6 +100,15 @@ def test_verdict_with_no_label_leaves_the_true_rate_undefined(root):
     assert "No label stands for 1 item" in " ".join(result.limitations)
 
 
+def test_faults_cannot_be_dropped_by_excluding_their_items(root):
+    draw(registered(root, keys="max_fault_rate = 0.05"), 40, verdicts=VERDICTS[300:])
+    label(root)
+    faulty = dict.fromkeys((key for key in packed(root) if key < "t300"), "exclude")
+    evalkit.import_labels("s", w.labels(faulty, "a", rationale="r"), resolutions=True, workspace=root)
+    result = w.calibrate(root, VERDICTS[300:])
+    assert (result.outcome, "300 items of the pool" in result.details[0]) == ("void", True)
+
+
 def test_sequential_study_ends_when_its_pool_is_used_up(root):
     registered(root, tables='[thresholds]\ndecide_on = "sequential"\nmax_items = 300')
     draw(root, 30, POOL[:30], VERDICTS[:30])

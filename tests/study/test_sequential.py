@@ -56,6 +56,12 @@ def test_decided_judge_stays_decided(study):
     assert (later.outcome, later.agreement.n, later.decided_in) == ("not_graduated", 16, first.id)
 
 
+def test_claim_covers_only_the_items_that_decided(study):
+    look(study, 80)
+    assert look(study, 120, list(GOLD)[80:]).outcome == "graduated"
+    assert "each of the 80 items" in evalkit.status(workspace=study).studies["s"].judges["judge"].claim
+
+
 def test_judge_that_is_not_clearly_good_fails_at_the_last_item(study):
     assert look(study, 60, MIDDLING).outcome == "undecided"
     judge = look(study, 120, MIDDLING).judges["judge"]

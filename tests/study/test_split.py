@@ -95,6 +95,11 @@ def test_any_record_of_another_judges_verdicts_spends_the_look(root, rows):
     assert look(root, "new")["new"].post_hoc
 
 
+def test_judge_that_gave_no_verdict_takes_no_look(root):
+    assert not w.calibrate(split(root), [], judges="new").judges["new"].free_look
+    assert not look(root, "newer")["newer"].post_hoc
+
+
 def test_two_branches_do_not_have_a_free_look_each(root, tmp_path):
     branch = shutil.copytree(split(root), tmp_path / "branch")
     assert not look(root, "new")["new"].post_hoc
@@ -124,7 +129,10 @@ def test_judge_whose_examples_hold_a_holdout_item_is_refused(root):
     with Loopback() as server:
         tried = dev(split(root, judges_toml=server.toml("judge", examples="examples.jsonl")))
         held_out = next(item for item in w.items(100) if item["task_id"] not in tried)
-        w.write_rows(root / "examples.jsonl", [{"output": held_out["output"], "label": "pass"}])
+        w.write_rows(
+            root / "examples.jsonl",
+            [{"output": held_out["output"] + "\n", "reference": "-", "label": "pass"}],
+        )
         with pytest.raises(BadInputError, match="examples include 1 item"):
             w.calibrate(root, [])
     assert server.calls == 0

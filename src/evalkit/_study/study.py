@@ -10,6 +10,7 @@ from functools import cached_property
 
 from evalkit._digest import canonical, sha256
 from evalkit._errors import BadInputError, DamagedEvidenceError
+from evalkit._item_view import is_same_work
 from evalkit._judges import Identity, JudgeSettings
 from evalkit._ledger import Ledger
 from evalkit._readers import read_toml
@@ -188,12 +189,10 @@ class Study:
         )
 
     def shown_to(self, judge: JudgeSettings) -> set[str]:
-        """The items that a judge's examples give away, even without a part such as the reference."""
-        examples = [Masker().view(view).model_dump(exclude_defaults=True) for view in judge.example_views]
-        items = {key: item.model_dump(exclude_defaults=True) for key, item in self.items.items() if examples}
-        return {
-            key for key, item in items.items() if any(example.items() <= item.items() for example in examples)
-        }
+        """The items that a judge's examples give away."""
+        examples = [Masker().view(view).wording() for view in judge.example_views]
+        items = {key: item.wording() for key, item in self.items.items() if examples}
+        return {key for key, item in items.items() if any(is_same_work(item, one) for one in examples)}
 
     def require_blind(self, judge: JudgeSettings) -> None:
         """A judge must not have been shown the answers to the items that measure it."""

@@ -158,7 +158,7 @@ class Measurement:
                 identity=verdicts.identity,
                 post_hoc=bool(marks),
                 post_hoc_reasons=tuple(marks),
-                free_look=self.hindsight.is_free_look(verdicts.identity),
+                free_look=self._took_the_look(verdicts),
                 judges_itself=self.study.protocol.has_subject(self.judges[name].model),
             )
         return CriterionResult(
@@ -172,6 +172,10 @@ class Measurement:
             thresholds=self.thresholds,
             registered_thresholds=None if self.thresholds == criterion.thresholds else criterion.thresholds,
         )
+
+    def _took_the_look(self, verdicts: Verdicts) -> bool:
+        faced = any(key in verdicts.kept for key in self.hindsight.gold or ())
+        return faced and self.hindsight.is_free_look(verdicts.identity)
 
     def _decision(self, name: str) -> JudgeResult | None:
         """A decided judge stays decided."""
@@ -198,6 +202,7 @@ class Measurement:
         used = [verdicts.kept[key] for key in self.gold if key in verdicts.kept]
         fields: dict[str, Any] = {
             "usage": usage,
+            "free_look": self._took_the_look(verdicts),
             "served_models": tuple(sorted({m for kept in used if (m := kept.verdict.served_model)})),
             "verdicts_from": min((kept.at or self.history.now for kept in used), default=None),
         }

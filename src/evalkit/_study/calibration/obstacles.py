@@ -1,11 +1,14 @@
 """What voids a study before any verdict is looked at."""
 
+from evalkit._study.calibration.pool import unrepresented
 from evalkit._study.calibration.rules import Reason
 from evalkit._study.gold import State
 from evalkit._study.study import Study
 from evalkit._wording import count, some
 
 Obstacles = dict[Reason, list[str]]
+# The share of a pool that a calibration may leave out, and say so.
+_NEGLIGIBLE = 0.01
 
 
 def obstacles(study: Study) -> Obstacles:
@@ -39,6 +42,11 @@ def obstacles(study: Study) -> Obstacles:
             found.setdefault(Reason.SINGLE_CLASS_GOLD, []).append(
                 f"{items} has only one class{criterion.place}, and a judge must tell two apart. Add items."
             )
+        if not (incomplete or unresolved) and study.draw:
+            unseen = unrepresented(study, [key for key in gold if gold[key].label is not None])
+            if unseen > max(study.protocol.max_fault_rate or 0, _NEGLIGIBLE) * study.draw.n:
+                found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
+                    f"No label{criterion.place} stands for {count(unseen, 'item')} of the pool, which share a "
+                    f"verdict or a fault. Draw more: {study.how_to_add(len(study.draw.groups))}."
+                )
     return found
-
-

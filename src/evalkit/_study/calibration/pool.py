@@ -65,6 +65,14 @@ def describe_pool(study: Study, criterion: Criterion, gold: Mapping[str, Point])
     return Pool(**dict(rates.overall), judge=draw.judge, families=families, by_family=by_family)
 
 
+def unrepresented(study: Study, labelled: Collection[str]) -> int:
+    """How many items of the pool have a verdict that no labelled item has."""
+    verdicts = {study.drawn[key].verdict for key in labelled}
+    return (
+        sum(group.size for group in study.draw.groups if group.verdict not in verdicts) if study.draw else 0
+    )
+
+
 def limitations(study: Study, labelled: Collection[str]) -> Iterator[str]:
     if (draw := study.draw) is None:
         return
@@ -77,9 +85,9 @@ def limitations(study: Study, labelled: Collection[str]) -> Iterator[str]:
         yield f"{count(len(strays), 'item')} of the pack did not come from that draw, and are left out."
     taken = {study.drawn[key] for key in labelled}
     verdicts = {group.verdict for group in taken}
-    if unseen := [group.size for group in draw.groups if group.verdict not in verdicts]:
+    if unseen := unrepresented(study, labelled):
         yield (
-            f"No label stands for {count(sum(unseen), 'item')} of the pool, which share a verdict or a "
+            f"No label stands for {count(unseen, 'item')} of the pool, which share a verdict or a "
             "fault. The statistics leave them out, and the true rate is undefined. Draw more."
         )
     if borrowed := [g.size for g in draw.groups if g not in taken and g.verdict in verdicts]:

@@ -139,7 +139,7 @@ def record_calibration(
 def _judges(
     study: Study, names: Sequence[str], criterion: str | None
 ) -> dict[str | None, dict[str, JudgeSettings]]:
-    """Each criterion's: those named that serve it, or else those that have faced its gold, to spend no look."""
+    """Each criterion's: those named that serve it, or else, to spend no look, those that faced it."""
     protocol, known = study.protocol, load_judges(study.workspace.judges)
     served = {}
     for name in names:

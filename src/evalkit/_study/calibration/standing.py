@@ -35,6 +35,7 @@ class Standing(NamedTuple):
     revoked_by: str | None = None
     criterion: CriterionResult | None = None
     checked_at: datetime | None = None
+    criterion_name: str | None = None
 
     @property
     def scale(self) -> Scale:
@@ -48,6 +49,7 @@ class Standing(NamedTuple):
 
 class _Entry(NamedTuple):
     calibration: Calibration
+    name: str | None
     part: CriterionResult
     judge: JudgeResult
 
@@ -60,7 +62,7 @@ def standing(ledger: Ledger, study: str, identity: Identity, criterion: str | No
     """
     calibrations = ledger.all(Calibration, study)
     entries = [
-        _Entry(calibration, part, judge)
+        _Entry(calibration, name, part, judge)
         for calibration in calibrations
         for name, part in calibration.by_criterion.items()
         if name == criterion or (criterion is None and len(calibration.by_criterion) == 1)
@@ -76,7 +78,9 @@ def standing(ledger: Ledger, study: str, identity: Identity, criterion: str | No
     drift = next((calibration.id for calibration in calibrations if calibration.found_drift(identity)), None)
     standings = []
     for head in ledger.heads(entry.calibration for entry in measured.values()):
-        _, part, judge = measured[head.id]
+        _, name, part, judge = measured[head.id]
+        if judge.decided_in:  # Its claim is about the items that decided it.
+            part = ledger.read(Calibration, judge.decided_in).by_criterion[name]
         if judge.free_look and _spent_elsewhere(ledger, own[0].calibration, identity, entries):
             marks = (*judge.post_hoc_reasons, PostHoc.IDENTITY_NOT_REGISTERED)
             judge = judge.model_copy(update={"post_hoc": True, "post_hoc_reasons": marks})
@@ -84,7 +88,7 @@ def standing(ledger: Ledger, study: str, identity: Identity, criterion: str | No
             head.id if head.outcome is Outcome.STOP_THE_LINE else line_stopped(ledger, head)
         )
         rank = Rank.REVOKED if revoked_by else Rank(judge.outcome.value)
-        standings.append(Standing(rank, head, judge, revoked_by, part, checked_at))
+        standings.append(Standing(rank, head, judge, revoked_by, part, checked_at, name))
     return min(
         standings, key=lambda one: (one.rank is Rank.GRADUATED, not (one.judge and one.judge.post_hoc))
     )
@@ -117,7 +121,7 @@ def graded_rows(ledger: Ledger, found: Standing) -> list[tuple[Row, Point | None
     if not (found.calibration and found.judge and found.judge.is_decided):
         return []
     record = ledger.read(Calibration, found.judge.decided_in or found.calibration.id)
-    criterion = next(name for name, part in found.calibration.by_criterion.items() if part is found.criterion)
+    criterion = found.criterion_name
     judges = record.by_criterion[criterion].judges
     name = next(name for name, judge in judges.items() if judge.identity == found.judge.identity)
     return [
