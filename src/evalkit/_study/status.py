@@ -142,9 +142,12 @@ def _with_gold(
         return Stage.CALIBRATED, "name this study and a graduated judge in a suite"
     if more := max((judge.more_items or 0 for _, judge in everyone), default=0):
         return Stage.CALIBRATED, f"{study.how_to_add(more)}, label them, then evalkit calibrate {name}{files}"
+    if any(found <= {Rank.UNCALIBRATED} for found in lacking) and study.protocol.criteria:
+        return Stage.CALIBRATED, f"evalkit calibrate {name} --judge NAME --criterion CRITERION{files}"
     if any(c.is_recheck and c.outcome is Outcome.NOT_GRADUATED for c in study.calibrations):
         return Stage.CALIBRATED, "a recheck took a standing away: calibrate the judge in a new study"
-    if any(found & {Rank.UNCALIBRATED, Rank.REVOKED} for found in lacking) and not study.dev:
+    # With a split, the registered judge may have been left uncalibrated on purpose.
+    if any(Rank.REVOKED in found or (Rank.UNCALIBRATED in found and not study.dev) for found in lacking):
         return Stage.CALIBRATED, f"evalkit calibrate {name}{files}"
     return Stage.CALIBRATED, (
         f"improve a judge with evalkit try {name} --judge NAME{files}, then calibrate it in a new study "

@@ -66,7 +66,7 @@ def limitations(
         yield f"{name} is a subject's model, so it is judging itself and may favour its own work."
     for name, judge in judges.items():
         if judge.decided_in and judge.agreement and judge.agreement.n < gold.n:
-            yield f"{name} was decided on the first {judge.agreement.n:,} items, and its claim covers only those."
+            yield f"{name} was decided on the first {judge.agreement.n:,} items, and claims no more."
     looks = [c for c in study.calibrations if c.outcome is not Outcome.VOID and not c.is_recheck]
     earlier = [c.by_criterion.get(criterion.name, c) for c in looks]
     faced = [*judges.values(), *(judge for part in earlier for judge in part.judges.values())]

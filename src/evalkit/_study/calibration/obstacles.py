@@ -46,7 +46,7 @@ def obstacles(study: Study) -> Obstacles:
             unseen = unrepresented(study, [key for key in gold if gold[key].label is not None])
             if unseen > max(study.protocol.max_fault_rate or 0, _NEGLIGIBLE) * study.draw.n:
                 found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
-                    f"No label{criterion.place} stands for {count(unseen, 'item')} of the pool, which share a "
-                    f"verdict or a fault. Draw more: {study.how_to_add(len(study.draw.groups))}."
+                    f"No label{criterion.place} stands for {count(unseen, 'item')} of the pool, which share "
+                    f"a verdict or a fault. Draw more: {study.how_to_add(len(study.draw.groups))}."
                 )
     return found

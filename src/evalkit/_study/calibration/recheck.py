@@ -51,6 +51,9 @@ def rechecked(
             results.values(), key=lambda j: (j.outcome is Outcome.GRADUATED, j.outcome is Outcome.VOID)
         )
         fields = {field: getattr(found.criterion, field) for field in CriterionResult.model_fields}
+        fields["limitations"] = tuple(
+            dict.fromkeys(found.calibration.limitations + found.criterion.limitations)
+        )
         parts[key] = CriterionResult(
             **fields | {"judges": results, "outcome": worst.outcome, "reasons": worst.reasons}
         )
