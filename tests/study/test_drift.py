@@ -35,16 +35,20 @@ def test_a_lenient_judge_is_caught_and_a_noisy_one_is_not(n, asked):
 
 def test_a_judge_that_turns_harsh_has_drifted_too():
     again = {item.task_id: False for item in drift_sample(GRADED, PASS_FAIL, 20, 1)}
-    assert drifted(GRADED, again, PASS_FAIL) == Drift(20, 0, 10, faults=0, drifted=True, steady=False)
+    assert drifted(GRADED, again, PASS_FAIL) == Drift(
+        n=20, wrong_then=0, wrong_now=10, faults=0, drifted=True, steady=False
+    )
 
 
 def test_faults_show_no_drift_but_cannot_hide_one():
     again = {item.task_id: gold or None for item, gold, _ in GRADED}
-    assert drifted(GRADED, again, PASS_FAIL) == Drift(180, 2, 0, faults=20, drifted=False, steady=False)
+    assert drifted(GRADED, again, PASS_FAIL) == Drift(
+        n=180, wrong_then=2, wrong_now=0, faults=20, drifted=False, steady=False
+    )
     assert drifted(GRADED, {item.task_id: then for item, _, then in GRADED}, PASS_FAIL).steady
 
 
-def test_a_shift_within_the_tolerance_is_drift_where_it_crosses_the_gates_rating():
+def test_a_shift_within_the_tolerance_is_drift_unless_it_is_clear_of_the_gates_rating():
     five, graded = scale_of([1, 2, 3, 4, 5]), study((10, 3, 3), (90, 4, 4))
     again = {item.task_id: 4 for item in drift_sample(graded, five, 20, 1, min_rating=4)}
-    assert [drifted(graded, again, five, cut).drifted for cut in (None, 4)] == [False, True]
+    assert [drifted(graded, again, five, cut).drifted for cut in (None, 4, 3)] == [True, True, False]

@@ -62,6 +62,8 @@ def recorded(root):
 def test_first_recorded_verdict_on_a_case_and_output_stands(recorded):
     given = w.outputs(20)
     assert w.gate(recorded, given, verdicts=labelled(given, "fail")).verdict == "fail"
+    (index,) = recorded.glob(".evalkit/first-verdicts*")
+    index.write_text("damaged")
     again = w.gate(recorded, given, verdicts=labelled(given, "pass"))
     assert (again.verdict, again.judge.verdicts_differed) == ("fail", 20)
     assert "20 recorded verdicts differed" in w.cli(recorded, "show", again.id).out
@@ -135,7 +137,36 @@ def test_verdicts_cached_since_the_judge_was_last_steady_are_not_trusted(watched
     shutil.rmtree(watched / "reports" / w.gate(watched, bad).id)
     monkeypatch.delenv("EVALKIT_TEST_LENIENT")
     assert w.gate(watched, bad).pass_rate.k == 0
-    assert w.gate(watched, w.outputs(30)).usage.cached == 30
+
+
+def test_drift_that_one_suite_found_taints_what_is_cached_until_the_judge_recovers(watched, monkeypatch):
+    w.write_suite(watched, "other", scorer="llm_judge", judge="judge", study="s", drift_items=20)
+    evalkit.publish("other", w.cases(30), workspace=watched)
+    monkeypatch.setenv("EVALKIT_TEST_LENIENT", "1")
+    evalkit.gate("other", w.outputs(30), subject="agent", notebook=False, workspace=watched)
+    run(watched, bad := w.outputs(30, wrong=range(30)))
+    monkeypatch.delenv("EVALKIT_TEST_LENIENT")
+    assert w.gate(watched, bad).pass_rate.k == 0
+    assert w.gate(watched, bad).usage.cached == 30
+
+
+def test_new_study_does_not_revive_what_was_cached_before_a_recheck_found_drift(watched, monkeypatch):
+    monkeypatch.setenv("EVALKIT_TEST_LENIENT", "1")
+    run(watched, bad := w.outputs(30, wrong=range(30)))
+    kept = (watched / ".evalkit/verdicts.sqlite").read_bytes()
+    evalkit.calibrate("s", recheck=True, notebook=False, workspace=watched)
+    monkeypatch.delenv("EVALKIT_TEST_LENIENT")
+    rows = w.items(100, reference="new")
+    w.study(watched, "new", rows=rows, gold=NINE_IN_TEN, judges_toml=PYTHON_JUDGE)
+    evalkit.calibrate("new", notebook=False, workspace=watched)
+    (watched / ".evalkit/verdicts.sqlite").write_bytes(kept)  # Another machine's cache.
+    gate = w.gate(w.suite(watched, w.cases(30), scorer="llm_judge", judge="judge", study="new"), bad)
+    assert (gate.pass_rate.k, gate.pass_rate.n) == (0, 30)
+
+
+def test_too_few_drift_items_to_find_any_drift_do_not_pass(watched):
+    w.suite(watched, w.cases(30), scorer="llm_judge", judge="judge", study="s", drift_items=2)
+    assert "raise drift_items" in w.gate(watched, w.outputs(30)).explanations["drift_unchecked"]
 
 
 def test_judge_that_changes_three_answers_in_a_hundred_raises_no_alarm(watched, monkeypatch):

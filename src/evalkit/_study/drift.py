@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from evalkit._result import Frozen
 from evalkit._scales import Point, Scale
 from evalkit._study.items import Item
 
@@ -16,7 +17,7 @@ _NOISE = 0.04  # the share of its answers that any judge may change
 _PRIOR_ITEMS = 10  # what the judge's overall error rate counts for, in a group's
 
 
-class Drift(NamedTuple):
+class Drift(Frozen):
     """Wrong answers on the `n` items that were answered again. `faults` more got no answer.
 
     A judge is `steady` if it would not have `drifted` even with every fault a wrong answer.
@@ -28,6 +29,9 @@ class Drift(NamedTuple):
     faults: int
     drifted: bool
     steady: bool
+
+    def _asdict(self) -> dict[str, object]:
+        return dict(self)
 
 
 class _Line(NamedTuple):
@@ -72,9 +76,15 @@ def drifted(
 ) -> Drift:
     """Compare all of a calibration's items with the answers, by id, on those that were asked `again`.
 
-    With `min_rating`, an answer is right if it is on the same side of that rating as gold.
+    With `min_rating`, an answer is right if it is on the same side of that rating as gold. Without,
+    every such cut is tried as well, since a tolerance would hide a shift that carries ratings across one.
     """
-    line = _Line(scale, min_rating)
+    cuts = [min_rating, *(scale.points[1:] if min_rating is None and scale.tolerance else ())]
+    tests = [_test(graded, again, _Line(scale, cut), _LEVEL / len(cuts)) for cut in cuts]
+    return min(tests, key=lambda test: (not test.drifted, test.steady))
+
+
+def _test(graded: Sequence[Graded], again: Mapping[str, Point | None], line: _Line, level: float) -> Drift:
     then = {item.task_id: line.is_right(gold, point) for item, gold, point in graded}
     now = {
         item.task_id: line.is_right(gold, again[item.task_id])
@@ -87,7 +97,7 @@ def drifted(
         {item.task_id: then[item.task_id] for item, gold, _ in graded if line.is_low(gold) is low}
         for low in (True, False)
     ]
-    found = any(_got_worse(group, answered, error_rate) for group in groups)
+    found = any(_got_worse(group, answered, error_rate, level) for group in groups)
     return Drift(
         n=len(answered),
         wrong_then=sum(not then[key] for key in answered),
@@ -96,11 +106,11 @@ def drifted(
         drifted=found,
         steady=bool(answered)
         and not found
-        and not any(_got_worse(group, now, error_rate) for group in groups),
+        and not any(_got_worse(group, now, error_rate, level) for group in groups),
     )
 
 
-def _got_worse(then: Mapping[str, bool], now: Mapping[str, bool], error_rate: float) -> bool:
+def _got_worse(then: Mapping[str, bool], now: Mapping[str, bool], error_rate: float, level: float) -> bool:
     """Whether more of a group's right answers broke than noise explains. Each group is tested apart, since
     a lenient judge breaks only the few fails.
     """
@@ -108,17 +118,17 @@ def _got_worse(then: Mapping[str, bool], now: Mapping[str, bool], error_rate: fl
     at_risk = sum(then[key] for key in asked)
     broke = sum(then[key] and not now[key] for key in asked)
     fixed = sum(now[key] and not then[key] for key in asked)
-    if broke <= fixed or _tail(broke, at_risk, _NOISE) > _LEVEL:
+    if broke <= fixed or _tail(broke, at_risk, _NOISE) > level:
         return False
     # McNemar's test holds only if no item was picked for its earlier answer, which may have been luck.
-    if len(asked) == len(then) and _tail(broke, broke + fixed, 0.5) <= _LEVEL:
+    if len(asked) == len(then) and _tail(broke, broke + fixed, 0.5) <= level:
         return True
     from scipy.stats import betabinom
 
     # At worst all of the judge's errors were noise, so that a right answer breaks at its error rate.
     prior, right = max(error_rate, _NOISE), sum(then.values())
     errors, others = len(then) - right + _PRIOR_ITEMS * prior, right + _PRIOR_ITEMS * (1 - prior)
-    return bool(betabinom.sf(broke - 1, at_risk, errors, others) <= _LEVEL)
+    return bool(betabinom.sf(broke - 1, at_risk, errors, others) <= level)
 
 
 def _tail(k: int, n: int, p: float) -> float:

@@ -10,7 +10,6 @@ from evalkit._suite.base import Base
 from evalkit._suite.baseline import pinned_runs, standing_pins
 from evalkit._suite.corrected import corrected_pass_rate
 from evalkit._suite.evidence import AgainstBaseline, Evidence
-from evalkit._suite.judge import total
 from evalkit._suite.outcomes import CaseOutcome, Tally
 from evalkit._suite.publication import newest_versions
 from evalkit._suite.results import Measured
@@ -20,7 +19,7 @@ from evalkit._suite.score import Scored, Scoring
 _MOST_FALLS = 20
 
 
-class Assessment(NamedTuple):
+class Decided(NamedTuple):
     """The fields that a run and a gate share, and what a gate makes of it."""
 
     fields: dict[str, Any]
@@ -30,7 +29,7 @@ class Assessment(NamedTuple):
 
 def assess(
     ledger: Ledger, scoring: Scoring, subject: tuple[str, str], *, gating: bool, base: Base | None = None
-) -> Assessment:
+) -> Decided:
     """All records are read before a judge is called, so that damage stops a run before it costs."""
     suite, settings = scoring.suite, scoring.suite.settings
     all_pins = standing_pins(ledger, suite.suite)
@@ -57,7 +56,7 @@ def assess(
     verdict = verdict_of(reasons, evidence)
 
     real = outcomes.tally_cases(scored.cases, scored.results) if _is_unfinished(scoring, scored) else evidence
-    usage = total([judge.usage for judge in scoring.judges])
+    usage = scoring.usage
     relied_on = [id for judge in evidence._judges for id in (judge.calibration, judge.revoked_by) if id]
     corrected, note = corrected_pass_rate(scoring, scored)
     fields = dict(evidence) | {
@@ -84,7 +83,7 @@ def assess(
         fields |= dict(
             as_far_as_known(real), families={name: as_far_as_known(one) for name, one in families.items()}
         )
-    return Assessment(fields, verdict, reasons)
+    return Decided(fields, verdict, reasons)
 
 
 def score(scoring: Scoring, *, gating: bool) -> None:

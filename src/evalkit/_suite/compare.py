@@ -11,15 +11,12 @@ from evalkit._suite import outcomes, rows
 from evalkit._suite.assess import as_far_as_known, score
 from evalkit._suite.comparison import SIDES, Comparison, Pairwise
 from evalkit._suite.first_verdicts import FirstVerdicts
-from evalkit._suite.judge import total
 from evalkit._suite.judge_keys import judge_of
 from evalkit._suite.publication import Publication, published
 from evalkit._suite.score import Scoring
 from evalkit._suite.submission import Submission, read_submission
 from evalkit._views.terminal import progress
 from evalkit._workspace import Location, Workspace
-
-__all__ = ["Comparison", "compare"]
 
 
 def compare(
@@ -90,7 +87,7 @@ def compare(
             fields[name] = as_far_as_known(tally) if settings.checks else tally
             fields[f"checks_{name}"] = rows.by_check(settings.checks, cases, trials)
             fields[f"trials_{name}"] = settings.trials and rows.by_trials(cases, trials, settings.trials)
-            fields[f"usage_{name}"] = total([one.usage for one in side.judges])
+            fields[f"usage_{name}"] = side.usage
         used = judge or next((one.settings for one in sides[0].judges), None)
         result = Comparison(
             **dict(outcomes.difference(outcomes.paired(version.cases, scored[0].results, scored[1].results))),

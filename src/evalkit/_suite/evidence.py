@@ -7,21 +7,11 @@ from pydantic import Field
 
 from evalkit._result import Frozen
 from evalkit._study.calibration.standing import Rank
+from evalkit._study.drift import Drift
 from evalkit._suite.outcomes import Difference, Tally
 from evalkit._suite.rows import CheckTally
 from evalkit._suite.settings import SuiteSettings
 from evalkit.stats import Estimate
-
-
-class Drift(Frozen):
-    """`n` study items, answered again. With too many `faults`, it neither `drifted` nor is `steady`."""
-
-    n: int
-    wrong_then: int
-    wrong_now: int
-    faults: int
-    drifted: bool
-    steady: bool
 
 
 class JudgeEvidence(Frozen):

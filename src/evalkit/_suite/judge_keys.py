@@ -6,7 +6,7 @@ from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, load_judges
 from evalkit._scales import PASS_FAIL, Scale
 from evalkit._study.calibration.standing import scale_in
-from evalkit._suite.publication import Check, Publication
+from evalkit._suite.publication import AppliedCheck, Publication
 from evalkit._suite.settings import LLM_JUDGE, CheckSettings
 from evalkit._wording import some
 from evalkit._workspace import Workspace
@@ -30,7 +30,7 @@ def scale_of(workspace: Workspace, check: CheckSettings) -> Scale | None:
     return scale_in(workspace, check.study, check.criterion) if check.study else None
 
 
-def lowest_passing(suite: Publication, check: Check, scale: Scale) -> int:
+def lowest_passing(suite: Publication, check: AppliedCheck, scale: Scale) -> int:
     """The code of the lowest verdict that passes."""
     rating = check.settings.min_rating
     if scale.paired:
@@ -47,7 +47,7 @@ def lowest_passing(suite: Publication, check: Check, scale: Scale) -> int:
     raise BadInputError(f'protocols/suites/{suite.suite}.toml, key "{key}": {cause}.')
 
 
-def check_judges(workspace: Workspace, suite: Publication, checks: Sequence[Check]) -> None:
+def check_judges(workspace: Workspace, suite: Publication, checks: Sequence[AppliedCheck]) -> None:
     """What can be refused before there is a calibration."""
     judged = [check for check in checks if check.settings.scorer == LLM_JUDGE]
     live = [judge_of(workspace, suite, check.settings.judge).is_live for check in judged]

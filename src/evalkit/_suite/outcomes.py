@@ -26,9 +26,6 @@ class CaseOutcome(StrEnum):
 FAILING = (CaseOutcome.FAIL, CaseOutcome.ERROR)
 
 
-Outcome = CaseOutcome
-
-
 class CaseResult(NamedTuple):
     """An error scores 0, and a skipped case None.
 

@@ -20,7 +20,7 @@ from evalkit._workspace import Workspace
 from evalkit.scorers import Case
 
 
-class Check(NamedTuple):
+class AppliedCheck(NamedTuple):
     """A scorer, and what it expects of each case that it applies to, by the case's place.
 
     A suite without `[checks]` has one for each scorer that its cases name, so that each case gets one.
@@ -101,7 +101,7 @@ class Publication(Recorded, TableResult):
             return [getattr(case, name) for case in self.cases]
         return [cells.get(name) for cells in self.cells]
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[AppliedCheck]:
         expected: dict[str, dict[int, str | None]] = defaultdict(dict)
         if not self.settings.checks:
             for place, case in enumerate(self.cases):
@@ -114,7 +114,7 @@ class Publication(Recorded, TableResult):
                 expected[name] = {place: cell for place, cell in cells if cell and not cell.isspace()}
             else:
                 expected[name] = dict(enumerate(self.column("expected")))
-        return [Check(name, self.settings.check(name), wanted) for name, wanted in expected.items()]
+        return [AppliedCheck(name, self.settings.check(name), wanted) for name, wanted in expected.items()]
 
     def sampled(self) -> set[str]:
         """The ids that a gate scores. No floor is left without cases by the luck of the draw."""

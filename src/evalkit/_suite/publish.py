@@ -10,14 +10,12 @@ from evalkit._plugins import PluginError
 from evalkit._readers import Columns, Role, Source, Table, read_table
 from evalkit._suite.judge_keys import check_judges
 from evalkit._suite.outcomes import CASES
-from evalkit._suite.publication import Check, Publication, content, newest_versions, written_settings
+from evalkit._suite.publication import AppliedCheck, Publication, content, newest_versions, written_settings
 from evalkit._suite.scorer import RULES, alternatives, plugin_named
 from evalkit._suite.settings import LLM_JUDGE, SuiteSettings
 from evalkit._wording import some
 from evalkit._workspace import Location, Workspace
 from evalkit.scorers._score import UnusableCaseError
-
-__all__ = ["Publication", "publish", "written_settings"]
 
 COLUMNS = ("input", "expected", "scorer", "family", "cluster", "expected_any")
 _LONGEST_TEXT, _LONGEST_NAME = 2_000_000, 1000
@@ -107,7 +105,8 @@ def _read(cases: Source, settings: SuiteSettings, columns: Columns, tool: str | 
 
 
 def _published_rows(ledger: Ledger, suite: str) -> list[lines.Line]:
-    files = [ledger.data(version.id, CASES) for version in newest_versions(ledger, suite)]
+    # Reading the cases refuses any that a later release wrote.
+    files = [ledger.data(version.with_cases(ledger).id, CASES) for version in newest_versions(ledger, suite)]
     if not files:
         raise BadInputError(f'"{suite}" has no cases yet. Run `evalkit publish {suite} CASES`.')
     if any(content(file) != content(files[0]) for file in files[1:]):
@@ -148,7 +147,7 @@ def _takes_empty(row: lines.Line, settings: SuiteSettings) -> bool:
     return "exact" in (scorers or [str(row.get("scorer", settings.scorer))])
 
 
-def _fingerprints(suite: Publication, checks: Sequence[Check]) -> list[str]:
+def _fingerprints(suite: Publication, checks: Sequence[AppliedCheck]) -> list[str]:
     asked: list[dict[str, list[object]]] = [{} for _ in suite.cases]
     for name, settings, expected in checks:
         graded = [settings.criterion, settings.min_rating]
@@ -162,7 +161,7 @@ def _fingerprints(suite: Publication, checks: Sequence[Check]) -> list[str]:
 
 
 def _check(
-    workspace: Workspace, suite: Publication, checks: Sequence[Check], where: Callable[[int], str]
+    workspace: Workspace, suite: Publication, checks: Sequence[AppliedCheck], where: Callable[[int], str]
 ) -> None:
     def refusal(place: int | str, cause: str) -> BadInputError:
         at = where(place) if isinstance(place, int) else f'protocols/suites/{suite.suite}.toml, key "{place}"'

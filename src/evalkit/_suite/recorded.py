@@ -36,6 +36,8 @@ def recorded_verdicts(
         given = given_verdicts(
             submission.verdicts, "case_id", places, names, scale=judge.scale, criterion=criterion, key=keys
         )
+        if not given:
+            raise BadInputError(f'No verdict is on the suite\'s criterion "{criterion}".')
         if judge.name not in given:
             raise BadInputError(
                 f'The verdicts are by {some(given)}, but the suite\'s judge is "{judge.name}".'

@@ -123,10 +123,12 @@ def judge_drifted(j: JudgeEvidence, e: Evidence) -> Why:
 @_of_judge(FAIL)
 def drift_unchecked(j: JudgeEvidence, e: Evidence) -> Why:
     if j.drift and not (j.drift.drifted or j.drift.steady):
-        yield (
-            f"{j.name} gave no verdict on {count(j.drift.faults, 'item')} of {j.study}, so it may have "
-            "drifted, and was not asked about the outputs. Run the gate again when it answers."
+        unanswered = (
+            f"It gave no verdict on {count(j.drift.faults, 'item')}: run the gate again when it answers."
         )
+        too_few = "It was asked too few that it once rightly failed: raise drift_items, or label more."
+        yield f"Nothing shows that {j.name} is steady, so it was not asked about the outputs."
+        yield unanswered if j.drift.faults else too_few
 
 
 @_of_judge(FAIL)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evalkit._errors import BadInputError
 from evalkit._item_view import ItemView
+from evalkit._judges import Usage
 from evalkit._ledger import Ledger
 from evalkit._plugins import Plugin, PluginError
 from evalkit._suite import rows
@@ -14,15 +15,13 @@ from evalkit._suite.bulk import in_bulk
 from evalkit._suite.first_verdicts import FirstVerdicts
 from evalkit._suite.judge import SuiteJudge
 from evalkit._suite.outcomes import FAILING, CaseOutcome, CaseResult
-from evalkit._suite.publication import Check, Publication, sample
+from evalkit._suite.publication import AppliedCheck, Publication
 from evalkit._suite.recorded import recorded_verdicts
 from evalkit._suite.rows import Ending, Trial
 from evalkit._suite.scorer import READ_TRANSCRIPTS, RULES, plugin_applier, plugin_named, rule_applier
 from evalkit._suite.settings import LLM_JUDGE
 from evalkit._suite.submission import Submission
 from evalkit.scorers._score import Case, UnusableCaseError
-
-__all__ = ["Scored", "Scoring", "sample"]
 
 _NO_OUTPUT = Ending(CaseOutcome.ERROR, 0.0, rows.NO_OUTPUT)
 _NO_TRANSCRIPT = Ending(CaseOutcome.ERROR, 0.0, "no transcript")
@@ -80,6 +79,11 @@ class Scoring:
         self.places = [place for place, case in enumerate(self.suite.cases) if case.case_id in sampled]
         self.judges = [one for one in self.judges if not one.check.expected.keys().isdisjoint(self.places)]
 
+    @property
+    def usage(self) -> Usage:
+        usages = [usage for judge in self.judges for usage in judge.usages]
+        return Usage.total(usages) if usages else Usage()
+
     def fingerprint_of(self) -> dict[str, str]:
         return dict(zip((case.case_id for case in self.suite.cases), self.fingerprints, strict=True))
 
@@ -107,7 +111,7 @@ class Scoring:
                     if reason:
                         self.reasons[slot, check.name] = reason
 
-    def views(self, check: Check) -> dict[int, ItemView]:
+    def views(self, check: AppliedCheck) -> dict[int, ItemView]:
         """What a judge is still to see, by slot. Only a floor of its own pays for a trial that has failed."""
         return {
             slot: self.submission.view(slot, self.suite.cases[place].input, check.expected[place])
@@ -190,7 +194,7 @@ class Scoring:
                     line += f" ({check.scorer}:{wanted} got {_shown(got)})"
                 yield line
 
-    def _slots(self, check: Check) -> Iterator[tuple[int, int]]:
+    def _slots(self, check: AppliedCheck) -> Iterator[tuple[int, int]]:
         places, trials = [place for place in self.places if place in check.expected], self.submission.trials
         if trials == 1:
             return zip(places, places, strict=True)

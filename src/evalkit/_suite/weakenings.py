@@ -17,7 +17,7 @@ from evalkit._scales import PASS_FAIL
 from evalkit._suite.baseline import pinned_runs, standing_pins
 from evalkit._suite.judge_keys import scale_of
 from evalkit._suite.outcomes import CaseOutcome, CaseResult
-from evalkit._suite.publication import Check, Publication
+from evalkit._suite.publication import AppliedCheck, Publication
 from evalkit._suite.results import Measured
 from evalkit._suite.settings import LLM_JUDGE, SuiteSettings
 from evalkit._workspace import Workspace
@@ -105,7 +105,7 @@ class Scorers(NamedTuple):
         if sources - {source}:
             yield f"the source of the plug-in {name} was changed, to {source[:16]}"
 
-    def _judge(self, earlier: Check, check: Check) -> Iterator[str]:
+    def _judge(self, earlier: AppliedCheck, check: AppliedCheck) -> Iterator[str]:
         was, new = earlier.settings, check.settings
         judge, what = load_judges(self.now.judges)[str(new.judge)], f"of the judge of {check.name}"
         for key in ("study", "criterion"):

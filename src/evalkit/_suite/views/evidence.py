@@ -50,10 +50,9 @@ def _in_brief(result: Measured) -> list[Block]:
         found["Not passed"] = some(failing, 10)
     if result.trials:
         k, chance = [*result.trials.pass_all.items()][-1]
+        every, one = (interval(rate, percent=True) for rate in (chance, result.trials.pass_any[k]))
         flaky = count(len(result.trials.flaky), "flaky case")
-        found["Trials"] = (
-            f"pass^{k} {interval(chance)}; pass@{k} {interval(result.trials.pass_any[k])}; {flaky}"
-        )
+        found["Trials"] = f"pass^{k} {every}; pass@{k} {one}; {flaky}"
     if result.judge:
         standings = dict.fromkeys(f"{j.name}, {j.standing.replace('_', ' ')}" for j in result._judges)
         found["Judge"] = "; ".join([*standings, cost(result.usage)])
@@ -70,6 +69,7 @@ def summary(gate: Gate) -> list[Block]:
         *cases(gate),
         *_titled("By family", families(gate)),
         *_titled("The judge", judge(gate)),
+        *([Text(f"Cost: {cost(gate.usage)}")] if gate.judge else ()),
         *_titled("What next", next_steps(gate)),
         *where(gate),
     ]
@@ -97,7 +97,7 @@ def pass_rate(gate: Gate) -> list[Block]:
 
 def difference(gate: Gate) -> list[Block]:
     if (change := gate.baseline) is None:
-        return [Text("There is no baseline to compare with.")]
+        return [Absent("There is no baseline to compare with.")]
     most, paired = gate.settings.regression_threshold, gate.settings.regression_test == "paired"
     role = "it must be at most 0.05 for a drop to fail" if paired else "it does not decide"
     found = {
@@ -149,13 +149,9 @@ def families(gate: Gate) -> list[Block]:
 def judge(gate: Gate) -> list[Block]:
     if gate.judge is None:
         return [Absent("No judge took part: rules scored every case.")]
-    blocks: list[Block] = [
-        _listed({"Check": name} | _judge(one)) for name, one in (gate.judges or {"": gate.judge}).items()
-    ]
-    return [
-        *blocks,
-        _listed({"Corrected pass rate": facts(gate)["Corrected pass rate"], "Cost": cost(gate.usage)}),
-    ]
+    corrected = {"Corrected pass rate": facts(gate)["Corrected pass rate"]}
+    judges = gate.judges or {"": gate.judge}
+    return [_listed({"Check": name} | _judge(one) | corrected) for name, one in judges.items()]
 
 
 def _judge(found: JudgeEvidence) -> dict[str, object]:
@@ -197,8 +193,14 @@ def _ways(gate: Gate) -> Iterator[tuple[str, list[str]]]:
             yield f"Calibrate {one.name}:", calibrate
         elif "calibration_expired" in gate.reasons or (one.drift and one.drift.drifted):
             yield f"Ask {one.name} the whole study again, and commit the record:", [*calibrate, "--recheck"]
+    if "baseline_unusable" in gate.reasons:
+        yield "See which subjects have a baseline, in case this one is misspelt:", ["status"]
     if _MENDED_BY_A_PIN.intersection(gate.reasons) and can_be_pinned(gate):
-        yield "If the change is meant, make this the baseline and commit reports/:", ["baseline", gate.id]
+        worse = " (under --base, a worse baseline needs an override)" if gate.base and gate.regressed else ""
+        yield (
+            f"If the change is meant, make this the baseline and commit reports/{worse}:",
+            ["baseline", gate.id],
+        )
     if gate.verdict is GateVerdict.FAIL:
         yield (
             "To let it through all the same, an admin signs:",

@@ -6,16 +6,16 @@ from evalkit._suite.outcomes import FAILING, CaseOutcome
 from evalkit._suite.results import Gate, Measured
 from evalkit._suite.views.verdict import counts
 from evalkit._views.blocks import Absent, Plot
-from evalkit._views.intervals import Row, intervals
+from evalkit._views.intervals import Band, intervals
 from evalkit._views.tables import Table
 from evalkit.stats import Estimate
 
 
-def _row(name: str, rate: Estimate, floor: float | None) -> Row:
-    return Row(name, {"": rate}, f"n = {rate.n:,}", floor, hollow=floor is None)
+def _row(name: str, rate: Estimate, floor: float | None) -> Band:
+    return Band(name, {"": rate}, f"n = {rate.n:,}", floor, hollow=floor is None)
 
 
-def _family_rows(result: Measured) -> list[Row]:
+def _family_rows(result: Measured) -> list[Band]:
     floors = {name: family.pass_threshold for name, family in result.settings.families.items()}
     rows = [_row(name, tally.pass_rate, floors.get(name)) for name, tally in result.families.items()]
     return sorted(rows, key=lambda row: row.rank)
