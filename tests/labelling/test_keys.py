@@ -159,6 +159,16 @@ def test_a_rationale_added_to_an_earlier_label_is_saved_on_leaving(lab, root, ki
         assert stored(root)[revised] == (low, f"Before {leave}.")
 
 
+@on("pass_fail")
+def test_an_answer_that_began_a_word_comes_back_to_be_checked(lab, root, kind):
+    tab = lab.open(root)
+    first, low = tab.slot, tab.meaning(kind.low)
+    tab.keys.type(f"{kind.low}ine, {PROSE}")
+    expect(tab["status"]).to_contain_text("Check it")
+    expect(tab["hint"]).to_contain_text("You answered")
+    assert (tab.slot, stored(root)) == (first, {first: (low, "")})
+
+
 def test_reading_an_earlier_label_does_not_revise_it(lab, tmp_path):
     root = study(tmp_path, KINDS["pass_fail"])
     mine = workspaces.labels({"t000": True}, "c", rationale="Typed on\r\nWindows.")
@@ -217,11 +227,11 @@ def test_digits_rate_each_criterion_beside_its_rubric_and_the_item_stays_where_i
     assert stored(root, "a") == {(first, "coherence"): (4, ""), (first, "depth"): (2, "")}
 
 
-def test_two_outputs_are_side_by_side_and_t_is_a_tie(lab, tmp_path):
+def test_two_outputs_are_side_by_side_and_3_is_a_tie(lab, tmp_path):
     tab = lab.open(study(tmp_path, KINDS["preference"]))
     first, left, right = tab.slot, tab["left"].bounding_box(), tab["right"].bounding_box()
     assert (left["y"], left["x"] + left["width"] < right["x"]) == (right["y"], True)
-    tab.press("t")
+    tab.press("3")
     assert stored(tmp_path) == {first: ("tie", "")}
 
 
@@ -252,6 +262,7 @@ def test_after_a_random_walk_the_disk_holds_what_the_screen_said(lab, tmp_path, 
     for number, step in enumerate(["answer", *chance.sample(STEPS, len(STEPS))]):
         slot, key = tab.slot, chance.choice([kind.high, kind.low])
         if step == "prose":
+            tab.page.wait_for_timeout(1000)  # Sooner, the last answer would be taken for its first letter.
             tab.keys.type(PROSE)
             tab.wait_for_next(None)
             assert tab.slot == slot

@@ -38,7 +38,7 @@ def sides_code(item: Item, swapped: bool) -> str:
 
 def original_label(study: Study, task_id: str, word: str, sides: str | None) -> str:
     """A preference as a, b or tie. `sides` is the row's code, or None in a table that is no sheet."""
-    side = {"1": "left", "2": "right", "t": "tie"}.get(word.lower(), word.lower())
+    side = {"1": "left", "2": "right", "3": "tie"}.get(word.lower(), word.lower())
     if sides is None:
         if word.lower() in ("left", "right"):
             raise CellError("names a side, which needs the sheet's sides column. Put that column back.")

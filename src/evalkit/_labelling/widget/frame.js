@@ -84,12 +84,7 @@ function drawContent(ui, content, onChoice) {
   ui.back.disabled = !content.actions.includes("back");
   ui.skip.firstChild.textContent = content.steps_back ? "Forward" : "Skip";
   ui.write.firstChild.textContent = audit ? "Reason" : "Rationale";
-  ui.unfold.lastChild.textContent = unfoldKey(content);
   ui.help.replaceChildren(...drawHelp(content));
-}
-
-function unfoldKey({ choices }) {
-  return choices.some(({ key }) => key === "t") ? "U" : "T";
 }
 
 function tone(answer) {
@@ -121,7 +116,7 @@ function drawHelp({ work, choices }) {
     ["Ctrl+Enter", audit ? "Save your choice and its reason. No other key saves." : "Save a change to an earlier rationale."],
     ["S", "Skip. The item comes back at the end."],
     ["B", "Go back, to read or change an earlier answer."],
-    [unfoldKey({ choices }), "Unfold or fold all tool calls, results and files."],
+    ["T", "Unfold or fold all tool calls, results and files."],
     ["↑ ↓", "Scroll the item. So do Space, Page Up and Page Down."],
     ["?", "Show or hide this help."],
   ];

@@ -6,7 +6,7 @@ const SETTLING_MS = 250;
 const BOUNCE_MS = 100;
 // After a key that was no shortcut, or came too soon, none counts until the typing has paused this long.
 const TYPING_MS = 1000;
-const COMMANDS = { s: "skip", b: "back", r: "write", t: "unfold", u: "unfold", h: "help", "?": "help" };
+const COMMANDS = { s: "skip", b: "back", r: "write", t: "unfold", h: "help", "?": "help" };
 const TOO_SOON = " The next key came too soon to count.";
 const WAY_BACK = "If it does not come back, choose Run All; if JupyterLab has stopped, start it again as before.";
 
@@ -23,6 +23,8 @@ function render({ model, el }) {
   const state = ui.root.dataset;
   let content, chosen, settling, typing;
   let unfolded = false;
+  // The last answer that a key gave, which is suspect if that key turns out to have begun a word.
+  let keyed;
 
   const placeOf = ({ item, criterion }) => ({ item, criterion });
   const draftName = (shown) => JSON.stringify(placeOf(shown));
@@ -56,6 +58,7 @@ function render({ model, el }) {
     memory.set("in doubt", null);
     ui.error.className = "ek-error";
     ui.error.replaceChildren(...(error ? [h("strong", "", request.answer ? "✗ Your answer was not saved. " : "✗ "), error] : []));
+    if (error) keyed = undefined;
     if (said) say(said + (ui.status.textContent.endsWith(TOO_SOON) ? TOO_SOON : ""));
     const wroteOn = request.turn && ui.box.value !== request.rationale;
     if (content && request.answer && !error && !wroteOn) memory.set(draftName(content), null);
@@ -102,7 +105,12 @@ function render({ model, el }) {
   }
 
   function resumeKeys() {
+    if (keyed?.suspect && state.phase === "saving") return pauseKeys();
     delete state.typing;
+    if (!keyed?.suspect) return;
+    say("The first letter that you typed counted as an answer. Check it.");
+    send({ resume: keyed.place });
+    keyed = undefined;
   }
 
   // Were only the early key dropped, those after it would answer something else than was meant.
@@ -190,10 +198,13 @@ function render({ model, el }) {
     event.preventDefault();
     if (event.repeat) return;
     const choice = content.choices.find((one) => one.key === key);
-    if ("typing" in state || !(choice || key in COMMANDS)) {
+    const isShortcut = choice || key in COMMANDS;
+    if (!isShortcut && event.timeStamp - keyed?.at < TYPING_MS) keyed.suspect = true;
+    if ("typing" in state || !isShortcut) {
       if (!ui.status.textContent.endsWith(TOO_SOON)) say("Typing does not count here. To write, wait a second and press R.");
       pauseKeys();
     } else if (choice) {
+      if (state.phase === "ready" && content.work !== "audit") keyed = { place: placeOf(content), at: event.timeStamp };
       choose(choice.answer);
     } else {
       command(COMMANDS[key]);
