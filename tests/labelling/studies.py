@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import workspaces
-
 import evalkit
+from tests import workspaces
 
 CRITERIA = """
 [criteria.coherence]
