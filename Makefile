@@ -5,7 +5,7 @@ GGUF := .evalkit/smollm2-135m-instruct.gguf
 BENCHMARKS := coverage coverage_scales sequential true_rate gate_power drift \
 	stats_speed labelling judging trying drawing scoring gate_report growth
 
-.PHONY: demo test lint reference test-install test-real-model benchmarks
+.PHONY: demo test lint reference test-firefox test-install test-real-model benchmarks
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -20,7 +20,7 @@ demo: .venv/synced
 	$(BIN)/evalkit demo demo
 
 test: .venv/synced
-	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist loadfile $(PYTEST_FLAGS)
 
 lint: .venv/synced
 	$(BIN)/ruff check .
@@ -30,6 +30,11 @@ lint: .venv/synced
 
 reference: .venv/synced
 	$(BIN)/python -m docs.reference
+
+# Later Playwrights send a command, emulation.setMediaFeaturesOverride, that Firefox ESR lacks.
+test-firefox: .venv/synced
+	TEST_BROWSER=firefox-esr $(UV) run --no-project --python $(BIN)/python --with playwright==1.58.0 \
+		python -m pytest tests/labelling/test_keys.py
 
 # The wheel, and the last commit by its git URL, each in a clean environment. Needs chromium.
 test-install: .venv/synced

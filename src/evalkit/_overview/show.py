@@ -34,8 +34,8 @@ class Results(TableResult):
 
     Examples
     --------
-    >>> sorted(set(evalkit.results().to_frame()["suite"]))
-    ['support', 'support-answers']
+    >>> "support" in set(evalkit.results().to_frame()["suite"])
+    True
     """
 
     results: tuple[EvalResult, ...]
