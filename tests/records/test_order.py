@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 import workspaces as w
@@ -125,14 +125,19 @@ def test_publications_from_two_branches_are_noted_until_the_merged_cases_are_pub
     assert notes(root) == ""
 
 
-def test_registrations_from_two_branches_are_noted_until_one_has_seen_both(root):
+@pytest.mark.parametrize("hours", [-1, +1])
+def test_of_two_registrations_the_one_that_the_file_matches_counts(root, hours):
     other = branch(w.study(root, labelled=False))
-    for place in (root, other):
-        w.write_protocol(place, keys='limitations = ["Few items."]')
-        evalkit.register("s", amend="a limitation", workspace=place)
-    (advice,) = re.findall(r"`evalkit (register .*?)`", notes(merge(other, root)))
+    for place, skew in ((root, 0), (other, hours)):
+        w.write_protocol(place, keys=f'limitations = ["Few items in {place.name}."]')
+        with clock(skew):
+            evalkit.register("s", amend="a limitation", workspace=place)
+    evalkit.import_labels("s", w.labels(GOLD), workspace=root)
+    assert w.calibrate(merge(other, root)).outcome == "graduated"
+    (advice,) = re.findall(r"`evalkit (register .*?)`", notes(root))
     assert w.cli(root, *shlex.split(advice)).code == 0
-    assert notes(root) == ""
+    assert "two branches" not in notes(root)
+    assert w.calibrate(root).outcome == "graduated"
 
 
 def test_gates_after_a_pin_from_the_future_keep_their_order_and_their_own_time(root):
@@ -151,13 +156,11 @@ def test_gates_after_a_pin_from_the_future_keep_their_order_and_their_own_time(r
 def test_equal_records_of_one_instant_get_ids_of_their_own(root):
     w.pinned(w.suite(root))
     ledgers = [Ledger(Workspace(root)) for _ in range(3)]
-    pins = [
-        ledger.latest(Pin, "q").model_copy(update={"at": datetime.now(UTC) - timedelta(1)})
-        for ledger in ledgers
-    ]
+    # Each lists the records now, before any of them writes.
+    pin, *_ = [ledger.all(Pin)[-1] for ledger in ledgers]
     # The third is written while the second still lies among the drafts.
-    ledgers[0].add(pins[0])
-    ledgers[1].add(pins[0], render=lambda _: ledgers[2].add(pins[0]) and {})
+    ledgers[0].add(pin)
+    ledgers[1].add(pin, render=lambda _: ledgers[2].add(pin) and {})
     assert len(w.records(root, "baseline")) == 4
     assert evalkit.verify(workspace=root).ok
 

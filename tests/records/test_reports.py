@@ -54,6 +54,17 @@ def test_saving_any_notebook_of_a_record_is_harmless(root):
     assert problems(root) == ()
 
 
+def test_checkpoint_that_git_leaves_on_another_branch_is_no_record(root):
+    ledger = Ledger(Workspace(root))
+    record = root / "reports" / ledger.add(ledger.all(Pin)[-1]).id
+    w.commit(root)
+    (record / ".ipynb_checkpoints").mkdir()
+    (record / ".ipynb_checkpoints/report-checkpoint.ipynb").touch()
+    w.git(root, "checkout", "HEAD^")
+    assert record.is_dir()
+    assert (problems(root), w.cli(root, "status").code) == ((), 0)
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -50,7 +51,10 @@ def record_id(fields: Mapping[str, Any], data: bytes) -> str:
 
 
 def time_of(record: str) -> datetime:
-    return datetime.strptime(record.partition("-")[0], _TIME).replace(tzinfo=UTC)
+    try:
+        return datetime.strptime(record.partition("-")[0], _TIME).replace(tzinfo=UTC)
+    except ValueError:
+        raise damaged(record, "this record's folder was renamed") from None
 
 
 def kind_of(record: str) -> str:
@@ -63,6 +67,19 @@ def slug_of(record: str) -> str:
 
 def damaged(record: str, cause: str) -> DamagedEvidenceError:
     return DamagedEvidenceError(f"reports/{record}: {cause}. Restore it from git; records never change.")
+
+
+def names_in(reports: Path) -> list[str]:
+    """All that is not litter. Git leaves a record's folder behind on another branch, if it holds litter."""
+
+    def is_husk(entry: os.DirEntry[str]) -> bool:
+        if os.access(f"{entry.path}/{RECORD}", os.F_OK) or not entry.is_dir():
+            return False
+        left = {path.name for path in Path(entry).iterdir()}
+        return bool(left) and left <= LITTER
+
+    entries = os.scandir(reports) if reports.is_dir() else ()
+    return [entry.name for entry in entries if entry.name not in LITTER and not is_husk(entry)]
 
 
 def evidence_in(folder: Path) -> dict[str, bytes]:

@@ -12,7 +12,7 @@ from evalkit._ledger.commits import files_at
 
 
 def record_folders(root: Path) -> list[Path]:
-    return sorted(path for path in root.glob("reports/*") if path.name not in layout.LITTER)
+    return [root / "reports" / name for name in sorted(layout.names_in(root / "reports"))]
 
 
 def record_problems(root: Path) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """The records of a workspace. There is no index: everything is derived from the folders."""
 
 import json
-import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -69,7 +68,7 @@ class Ledger:
     def _shelves(self) -> dict[tuple[str, str], list[str]]:
         """The ids, by kind and slug."""
         shelves = defaultdict(list)
-        for name in os.listdir(self.folder) if self.folder.is_dir() else ():  # noqa: PTH208
+        for name in layout.names_in(self.folder):
             if match := layout.ID.fullmatch(name):
                 shelves[match["kind"], match["scope"]].append(name)
             elif (self.folder / name / layout.RECORD).exists():
@@ -216,9 +215,8 @@ class Ledger:
         """An id that sorts after all in sight and is nobody else's, and its `record.json`."""
         at = max(clock, layout.time_of(max(self._ids)) + _TICK) if self._ids else clock
         while True:
-            dated = fields | (
-                {} if at == clock else {"at": f"{at:%Y-%m-%dT%H:%M:%S.%fZ}", "clock": fields["at"]}
-            )
+            moved = {"at": f"{at:%Y-%m-%dT%H:%M:%S.%fZ}", "clock": fields["at"]}
+            dated = fields if at == clock else fields | moved
             data = layout.as_file(dated)
             record = layout.record_id(dated, data)
             make_folder(self._staged(record).parent)
