@@ -133,6 +133,15 @@ def ever_graduates(setting, studies=STUDIES):
     return np.mean([graduates_at_some_size(*setting.draw(rng), thresholds) for _ in range(studies)])
 
 
+def topped_up(setting, studies=STUDIES):
+    """The share that graduates on its estimates, when one adds 50 items at a time until it does."""
+    rng, sizes = np.random.default_rng(0), range(50, setting.max_items + 1, 50)
+    tables = (setting.draw(rng)[0] for _ in range(studies))
+    return np.mean(
+        [any(assess(t.subset(range(n)), {}, Thresholds()).graduates for n in sizes) for t in tables]
+    )
+
+
 def until_the_answer(setting, studies=STUDIES // 4):
     """The share that graduates and the mean number of labels, with a look at every 25."""
     rng, thresholds, ends = np.random.default_rng(0), setting.thresholds, []
@@ -150,6 +159,8 @@ def main():
     for name, setting in AT_A_FLOOR.items():
         share = ever_graduates(setting)
         print(f"| {name} | {share:.1%} | {'yes' if share <= 0.05 else 'NO'} |", flush=True)
+    under = "α = 0.665, gold passes 80%"
+    print(f"| {under}, decided on estimates every 50 items | {topped_up(AT_A_FLOOR[under]):.1%} | |")
     print("\n| The judge | Gold passes | α | Graduates | Labels | Drawn pack: graduates | Labels |")
     print("|---|---|---|---|---|---|---|")
     for name, judge in JUDGES.items():
