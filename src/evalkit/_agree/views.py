@@ -5,7 +5,7 @@ from evalkit._agree.people import JudgeAgreement
 from evalkit._study.calibration.rules import Confusion
 from evalkit._views import people
 from evalkit._views.blocks import Banner, Block, Bullets, Folded, Heading, Listing, Text, view
-from evalkit._views.intervals import Row, intervals
+from evalkit._views.intervals import Band, intervals
 from evalkit._views.numbers import interval, number
 from evalkit._views.tables import Table, listing
 from evalkit._wording import count, some
@@ -47,9 +47,9 @@ def _cells(group: GroupAgreement) -> list[str]:
 
 
 def _alphas(result: Agreement) -> Block:
-    def row(name: str, group: GroupAgreement) -> Row:
+    def row(name: str, group: GroupAgreement) -> Band:
         judges = {judge: found.alpha for judge, found in group.judges.items()}
-        return Row(name, {_PEOPLE if judges else "": group.alpha} | judges)
+        return Band(name, {_PEOPLE if judges else "": group.alpha} | judges)
 
     return intervals(
         "α with its 95% interval",

@@ -17,7 +17,7 @@ def sure_enough(first: int, last: int) -> float:
     """The chance that a judge on its threshold reaches in 5% of studies, looked at after every item.
 
     A z-score passes b at the first look with chance 1 − Φ(b), and first does so at a later size n with
-    about b φ(b) exp(−0.583 b / √n) / 2n (Siegmund, Sequential Analysis, 1985, chapter 4).
+    about b φ(b) exp(−0.583 b / √n) / 2n (Siegmund, Sequential Analysis, 1985).
     """
     log_sizes = np.linspace(math.log(first), math.log(last))
 
