@@ -23,7 +23,7 @@ __all__ = ["agreement", "annotators", "confusion", "families", "pool", "rates", 
 
 
 def agreement(result: Calibration, ax: Axes | None = None, *, criterion: str | None = None) -> Axes:
-    """Each judge's agreement, κ and α with their intervals, against the thresholds.
+    """Each judge's agreement, κ and α, and its worst family, with intervals against the thresholds.
 
     Where people labelled, their agreement with each other stands beside the judges'.
 

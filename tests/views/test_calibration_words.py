@@ -88,12 +88,13 @@ def test_only_verdicts_that_were_reused_are_dated(root):
     assert f"reused: the oldest is from {first.at:%Y-%m-%d %H:%M} UTC" in said(again)
 
 
-def test_bias_on_a_graded_scale_is_put_in_words(root):
-    gold = [3, 4, 5, 5, 4] * 8
-    w.study(root, gold={f"t{i:03}": r for i, r in enumerate(gold)}, keys="scale = [1, 2, 3, 4, 5]")
-    result = w.calibrate(root, judged([2, 2, 3, 3, 3] * 8))
-    assert "It rates items 1.6 points lower than people do." in said(result)
-    assert notebook.frame(result, "misses").mistake[0] == "2 for gold's 4"
+@pytest.mark.parametrize(("step", "unit"), [(1, "points"), (10, "steps")])
+def test_bias_on_a_graded_scale_is_put_in_words(root, step, unit):
+    gold = {f"t{i:03}": step * r for i, r in enumerate([3, 4, 5, 5, 4] * 8)}
+    w.study(root, gold=gold, keys=f"scale = {[step * r for r in range(1, 6)]}")
+    result = w.calibrate(root, judged([step * r for r in [2, 2, 3, 3, 3] * 8]))
+    assert f"It rates items 1.6 {unit} lower than people do." in said(result)
+    assert notebook.frame(result, "misses").mistake[0] == f"{2 * step} for gold's {4 * step}"
 
 
 def test_people_who_disagree_are_named_as_the_limit(root):
@@ -171,6 +172,12 @@ def test_each_criterion_reaches_the_page_findings_and_status(root, two_criteria)
     }
     assert re.search(r"kind +judge +✗ not graduated", w.cli(root, "findings").out)
     assert "Judge of true: ✓ judge: graduated" in w.cli(root, "status").out
+
+
+def test_advice_to_try_a_judge_is_a_command_that_runs(root, two_criteria):
+    (command,) = re.findall("^evalkit (try .*)", said(two_criteria), re.MULTILINE)
+    given = w.write_rows(root / "v.jsonl", [row | {"criterion": "kind"} for row in w.verdicts(w.truth())])
+    assert w.cli(root, *command.replace("VERDICTS", given.name).split()).code == 0
 
 
 def test_recheck_says_whether_the_judge_drifted(root):

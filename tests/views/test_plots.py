@@ -42,6 +42,14 @@ def test_agreement_draws_each_estimate_and_threshold_on_the_given_axes(thirty):
     assert names(mine) == ["Agreement (needs 85%)", "Cohen's κ (needs 0.6)", "Krippendorff's α (needs 0.7)"]
 
 
+def test_agreement_shows_the_family_that_failed_a_judge_who_is_good_overall(tmp_path):
+    gold = w.truth(200)
+    w.study(tmp_path, rows=[row | {"family": f"f{i // 20}"} for i, row in enumerate(w.items(200))], gold=gold)
+    axes = plots.agreement(w.calibrate(tmp_path, w.verdicts(gold, wrong=list(gold)[40:50])))
+    # Half of its 20 items are wrong, which is chance: α = 1 - (39 / 40) * 0.5 / 0.5.
+    assert (names(axes)[-1], drawn(axes)[-1]) == ("α in its worst family (needs 0.7)", 0.025)
+
+
 def test_families_come_worst_first_with_their_own_names_and_the_rest_is_declared(thirty):
     axes = plots.families(thirty)
     _, worst, second, *others = names(axes)

@@ -11,6 +11,9 @@ from evalkit._study.views.remarks import people_are_the_limit
 from evalkit._views.blocks import Block, Command, Text
 from evalkit._wording import count
 
+# Each a sentence, and its command if it has one.
+_Steps = Iterator[tuple[str, str | None]]
+
 
 def next_steps(result: Calibration) -> list[Block]:
     """What several criteria have in common is said once."""
@@ -18,68 +21,59 @@ def next_steps(result: Calibration) -> list[Block]:
         step for name, part in result.by_criterion.items() for step in _steps(result, name, part)
     )
     blocks: list[Block] = []
-    for text, *words in steps:
-        blocks.append(Text(text))
-        if words:
-            blocks.append(Command(shlex.join(["evalkit", *words])))
+    for text, command in steps:
+        blocks += [Text(text), Command(f"evalkit {command}")] if command else [Text(text)]
     return blocks
 
 
-def _steps(result: Calibration, criterion: str | None, part: CriterionResult) -> Iterator[tuple[str, ...]]:
-    """Each a sentence, and the words of its command if it has one."""
-    study, (name, judge) = result.study, part.leader
+def _steps(result: Calibration, criterion: str | None, part: CriterionResult) -> _Steps:
+    study = shlex.quote(result.study)
     if part.outcome is Outcome.VOID:
         yield "Put right what is named above, and calibrate again. To see where the study stands:", "status"
     elif part.outcome is Outcome.STOP_THE_LINE:
-        yield (
-            "Read the disputed items. Where gold is wrong, resolve the item:",
-            "audit",
-            study,
-            "--item",
-            "ITEM",
-        )
-        yield "Where the verifier is wrong, mend it. Then:", "calibrate", study, "--verdicts", "VERDICTS"
+        yield "Read the disputed items. Where gold is wrong, resolve the item:", f"audit {study} --item ITEM"
+        yield "Where the verifier is wrong, mend it. Then:", f"calibrate {study} --verdicts VERDICTS"
     elif part.outcome is Outcome.GRADUATED:
-        yield from _use(study, criterion, part)
-    elif any(other.recheck and other.recheck.drifted for other in part.judges.values()):
-        yield ("Pin the model's version in protocols/judges.toml, and calibrate that judge in a new study.",)
+        yield from _use(result.study, criterion, part)
+    elif any(judge.recheck and judge.recheck.drifted for judge in part.judges.values()):
+        yield "Pin the model's version in judges.toml, and calibrate that judge in a new study.", None
     elif part.outcome is Outcome.NOT_GRADUATED:
-        if people_are_the_limit(part):
-            yield (
-                "Sharpen the rubric until the people agree with each other, and register it as a new study.",
-            )
-        if judge.is_decided:
-            yield "Read the misses, change the judge, and compare:", "try", study, "--judge", name
-        yield (
-            "A judge that is changed after these results is post hoc here. To vouch for it, register a new "
-            "study on fresh items, with a dev_share.",
+        yield from _improve(study, criterion, part)
+    judges = [judge for each in result.by_criterion.values() for judge in each.judges.values()]
+    if part.outcome is Outcome.UNDECIDED:
+        more = count(max(judge.more_items or 0 for judge in judges), "item")
+        text = (
+            f"Add about {more} to the {'hold-out' if result.split else 'pack'}, label them and calibrate "
+            "again."
         )
-    if any(other.outcome is Outcome.UNDECIDED for other in part.judges.values()):
-        more = max(
-            other.more_items or 0 for each in result.by_criterion.values() for other in each.judges.values()
-        )
-        place = "hold-out" if result.split else "pack"
-        text = f"Add about {count(more, 'item')} to the {place}, label them and calibrate again."
         yield f"{text} That is not post hoc. For the command that adds them:", "status"
 
 
-def _use(study: str, criterion: str | None, part: CriterionResult) -> Iterator[tuple[str, ...]]:
+def _improve(study: str, criterion: str | None, part: CriterionResult) -> _Steps:
+    name, judge = part.leader
+    if part.registered_thresholds:
+        yield "To go by the registered floors again:", f"calibrate {study}"
+    if people_are_the_limit(part):
+        yield "Sharpen the rubric until the people agree with each other, in a new study.", None
+    options = ["--judge", name, *(["--criterion", criterion] if criterion else [])]
+    if judge.identity.provider is Provider.recorded:
+        options += ["--verdicts", "VERDICTS"]
+    yield "Read the misses, change the judge, and compare:", f"try {study} {shlex.join(options)}"
+    text = "A judge that is changed after these results is post hoc here."
+    yield f"{text} To vouch for it, register a new study on fresh items, with a dev_share.", None
+
+
+def _use(study: str, criterion: str | None, part: CriterionResult) -> _Steps:
     (name, judge), scale = part.leader, part.its_scale
     keys = {"scorer": "llm_judge", "judge": name, "study": study, "criterion": criterion}
-    written = ", ".join(
-        f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if value
-    )
+    written = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if value]
     if scale.paired:
-        yield (f"The standing of {name} now vouches for it in `evalkit compare --pairwise`.",)
+        yield f"The standing of {name} now vouches for it in `evalkit compare --pairwise`.", None
     else:
-        rating = ", and a min_rating" * scale.ordered
-        yield (f"To gate on it, give a suite, or one of its checks, these keys: {written}{rating}.",)
+        listed = ", ".join(written + ["and a min_rating"] * scale.ordered)
+        yield f"To gate on it, give a suite, or one of its checks, these keys: {listed}.", None
     if part.gold and part.gold.kind == "ai":
-        yield ("The suite also needs accept_ai_gold = true, until a person stands behind every item.",)
+        yield "The suite also needs accept_ai_gold = true, until a person stands behind every item.", None
     if judge.identity.provider is not Provider.recorded:
-        yield (
-            "If the judge uses a model, that can change behind its name. So now and then:",
-            "calibrate",
-            study,
-            "--recheck",
-        )
+        text = "If the judge uses a model, that can change behind its name. So now and then:"
+        yield text, f"calibrate {shlex.quote(study)} --recheck"

@@ -53,6 +53,7 @@ def provenance(result: Calibration) -> list[Block]:
         ["Annotators", ", ".join(f"{name} ({kind})" for name, kind in source.annotators.items())],
         ["Versions", ", ".join(f"{name} {version}" for name, version in source.versions.items())],
     ]
+    everyone = {name: j for part in result.by_criterion.values() for name, j in part.judges.items()}
     judges = [
         [
             name,
@@ -61,7 +62,7 @@ def provenance(result: Calibration) -> list[Block]:
             j.identity.id,
             j.identity.rubric or "–",
         ]
-        for name, j in {k: j for part in result.by_criterion.values() for k, j in part.judges.items()}.items()
+        for name, j in everyone.items()
     ]
     return [
         Listing([], facts),
@@ -72,20 +73,15 @@ def provenance(result: Calibration) -> list[Block]:
 
 
 SECTIONS: dict[str, Callable[[Calibration], list[Block]]] = {
-    **{
-        f.__name__: f
-        for f in (
-            verdict,
-            headline,
-            remarks,
-            checks,
-            families,
-            confusion,
-            limitations,
-            provenance,
-            next_steps,
-        )
-    },
+    "verdict": verdict,
+    "headline": headline,
+    "remarks": remarks,
+    "checks": checks,
+    "families": families,
+    "confusion": confusion,
+    "limitations": limitations,
+    "provenance": provenance,
+    "next_steps": next_steps,
     "verbosity": lambda result: grouped(tables.verbosity(result)),
     "misses": lambda result: grouped(tables.misses(result), _EACH, 0),
 }

@@ -1,6 +1,8 @@
 """A calibration's plots, each of one criterion."""
 
-from evalkit._study.calibration.result import CriterionResult
+from collections.abc import Iterator, Mapping
+
+from evalkit._study.calibration.result import CriterionResult, JudgeResult
 from evalkit._study.views.tables import measured, pool_rates, role
 from evalkit._views.blocks import Absent, Plot
 from evalkit._views.heat_map import heat_map
@@ -17,6 +19,7 @@ _STATISTICS = {
     "specificity": "Specificity",
 }
 _ON_RATINGS = {"kappa": "Quadratic κ", "alpha": "Ordinal α"}
+_IN_A_FAMILY = {"alpha": "α in its worst family", "agreement": "Agreement in its worst family of one class"}
 _PEOPLE = "people, with each other"
 
 
@@ -38,10 +41,27 @@ def agreement(part: CriterionResult, criterion: str | None) -> Plot | Absent:
         if part.ceiling:
             found[_PEOPLE] = getattr(part.ceiling, statistic, None)
         rows.append(Band(name, found, note, floor or None, hollow=not floor))
+    rows += _worst_families(judges)
     description = "Each judge's agreement with gold, against the thresholds"
     return intervals(
         description, rows, axis="Against gold, with the 95% interval (1 is perfect)", title=criterion
     )
+
+
+def _worst_families(judges: Mapping[str, JudgeResult]) -> Iterator[Band]:
+    """Without these, a judge could seem to clear every threshold and yet not graduate."""
+    for statistic, name in _IN_A_FAMILY.items():
+        checks = [
+            (judge, c)
+            for judge, found in judges.items()
+            for c in found.checks
+            if c.family is not None and c.statistic == statistic
+        ]
+        if checks:
+            checks.sort(key=lambda entry: (entry[1].passed, entry[1].estimate.value or 0), reverse=True)
+            floor = checks[0][1].threshold
+            worst = {judge: check.estimate for judge, check in checks}
+            yield Band(name, worst, f"needs {limit(floor, percent=statistic in RATES)}", floor)
 
 
 def families(part: CriterionResult, criterion: str | None) -> Plot | Absent:

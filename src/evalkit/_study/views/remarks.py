@@ -1,6 +1,7 @@
 """What a calibration's figures mean, in sentences."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, PostHoc
 from evalkit._study.calibration.rules import Check, Outcome
@@ -124,7 +125,14 @@ def _unsettled(judge: JudgeResult, failed: list[Check]) -> str:
 def _habits(judge: JudgeResult, part: CriterionResult, criterion: str | None) -> Iterator[str]:
     if (bias := judge.bias) and bias.value is not None:
         others = "people do" if part.gold and part.gold.kind == "human" else "gold does"
-        size = f"{abs(bias.value):.{1 if abs(bias.value) >= 0.1 else 2}f} points"
+        # The bias is in steps, which are points only on a scale such as 1 to 5.
+        gaps = {
+            b - a if isinstance(a, int) and isinstance(b, int) else None
+            for a, b in pairwise(part.its_scale.points)
+        }
+        size = (
+            f"{abs(bias.value):.{1 if abs(bias.value) >= 0.1 else 2}f} {'points' if gaps == {1} else 'steps'}"
+        )
         if (bias.low or 0) <= 0 <= (bias.high or 0):
             yield f"It rates {criterion or 'items'} neither clearly higher nor lower than {others}."
         else:
@@ -154,11 +162,10 @@ def _raised(part: CriterionResult) -> Iterator[str]:
         for name, then in registered
         if (now := getattr(part.thresholds, name)) != then
     ]
-    if changes:
+    if changes and part.shows_statistics:
         yield (
             f"This calibration raised {' and '.join(changes)}. Gates go by the latest calibration, so a "
-            "judge "
-            "that misses a raised floor has no standing until it is calibrated again without it."
+            "judge that misses a raised floor has no standing until it is calibrated again without it."
         )
 
 

@@ -52,13 +52,13 @@ def headline(result: Calibration) -> list[Block]:
 
 def limitations(result: Calibration) -> list[Block]:
     """One that holds for only some of the criteria names them."""
-    where_: dict[str, list[str]] = {text: [] for text in result.limitations}
+    holds_on: dict[str, list[str]] = {text: [] for text in result.limitations}
     for name, part in result.criteria.items():
         for text in part.limitations:
-            where_.setdefault(text, []).append(name)
+            holds_on.setdefault(text, []).append(name)
     texts = [
         f"On {', '.join(names)}: {text}" if 0 < len(names) < len(result.criteria) else text
-        for text, names in where_.items()
+        for text, names in holds_on.items()
     ]
     return [Bullets(texts) if texts else Text("None was registered.")]
 
