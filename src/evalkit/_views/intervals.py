@@ -36,9 +36,6 @@ class Band:
         return self.threshold is None or reaches(lowest, self.threshold), lowest
 
 
-Row = Band
-
-
 def intervals(
     description: str,
     first: Sequence[Band],
