@@ -109,6 +109,18 @@ def test_baseline_may_be_pinned_again_only_if_it_is_no_worse(root, wrong, code):
     assert gate(root, w.outputs(120)).exit_code == code
 
 
+def test_added_check_is_no_cover_for_a_baseline_that_holds_fewer_cases(root):
+    first = '[checks.right]\nscorer = "exact"\n'
+    both = first + '[checks.polite]\nscorer = "not_contains"\nexpected = "sorry"'
+    w.pinned(publish(root, w.cases(), first))
+    w.commit(root)
+    w.pinned(publish(root, w.cases(1), both), w.outputs(1))
+    publish(root, w.cases(), both)
+    assert decided(gate(root, w.outputs(wrong=range(1, 46)))) == ("fail", "rules_weakened")
+    w.pinned(root)
+    assert decided(gate(root)) == ("pass",)
+
+
 def test_baseline_may_not_trade_sampled_cases_for_others(root):
     sampled = [int(case.case_id[1:]) for case in w.gate(w.suite(root, sample_size=10)).cases]
     w.pinned(root, w.outputs(wrong=[i for i in range(100) if i not in sampled][:5]))

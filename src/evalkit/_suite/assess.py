@@ -73,7 +73,7 @@ def assess(
         "usage": usage,
         "regressed": "regression" in reasons,
         "passed": verdict is not GateVerdict.FAIL and not real.counts[CaseOutcome.SKIPPED],
-        "plugins": _plugins(scoring),
+        "plugins": scoring.plugins,
         "has_context": bool(scoring.submission.contexts),
         "cases": scored.results,
         "trial_results": scored.trials,
@@ -112,10 +112,6 @@ def _judges(scoring: Scoring) -> dict[str, Any]:
         "judge": next(iter(judges.values()), None),
         "judges": judges if scoring.suite.settings.checks else {},
     }
-
-
-def _plugins(scoring: Scoring) -> dict[str, str]:
-    return {name: plugin.source_sha256 for name, plugin in scoring.plugins.items()}
 
 
 def _is_unfinished(scoring: Scoring, scored: Scored) -> bool:
@@ -182,6 +178,6 @@ def _against(pinned: Measured, scoring: Scoring, scored: Scored, unfinished: boo
         largest_falls=dict(heapq.nlargest(_MOST_FALLS, falls, key=lambda fall: fall[1][0] - fall[1][1])),
         outdated=sum(current.get(then.case_id) != then.fingerprint for then in pinned.cases),
         edited_plugins=tuple(
-            name for name, now in _plugins(scoring).items() if pinned.plugins.get(name, now) != now
+            name for name, now in scoring.plugins.items() if pinned.plugins.get(name, now) != now
         ),
     )

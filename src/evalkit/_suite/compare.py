@@ -1,5 +1,6 @@
 """Two sets of outputs, case by case."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from evalkit._errors import BadInputError
@@ -68,7 +69,8 @@ def compare(
     with progress("Reading the outputs"):
         version = published(ledger, suite)
         given = [
-            read_submission(version, *side, columns, from_tool) for side in ((a, verdicts_a), (b, verdicts_b))
+            read_submission(version, *side, columns, from_tool, pairwise=pairwise)
+            for side in ((a, verdicts_a), (b, verdicts_b))
         ]
         sides = [Scoring(ledger, version, submission, first) for submission in given]
     settings = version.settings
@@ -78,7 +80,9 @@ def compare(
             f'--pairwise needs a judge that evalkit can call, and "{settings.judge}" is recorded.'
         )
     for side in sides:
-        score(side, gating=False)
+        # A judge shows its own progress.
+        with nullcontext() if side.judges else progress("Scoring"):
+            score(side, gating=False)
     preferences = _pairwise(ledger, version, judge, *given) if judge else None
     with progress("Comparing"):
         scored, fields = [side.scored() for side in sides], dict[str, Any]()

@@ -9,7 +9,7 @@ from evalkit._errors import BadInputError
 from evalkit._item_view import ItemView
 from evalkit._judges import Usage
 from evalkit._ledger import Ledger
-from evalkit._plugins import Plugin, PluginError
+from evalkit._plugins import PluginError
 from evalkit._suite import rows
 from evalkit._suite.bulk import in_bulk
 from evalkit._suite.first_verdicts import FirstVerdicts
@@ -55,10 +55,10 @@ class Scoring:
     ) -> None:
         self.suite, self.submission, self.first, self.checks = suite, submission, first, suite.checks()
         self.places = list(range(len(suite.cases)))
-        self.plugins: dict[str, Plugin] = {}
+        self._root, self.plugins = ledger.workspace.root, dict[str, str]()  # The hash of each one's source.
         for name in sorted({check.settings.scorer for check in self.checks} - {*RULES, LLM_JUDGE}):
             try:
-                self.plugins[name] = plugin_named(name, ledger.workspace.root)
+                self.plugins[name] = plugin_named(name, self._root).source_sha256
             except (UnusableCaseError, PluginError) as error:
                 raise BadInputError(f'Scorer "{name}" {error}.') from None
         self.judges = [
@@ -94,7 +94,8 @@ class Scoring:
             endings = self.endings[check.name] = list[Ending | None]([None]) * len(outputs)
             name, apply = check.settings.scorer, None
             if name in self.plugins:
-                apply = plugin_applier(check.settings, self.plugins[name].function)
+                # Loaded again, since reading a base commit may have turned imports to another folder.
+                apply = plugin_applier(check.settings, plugin_named(name, self._root).function)
             elif name in RULES:
                 apply = rule_applier(check.settings)
             of_transcript = name in READ_TRANSCRIPTS

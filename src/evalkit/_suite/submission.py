@@ -38,14 +38,20 @@ class Submission(NamedTuple):
 
 
 def read_submission(
-    suite: Publication, outputs: Source, verdicts: Sources | None, columns: Columns, tool: str | None
+    suite: Publication,
+    outputs: Source,
+    verdicts: Sources | None,
+    columns: Columns,
+    tool: str | None,
+    *,
+    pairwise: bool = False,
 ) -> Submission:
     settings, trials = suite.settings, suite.settings.trials or 1
     scorers = {check.scorer for check in settings.checks.values()} or {
         str(case.scorer) for case in suite.cases
     }
     # Where nothing would look at them, columns of these names may hold anything.
-    context = CONTEXT if LLM_JUDGE in scorers or settings.judge or scorers & READ_TRANSCRIPTS else ()
+    context = CONTEXT if LLM_JUDGE in scorers or pairwise or scorers & READ_TRANSCRIPTS else ()
     table = read_table(
         outputs,
         role=Role.OUTPUTS,

@@ -91,9 +91,11 @@ class Scorers(NamedTuple):
     def changes(self, earlier: Publication, suite: Publication) -> Iterator[str]:
         checks = {check.name: check for check in suite.checks()}
         for check in (check for check in earlier.checks() if check.name in checks):
-            if ":" in check.settings.scorer == checks[check.name].settings.scorer:
-                yield from self._plugin(check.settings.scorer)
-            elif LLM_JUDGE == check.settings.scorer == checks[check.name].settings.scorer:
+            if (scorer := check.settings.scorer) != checks[check.name].settings.scorer:
+                continue  # That is listed with the settings.
+            if ":" in scorer:
+                yield from self._plugin(scorer)
+            elif scorer == LLM_JUDGE:
                 yield from self._judge(check, checks[check.name])
 
     def _plugin(self, name: str) -> Iterator[str]:
@@ -116,7 +118,7 @@ class Scorers(NamedTuple):
             was.min_rating in points and new.min_rating in points[points.index(was.min_rating) :]
         ):
             yield _went(f"the min_rating {what}", was.min_rating, new.min_rating)
-        old, identities = self._earlier_judge(str(was.judge), judge)
+        old, identities = self._earlier_judge(str(was.judge))
         if old and old.function and not self._was_here(old.function):
             used = (run.judges.get(check.name, run.judge) for run in self.pinned)
             identities |= {one.identity for one in used if one}
@@ -125,7 +127,7 @@ class Scorers(NamedTuple):
         if old and _address(old) != _address(judge):
             yield f"the address {what} (base_url or api_key_env) was changed, to {_address(judge)}"
 
-    def _earlier_judge(self, name: str, judge: JudgeSettings) -> tuple[JudgeSettings | None, set[str]]:
+    def _earlier_judge(self, name: str) -> tuple[JudgeSettings | None, set[str]]:
         examples = {one.examples for one in load_judges(self.now.judges).values() if one.examples}
         for file, data in files_at(self.now.root, self.commit, lambda file: file in examples).items():
             (self.then.root / file).parent.mkdir(parents=True, exist_ok=True)
@@ -176,9 +178,8 @@ def _is_worse(
     pairs = []
     for then in (then for then in earlier if then.case_id in current):
         now, mark = after.get(then.case_id), current[then.case_id]
-        compared = then.case_id in sampled and then.fingerprint == mark
-        if compared and not (now and now.fingerprint == mark):
-            # A regression in it could be seen before, and now cannot.
+        if then.case_id in sampled and not (now and now.fingerprint == mark):
+            # The new baseline would show no regression in it.
             now = then._replace(outcome=CaseOutcome.FAIL, score=0.0)
         if now:
             pairs.append((then, now))
