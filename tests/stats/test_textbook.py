@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 
+import evalkit
 from evalkit import stats
 from evalkit.stats import cohen_kappa, fleiss_kappa, krippendorff_alpha, paired_difference, proportion
 
@@ -61,20 +62,23 @@ def test_kappa_interval_spans_about_four_published_standard_errors(cases):
     assert kappa.high - kappa.low == pytest.approx(2 * 1.96 * case["published"], rel=0.1)
 
 
-def test_the_public_names_are_an_estimate_and_six_functions():
+def test_the_public_names_are_two_results_and_eight_functions():
     assert stats.__all__ == [
+        "AltTest",
         "Estimate",
+        "alt_test",
         "cohen_kappa",
         "corrected_rate",
         "fleiss_kappa",
         "krippendorff_alpha",
         "paired_difference",
         "proportion",
+        "true_rate",
     ]
 
 
-@pytest.mark.parametrize("name", stats.__all__[1:])
+@pytest.mark.parametrize("name", stats.__all__[2:])
 def test_the_example_in_each_docstring_runs(name):
-    [example] = doctest.DocTestFinder().find(getattr(stats, name))
+    [example] = doctest.DocTestFinder().find(getattr(stats, name), globs={"evalkit": evalkit})
     failed, attempted = doctest.DocTestRunner().run(example)
     assert (failed, attempted > 0) == (0, True)

@@ -222,7 +222,8 @@ class Assessment:
         # A forecast from a sample is rough, so the study at most doubles before the next look.
         more = max(n * (min(growth_to_decide(chance, needed), 2) - 1), FEWEST_ITEMS - n, 1)
         if chance >= needed:
-            more = max(more, self._awaited)
+            # Only a family holds the judge back: one that is too small yet, or one in doubt.
+            more = self._awaited or n / 4
         return min(math.ceil(more / _STEP) * _STEP, self._room)
 
     @property
