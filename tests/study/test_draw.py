@@ -122,6 +122,7 @@ def test_live_judge_is_asked_once_about_the_pool(root):
         label(root)
         assert w.calibrate(root, []).outcome == "graduated"
         (root / ".evalkit/verdicts.sqlite").unlink()
+        (root / "protocols/judges.toml").write_text(server.toml("judge", rubric="A better rubric."))
         draw(root, 30, POOL[:60], None)
     assert server.calls == 60
 

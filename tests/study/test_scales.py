@@ -58,6 +58,11 @@ def test_gold_follows_the_rule(scale, labels, rule, gold):
         (FIVE, "[thresholds]\nsensitivity = 0.9", "needs the pass/fail scale"),
         ("", '[criteria.one]\nscale = "preference"\n[criteria.two]', "study of its own"),
         ("max_fault_rate = 0.06", "", "max_fault_rate"),
+        (
+            "",
+            '[criteria.a]\n[criteria.b.thresholds]\ndecide_on = "sequential"\nmax_items = 50',
+            "all or none",
+        ),
         ("dev_share = 1", "", "dev_share"),
     ],
 )

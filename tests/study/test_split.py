@@ -52,13 +52,24 @@ def test_cluster_stays_whole_and_nothing_moves_an_item(root):
     assert set(evalkit.study("s", workspace=root).items.groupby("cluster").size()) == {5}
 
 
-def test_copy_of_a_dev_item_cannot_enter_the_holdout(root):
+def test_dev_items_packed_again_under_new_ids_make_it_post_hoc(root):
     tried = dev(split(root))
-    copies = [
+    copies = {f"copy of {key}": GOLD[key] for key in tried}
+    rows = [
         item | {"task_id": f"copy of {item['task_id']}"} for item in w.items(100) if item["task_id"] in tried
     ]
-    evalkit.pack("s", copies, workspace=root)
-    assert len(dev(root)) == 2 * len(tried)
+    evalkit.pack("s", rows, workspace=root)
+    evalkit.import_labels("s", w.labels(copies), workspace=root)
+    result = w.calibrate(root, w.verdicts(GOLD | copies))
+    assert result.judges["judge"].post_hoc_reasons == ("items_used_before",)
+    assert "also stood in the dev share" in " ".join(result.limitations)
+
+
+def test_excluding_the_items_that_a_judge_could_not_answer_is_post_hoc(root):
+    w.calibrate(split(root, keys=""), w.verdicts(GOLD)[30:])
+    rows = w.labels(dict.fromkeys(list(GOLD)[:30], "exclude"), "a", rationale="Too long.")
+    evalkit.import_labels("s", rows, resolutions=True, workspace=root)
+    assert w.calibrate(root, []).judges["judge"].post_hoc_reasons == ("gold_changed",)
 
 
 def test_looking_shows_no_holdout_and_no_verdict_before_a_calibration_has(root):

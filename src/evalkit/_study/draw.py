@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -47,42 +48,50 @@ def sample_of(study: Study, pool: Offer, size: int, name: str | None, tables: Se
             f'"{study.name}" has items that were not drawn, and a sample cannot be mixed with them. '
             "Start a study under a new name, or before the first label delete its pack.jsonl."
         )
-    if isinstance(size, bool) or not isinstance(size, int) or not 0 < size <= n:
+    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 < size <= n:
         raise BadInputError(f"--sample is {size!r}. Give a whole number from 1 to the pool's size, {n:,}.")
-    name = name or (earlier.judge if earlier else study.protocol.judge_names[0])
-    judge = study.protocol.admit(name, load_judges(study.workspace.judges))
-    criteria = study.protocol.by_criterion.values()
-    criterion = next((one for one in criteria if name in one.judges), next(iter(criteria)))
     by_id = sorted(range(n), key=pool.ids.__getitem__)
     families, fingerprint = pool.groups.get("family", [None] * n), _fingerprint(pool, by_id)
-    if earlier and (earlier.pool_sha256, earlier.identity) != (fingerprint, judge.identity().id):
-        changed = "pool" if earlier.pool_sha256 != fingerprint else f"judge ({earlier.judge}, as it was then)"
+    if earlier and earlier.pool_sha256 != fingerprint:
         raise BadInputError(
-            f"This is not the {changed} that the pack was drawn with, so the draw cannot be extended. "
+            "This is not the pool that the pack was drawn from, so the draw cannot be extended. "
             "Give that one, or start a study under a new name."
         )
-    if tables and judge.is_live:
-        raise BadInputError(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
-    # A live judge is asked once: a second answer could move items between the groups.
-    stored, usage = _stored_verdicts(study), Usage()
-    if tables or not stored:
-        _require_room(size, len(set(families)), "families")
-        points, usage = _graded(study, pool, name, judge, criterion, tables)
-        letters = {point: _FIRST + code for code, point in enumerate(criterion.scale.points)} | {None: _FAULT}
-        given = np.frombuffer(bytes(map(letters.__getitem__, points)), np.uint8)[by_id].tobytes()
-        if (stored := stored or given) != given:
+    if earlier:
+        # The judge is not asked again: it may have been improved since, and would move items between groups.
+        criterion, usage = study.protocol.by_criterion[earlier.criterion], Usage()
+        stored = _stored_verdicts(study)
+        if name not in (None, earlier.judge):
+            raise BadInputError(
+                f'The pack was drawn by the verdicts of "{earlier.judge}". Leave out --judge.'
+            )
+        if (
+            tables
+            and _spelled(criterion, _recorded(study, pool, earlier.judge, criterion, tables), by_id) != stored
+        ):
             raise BadInputError("These are not the verdicts that the pack was drawn with. Leave them out.")
+        name, identity, seed = earlier.judge, earlier.identity, earlier.seed
+    else:
+        _require_room(size, len(set(families)), "families")
+        name, criteria = name or study.protocol.judge_names[0], study.protocol.by_criterion.values()
+        judge = study.protocol.admit(name, load_judges(study.workspace.judges))
+        criterion = next((one for one in criteria if name in one.judges), next(iter(criteria)))
+        points, usage = _graded(study, pool, name, judge, criterion, tables)
+        stored, identity, seed = (
+            _spelled(criterion, points, by_id),
+            judge.identity().id,
+            study.registrations[0].id,
+        )
     groups, members = _groups(criterion, families, by_id, stored)
     _require_room(size, len(groups), "groups of one family and verdict")
-    seed = earlier.seed if earlier else study.registrations[0].id
     places: dict[int, int] = {}
     for group, wanted in Counter(
         islice(draw_order([g.size for g in groups]), max(size, len(study.drawn)))
     ).items():
         places |= dict.fromkeys(_drawn(study, pool, members[group], wanted, f"{seed}|{group}"), group)
-    draw = earlier or Draw(
+    draw = Draw(
         judge=name,
-        identity=judge.identity().id,
+        identity=identity,
         criterion=criterion.name,
         seed=seed,
         n=n,
@@ -121,6 +130,11 @@ def _fingerprint(pool: Offer, by_id: list[int]) -> str:
     )
 
 
+def _spelled(criterion: Criterion, points: Sequence[Point | None], by_id: list[int]) -> bytes:
+    letters = {point: _FIRST + code for code, point in enumerate(criterion.scale.points)} | {None: _FAULT}
+    return np.frombuffer(bytes(map(letters.__getitem__, points)), np.uint8)[by_id].tobytes()
+
+
 def _stored_verdicts(study: Study) -> bytes:
     """They lie with the draw's first record."""
     files = (study.ledger.folder / pack.id / _VERDICTS for pack in study.packs if pack.draw == study.draw)
@@ -131,20 +145,24 @@ def _graded(
     study: Study, pool: Offer, name: str, judge: JudgeSettings, criterion: Criterion, tables: Sequence[Table]
 ) -> tuple[list[Point | None], Usage]:
     """The judge's verdict on each row of the pool. None is a fault."""
+    if judge.is_live and tables:
+        raise BadInputError(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
     if judge.is_live:
         views = [item.view() for item in pool.items(range(len(pool.ids)), Masker())]
         grading = grade(judge, views, cache=study.workspace.cache, scale=criterion.scale)
         points, usage = [verdict.point for verdict in grading.verdicts], grading.usage
     else:
-        check_criteria(tables, study.protocol.by_criterion)
-        points, usage = _recorded(pool, name, criterion, tables), Usage()
+        points, usage = _recorded(study, pool, name, criterion, tables), Usage()
     if points.count(None) == len(points):
         way_out = "Check it with `evalkit try`" if judge.is_live else "Give its verdicts with --verdicts"
         raise BadInputError(f'"{name}" has no verdict on any of the {count(len(points), "item")}. {way_out}.')
     return points, usage
 
 
-def _recorded(pool: Offer, name: str, criterion: Criterion, tables: Sequence[Table]) -> list[Point | None]:
+def _recorded(
+    study: Study, pool: Offer, name: str, criterion: Criterion, tables: Sequence[Table]
+) -> list[Point | None]:
+    check_criteria(tables, study.protocol.by_criterion)
     # A pool can be large, so one plain table, with a row for each item at most, is read by its columns.
     if len(tables) == 1 and not criterion.name and not criterion.scale.paired:
         ids, words = tables[0].ids("task_id"), tables[0].words("label")

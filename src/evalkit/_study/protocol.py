@@ -74,6 +74,8 @@ class Protocol(CriterionKeys):
             )
         if len({criterion.scale.paired for criterion in self.by_criterion.values()}) > 1:
             raise ValueError("a preference needs items with two outputs, so give it a study of its own.")
+        if len({one.thresholds.decide_on == "sequential" for one in self.by_criterion.values()}) > 1:
+            raise ValueError('criteria share their items, so all or none must be decided as "sequential".')
         if self.verifier in self.judge_names:
             raise ValueError(f'"{self.verifier}" is the verifier, so it cannot be a judge too.')
         for model in self.subject_models:

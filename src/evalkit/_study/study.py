@@ -46,21 +46,17 @@ class Study:
     def written_protocol(self) -> Protocol:
         path = self.workspace.protocol(self.name)
         written = read_toml(path, Protocol)
-        if self.registrations and self._differs(written):
+        if self.registrations and _differs(written, self.protocol):
             # The first release dropped the blank lines of a file with CR line ends, and registered that.
             as_then = read_toml(path, Protocol, as_first_release=True)
-            return written if self._differs(as_then) else as_then
+            return written if _differs(as_then, self.protocol) else as_then
         return written
-
-    def _differs(self, written: Protocol) -> bool:
-        frozen = written.frozen(self.protocol.labels_per_item)
-        return bool(frozen.changes_from(self.protocol, added_people_aside=True))
 
     @cached_property
     def registrations(self) -> list[Registration]:
         return self.ledger.all(Registration, self.name)
 
-    @property
+    @cached_property
     def registration(self) -> Registration:
         if not self.registrations:
             self.workspace.protocol(self.name)
@@ -68,7 +64,12 @@ class Study:
                 f'"{self.name}" is not registered, and its thresholds must be frozen before the first '
                 f"label. Run `evalkit register {self.name}`."
             )
-        return self.registrations[-1]
+        heads = self.ledger.heads(self.registrations)
+        if len(heads) > 1:
+            # Of two branches' registrations, the one that the merged file matches counts, and no clock.
+            written = read_toml(self.workspace.protocol(self.name), Protocol)
+            heads = [head for head in heads if not _differs(written, head.protocol)] or heads
+        return heads[-1]
 
     @property
     def protocol(self) -> Protocol:
@@ -132,11 +133,15 @@ class Study:
 
     @cached_property
     def dev(self) -> set[str]:
-        """The items on which judges may be developed, with any copies of them under other ids."""
+        """The items on which judges may be developed. Without a split there are none."""
         items = self.items if self.protocol.dev_share else {}
-        shown = {key: key if item.is_blank else item.digest() for key, item in items.items()}
-        tried = {shown[key] for key, item in items.items() if self.in_dev(key, item.cluster)}
-        return {key for key in items if shown[key] in tried}
+        return {task_id for task_id, item in items.items() if self.in_dev(task_id, item.cluster)}
+
+    @cached_property
+    def copied(self) -> set[str]:
+        """The hold-out items that also stand in the dev share, under another id."""
+        tried = {self.items[key].digest() for key in self.dev if not self.items[key].is_blank}
+        return {key for key in self.holdout if tried and self.items[key].digest() in tried}
 
     @cached_property
     def holdout(self) -> set[str]:
@@ -325,3 +330,7 @@ class Study:
         """The items that joined the pack after the first label."""
         early = (self.digests_seen_by(pack) for pack in self.packs if not pack.labelling_began)
         return set(self.items).difference(*early)
+
+
+def _differs(written: Protocol, registered: Protocol) -> bool:
+    return bool(written.frozen(registered.labels_per_item).changes_from(registered, added_people_aside=True))

@@ -121,5 +121,10 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     for stratum, planned in study.protocol.strata.items():
         if strata[stratum] < planned:
             yield f"Shortfall: stratum {stratum} has {strata[stratum]:,} of the {planned:,} items planned."
+    if study.copied:
+        yield (
+            f"{count(len(study.copied), 'hold-out item')} also stood in the dev share under another id, so a "
+            f"judge may have been fitted to them: {some(study.copied)}."
+        )
     if rivals := {task_id for task_id, _ in study.rivals}:
         yield f"Another branch packed other text as {some(rivals)}. Labels given to that text are left out."

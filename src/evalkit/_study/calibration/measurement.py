@@ -14,7 +14,7 @@ from evalkit._study.calibration.limitations import describe_gold, limitations
 from evalkit._study.calibration.obstacles import Obstacles
 from evalkit._study.calibration.people import Ratings
 from evalkit._study.calibration.post_hoc import Hindsight
-from evalkit._study.calibration.result import CriterionResult, JudgeResult, PostHoc
+from evalkit._study.calibration.result import CriterionResult, JudgeResult, PostHoc, VerifierResult
 from evalkit._study.calibration.rows import Row
 from evalkit._study.calibration.rules import Outcome, Reason, study_outcome
 from evalkit._study.calibration.statistics import Graded
@@ -86,17 +86,23 @@ class Measurement:
         faults = {key: found for key in self.gold if (found := self.verifier.get(key, MISSING)).fault}
         return [f"{lacking(name, faults)} {self._how_to_give(name)}"] if name and faults else []
 
-    def result(self, obstacles: Obstacles) -> CriterionResult:
+    @cached_property
+    def checked(self) -> VerifierResult | None:
+        """Gold against the verifier."""
+        if (name := self.study.protocol.verifier) is None:
+            return None
+        return statistics.measure_verifier(
+            name, self.criterion.scale, self._graded(self.verifier), self.thresholds
+        )
+
+    def result(self, obstacles: Obstacles, *, stopped: bool) -> CriterionResult:
         identities = [verdicts.identity for verdicts in self.verdicts.values()]
         self.hindsight = Hindsight(self.history, self.criterion, None if obstacles else self.gold, identities)
         if obstacles:
             details = tuple(detail for found in obstacles.values() for detail in found)
             return self._halted(Outcome.VOID, tuple(obstacles)).model_copy(update={"details": details})
-        checked, verifier = None, self.study.protocol.verifier
-        if verifier:
-            rows = self._graded(self.verifier)
-            checked = statistics.measure_verifier(verifier, self.criterion.scale, rows, self.thresholds)
-        if checked and not checked.check.passed:
+        verifier = self.study.protocol.verifier
+        if stopped:
             result = self._halted(Outcome.STOP_THE_LINE, (Reason.VERIFIER_KAPPA,))
         else:
             result = self._halted(Outcome.VOID, (Reason.GRADING_FAILED,))
@@ -111,7 +117,7 @@ class Measurement:
         return result.model_copy(
             update={
                 "gold": gold,
-                "verifier": checked,
+                "verifier": self.checked,
                 "annotators": self._ratings.pairs(),
                 "ceiling": self._ratings.ceiling(),
                 "pool": pool.describe_pool(self.study, self.criterion, self.gold),

@@ -42,7 +42,7 @@ def describe_pool(study: Study, criterion: Criterion, gold: Mapping[str, Point])
     if (draw := study.draw) is None:
         return None
     if draw.criterion != criterion.name or criterion.scale != PASS_FAIL:
-        return Pool(n=draw.n, judge=draw.judge)
+        return Pool(n=draw.n, judge=draw.judge, identity=draw.identity)
     members: dict[object, list[str]] = {group: [] for group in draw.groups}
     for key in gold:
         members[study.drawn[key]].append(key)
@@ -62,7 +62,13 @@ def describe_pool(study: Study, criterion: Criterion, gold: Mapping[str, Point])
     named = any(group.family for group in draw.groups)
     by_family = {str(name): rate for name, rate in sorted(rates.families.items(), key=str) if named}
     families = {name: rate.pass_rate for name, rate in by_family.items()}
-    return Pool(**dict(rates.overall), judge=draw.judge, families=families, by_family=by_family)
+    return Pool(
+        **dict(rates.overall),
+        judge=draw.judge,
+        identity=draw.identity,
+        families=families,
+        by_family=by_family,
+    )
 
 
 def unrepresented(study: Study, labelled: Collection[str]) -> int:

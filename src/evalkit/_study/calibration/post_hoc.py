@@ -12,6 +12,9 @@ from evalkit._study.criterion import Criterion
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
 
+# A share of the items that is too small to make a result.
+_FEW = 0.05
+
 
 class Hindsight:
     """About the judges that now face one criterion's gold. `gold` is None if the study is void."""
@@ -59,6 +62,12 @@ class Hindsight:
         for entry in self.history.own(self.criterion):
             seen = entry.rows
             if not entry.part.shows_statistics:
+                asked = {name for row in seen for name in row.verdicts}
+                dropped = [
+                    row for row in seen if row.task_id not in self.gold and asked - row.verdicts.keys()
+                ]
+                if len(dropped) > _FEW * len(seen):
+                    return True
                 # Its rows still show which items a judge got wrong.
                 seen = [
                     row for row in seen if any(row.verdict(name).point != row.gold for name in row.verdicts)
@@ -86,6 +95,9 @@ class Hindsight:
 
     @cached_property
     def _items_used_before(self) -> bool:
+        # A draw copies only as often as its pool repeats itself.
+        if not self.study.draw and len(self.study.copied) > _FEW * len(self.study.holdout):
+            return True
         if any(entry.part.outcome is not Outcome.VOID for entry in self._other_studies):
             return True
         workspace, ledger = self.study.workspace, self.study.ledger

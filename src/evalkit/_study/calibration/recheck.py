@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, grade, load_judges
 from evalkit._study.calibration.history import History
-from evalkit._study.calibration.result import CriterionResult, JudgeResult, Recheck
+from evalkit._study.calibration.result import CriterionResult, JudgeResult
 from evalkit._study.calibration.rows import Kept, Row
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.standing import Rank, Standing, graded_items, graded_rows, standing
@@ -70,17 +70,13 @@ def _asked_again(
     grading = grade(judge, views, cache=study.workspace.cache, scale=scale, fresh=True, keep_reasons=True)
     again = dict(zip((item.task_id for item, _, _ in graded), grading.verdicts, strict=True))
     faults = {key: verdict for key, verdict in again.items() if verdict.fault}
-    # The tolerance would hide a shift of one step, which a gate's `min_rating` does not forgive.
-    points, cuts = {key: one.point for key, one in again.items()}, scale.points[1:] if scale.ordered else ()
-    tests = [drifted(graded, points, scale, cut) for cut in (None, *cuts)]
-    drift = min(tests, key=lambda test: (not test.drifted, test.steady))
-    recheck = Recheck.model_validate(drift._asdict())
+    recheck = drifted(graded, {key: verdict.point for key, verdict in again.items()}, scale)
     fields: dict[str, object] = {"recheck": recheck, "usage": grading.usage}
     if recheck.drifted or found.rank is Rank.REVOKED:
         stopped = not (recheck.drifted or any(c.found_drift(judge.identity()) for c in study.calibrations))
         reason = Reason.VERIFIER_KAPPA if stopped else Reason.JUDGE_DRIFTED
         fields |= {"outcome": Outcome.NOT_GRADUATED, "reasons": (reason,)}
-    elif not (drift.steady and reaches(study.protocol.max_fault_rate or 0, len(faults) / len(graded))):
+    elif not (recheck.steady and reaches(study.protocol.max_fault_rate or 0, len(faults) / len(graded))):
         history.causes[name] = grading.messages
         detail = f"{lacking(name, faults)} Its standing is as it was."
         fields |= {

@@ -15,6 +15,7 @@ from evalkit._result import Frozen, TableResult
 from evalkit._scales import Point, Scale, WrittenScale, scale_of
 from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Confusion, Measures, Outcome, Reason
+from evalkit._study.drift import Drift
 from evalkit._study.items import Item, read_items
 from evalkit._study.thresholds import Thresholds
 from evalkit._workspace import Workspace
@@ -56,15 +57,6 @@ class Miss(Frozen):
     family: str | None
     gold: Point
     label: Point | None = None
-
-
-class Recheck(Frozen):
-    """A judge's wrong answers on the same `n` items, when it was calibrated and when asked again."""
-
-    n: int
-    wrong_then: int
-    wrong_now: int
-    drifted: bool
 
 
 class JudgeResult(Frozen):
@@ -110,7 +102,7 @@ class JudgeResult(Frozen):
     usage: Usage = Usage()
     verdicts_from: datetime | None = None
     decided_in: str | None = None
-    recheck: Recheck | None = None
+    recheck: Drift | None = None
 
     @property
     def is_decided(self) -> bool:
@@ -130,7 +122,7 @@ class AnnotatorPair(Frozen):
 
 
 class Pool(Frozen):
-    """The `n` items that a pack was drawn from, by the verdicts of `judge`.
+    """The `n` items that a pack was drawn from, by the verdicts of `judge` when it had this `identity`.
 
     `pass_rate` and `families` are true rates, from hold-out labels, whether or not the judge graduates.
     `judged` is the judge's raw rate, and `labels_worth` how many labels would give as narrow an
@@ -139,6 +131,7 @@ class Pool(Frozen):
 
     n: int
     judge: str
+    identity: str
     pass_rate: Estimate | None = None
     families: dict[str, Estimate] = {}
     labels_worth: int | None = None

@@ -184,7 +184,8 @@ def _measured(
         step.require_credentials()
     if not found and (gaps := [gap for step in steps for gap in step.verifier_gaps()]):
         found = {Reason.GRADING_FAILED: gaps}
-    parts = {step.criterion.name: step.result(found) for step in steps}
+    stopped = not found and any(step.checked and not step.checked.check.passed for step in steps)
+    parts = {step.criterion.name: step.result(found, stopped=stopped) for step in steps}
     return parts, [] if found else [row for step in steps for row in step.rows()]
 
 
@@ -194,8 +195,8 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
     fields = dict(first)
     if study.protocol.criteria:
         shared = [said for said in first.limitations if all(said in p.limitations for p in parts.values())]
-        if len(outcomes) == 1 or Outcome.STOP_THE_LINE in outcomes:
-            outcome = Outcome.STOP_THE_LINE if len(outcomes) > 1 else first.outcome
+        if len(outcomes) == 1:
+            outcome = first.outcome
         else:
             outcome = (
                 Outcome.UNDECIDED
