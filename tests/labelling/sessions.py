@@ -6,7 +6,7 @@ from evalkit._workspace import Workspace
 
 
 def shown(session):
-    """The id of the item on the content, told from its text as `workspaces.items` writes it."""
+    """The id of the item that is shown, told from its text as `workspaces.items` writes it."""
     passages = session.content.passages
     return f"t{int(passages[0].text.split()[1]):03}" if passages else None
 
