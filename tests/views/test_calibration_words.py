@@ -12,6 +12,7 @@ from evalkit._study.views.tables import TABLES
 from evalkit._views.blocks import describe
 from evalkit._views.markdown import as_markdown
 
+CRITERIA = "".join(f'[criteria.{c}]\nquestion = "Is it {c}?"\nrubric = "Yes."\n' for c in ("true", "kind"))
 THREE = "\n".join(f'{name} = {{ kind = "human" }}' for name in "abc")
 
 
@@ -147,17 +148,16 @@ def test_drawn_pack_shows_the_true_rate_beside_the_raw_one(root):
     assert rates.loc["All items", "combined.low"] < 0.5 < rates.loc["All items", "combined.high"] < 0.75
 
 
+def on_both(true, kind):
+    return [row | {"criterion": "true"} for row in true] + [row | {"criterion": "kind"} for row in kind]
+
+
 @pytest.fixture
 def two_criteria(root):
-    tables = "".join(
-        f'[criteria.{name}]\nquestion = "Is it {name}?"\nrubric = "Yes."\n' for name in ("true", "kind")
-    )
-    w.study(root, labelled=False, tables=tables)
-    labels = [row for name in ("true", "kind") for row in w.labels(w.truth(), criterion=name)]
-    evalkit.import_labels("s", labels, workspace=root)
-    right, poor = w.verdicts(w.truth()), w.verdicts(w.truth(), wrong=list(w.truth())[:12])
+    w.study(root, labelled=False, tables=CRITERIA)
+    evalkit.import_labels("s", on_both(w.labels(w.truth()), w.labels(w.truth())), workspace=root)
     return w.calibrate(
-        root, [v | {"criterion": "true"} for v in right] + [v | {"criterion": "kind"} for v in poor]
+        root, on_both(w.verdicts(w.truth()), w.verdicts(w.truth(), wrong=list(w.truth())[:12]))
     )
 
 
@@ -174,10 +174,28 @@ def test_each_criterion_reaches_the_page_findings_and_status(root, two_criteria)
     assert "Judge of true: ✓ judge: graduated" in w.cli(root, "status").out
 
 
+def test_only_the_criterion_that_stopped_the_line_is_said_to_disagree(root):
+    w.study(root, labelled=False, tables=CRITERIA, keys='verifier = "check"')
+    evalkit.import_labels("s", on_both(w.labels(w.truth()), w.labels(w.truth())), workspace=root)
+    slip, at_odds = (w.verdicts(w.truth(), "check", wrong=list(w.truth())[:n]) for n in (1, 9))
+    result = w.calibrate(root, on_both(slip, at_odds))
+    assert "true (Is it true?) Not measured, as another criterion" in said(result)
+    assert "Against check, κ is 0.550, under 0.8." in said(result)
+    assert set(notebook.frame(result, "disputed").criterion) == {"kind"}
+
+
 def test_advice_to_try_a_judge_is_a_command_that_runs(root, two_criteria):
     (command,) = re.findall("^evalkit (try .*)", said(two_criteria), re.MULTILINE)
     given = w.write_rows(root / "v.jsonl", [row | {"criterion": "kind"} for row in w.verdicts(w.truth())])
     assert w.cli(root, *command.replace("VERDICTS", given.name).split()).code == 0
+
+
+def test_criterion_without_a_judge_yet_asks_for_a_judge_and_not_for_items(root):
+    w.study(root, labelled=False, tables=CRITERIA)
+    evalkit.import_labels("s", on_both(w.labels(w.truth()), w.labels(w.truth())), workspace=root)
+    text = said(w.calibrate(root, on_both(w.verdicts(w.truth()), []), judges="judge", criterion="true"))
+    assert "undecided: a judge graduated on true, and the other criteria have had none yet" in text
+    assert ("--criterion CRITERION" in text, "Add about" in text) == (True, False)
 
 
 def test_recheck_says_whether_the_judge_drifted(root):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from evalkit._judges import Provider
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Outcome
-from evalkit._study.views.remarks import people_are_the_limit
+from evalkit._study.views.remarks import awaits_criteria, people_are_the_limit
 from evalkit._views.blocks import Block, Command, Text
 from evalkit._wording import count
 
@@ -39,6 +39,8 @@ def _steps(result: Calibration, criterion: str | None, part: CriterionResult) ->
         yield "Pin the model's version in judges.toml, and calibrate that judge in a new study.", None
     elif part.outcome is Outcome.NOT_GRADUATED:
         yield from _improve(study, criterion, part)
+    if awaits_criteria(result):
+        yield "For each criterion that is left:", f"calibrate {study} --judge JUDGE --criterion CRITERION"
     judges = [judge for each in result.by_criterion.values() for judge in each.judges.values()]
     if part.outcome is Outcome.UNDECIDED:
         more = count(max(judge.more_items or 0 for judge in judges), "item")

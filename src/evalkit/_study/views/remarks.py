@@ -52,6 +52,12 @@ def shortfall(check: Check, part: CriterionResult) -> str:
     return f"{name} is {shown}, under {floor}"
 
 
+def awaits_criteria(result: Calibration) -> bool:
+    """Every criterion that was calibrated has a graduate, but others have had no judge yet."""
+    parts = result.by_criterion.values()
+    return result.outcome is Outcome.UNDECIDED and all(part.outcome is Outcome.GRADUATED for part in parts)
+
+
 def people_are_the_limit(part: CriterionResult) -> bool:
     """The people miss a floor among themselves, and no judge cleared it."""
     if not part.ceiling or part.outcome is not Outcome.NOT_GRADUATED:
@@ -180,9 +186,11 @@ def _of_pool(part: CriterionResult) -> Iterator[str]:
         return
     said = f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to it."
     if pool.pass_rate and pool.judged:
+        now = part.judges.get(pool.judge)
+        judge = pool.judge + ", as it was at the draw," * (not now or now.identity.id != pool.identity)
         said += (
             f" Its true pass rate is {interval(pool.pass_rate, percent=True)}, however good the judge; "
-            f"{pool.judge} alone says {number(pool.judged.value or 0, percent=True)}."
+            f"{judge} alone says {number(pool.judged.value or 0, percent=True)} (a fault is no pass)."
         )
     if pool.labels_worth:
         said += f" With no judge, it would take {count(pool.labels_worth, 'label')} to know the rate as well."

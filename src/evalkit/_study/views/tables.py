@@ -18,6 +18,11 @@ def measured(part: CriterionResult) -> dict[str, JudgeResult]:
     return {name: judge for name, judge in part.judges.items() if judge.is_decided}
 
 
+def stops(part: CriterionResult) -> bool:
+    """Whether it was this criterion that stopped the line, which then stops for all."""
+    return bool(part.verifier and not part.verifier.check.passed)
+
+
 def graduates_first(part: CriterionResult) -> list[tuple[str, JudgeResult]]:
     return sorted(part.judges.items(), key=lambda entry: entry[1].outcome is not Outcome.GRADUATED)
 
@@ -217,7 +222,7 @@ def misses(judge: JudgeResult, part: CriterionResult) -> _Rows:
 def disputed(part: CriterionResult) -> _Rows:
     """The items that stopped the line."""
     word = part.its_scale.word
-    for miss in part.verifier.wrong if part.verifier and part.outcome is Outcome.STOP_THE_LINE else ():
+    for miss in part.verifier.wrong if part.verifier and stops(part) else ():
         given = None if miss.label is None else word(miss.label)
         yield _fields(miss, "task_id", "family") | {"gold": word(miss.gold), "verifier": given}
 

@@ -4,7 +4,7 @@ from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
-from evalkit._study.views.remarks import remarks, shortfall
+from evalkit._study.views.remarks import awaits_criteria, remarks, shortfall
 from evalkit._views.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
 from evalkit._views.records import where
 from evalkit._views.tables import listing, marked
@@ -71,12 +71,13 @@ def _overall(result: Calibration) -> Banner:
         Outcome.STOP_THE_LINE: "stopped the line",
     }.get(result.outcome, f"is {result.outcome}")
     claims = dict.fromkeys(part.gold.claim for part in result.criteria.values() if part.gold)
-    return Banner(
-        f"Study {result.study} {state}: a judge graduated on {passed} of "
-        f"{count(len(result.criteria), 'criterion', 'criteria')}.",
-        marked(result.outcome).tone,
-        f"Any graduate is {'; or '.join(claims)}." if claims else "",
-    )
+    found = f"a judge graduated on {passed} of {count(len(result.criteria), 'criterion', 'criteria')}"
+    if awaits_criteria(result):
+        found = f"a judge graduated on {some(result.criteria)}, and the other criteria have had none yet"
+    detail = f"Any graduate is {'; or '.join(claims)}." if claims else ""
+    if stopped := [_banner(part).detail for part in result.criteria.values() if tables.stops(part)]:
+        found, detail = "gold and the verifier disagree", stopped[0]
+    return Banner(f"Study {result.study} {state}: {found}.", marked(result.outcome).tone, detail)
 
 
 def _recheck(result: Calibration) -> Banner:
@@ -101,7 +102,7 @@ def _banner(part: CriterionResult) -> Banner:
         detail = "It shows no statistics and vouches for no judge."
         return Banner(f"This calibration is void ({', '.join(part.reasons)}).", Tone.WARN, detail)
     kind = "human gold" if part.gold.kind == "human" else "AI gold"
-    if part.verifier and part.outcome is Outcome.STOP_THE_LINE:
+    if part.verifier and tables.stops(part):
         return Banner(
             f"Stop the line: the {kind} and the verifier disagree (verifier_kappa).",
             Tone.BAD,
@@ -109,6 +110,8 @@ def _banner(part: CriterionResult) -> Banner:
             "graduates, and every standing that rests on this verifier is revoked until its study is "
             "calibrated again. Find out which of the two is wrong.",
         )
+    if part.outcome is Outcome.STOP_THE_LINE:
+        return Banner("Not measured, as another criterion stopped the line.", Tone.WARN)
     names = [name for name, judge in part.judges.items() if judge.outcome is Outcome.GRADUATED]
     if not names:
         detail = f"{_size(part.gold)} Any graduate would be {part.gold.claim}."
