@@ -27,10 +27,12 @@ def wheel(tmp_path_factory):
     return built
 
 
-def test_wheel_is_typed_and_carries_no_record(wheel):
+def test_wheel_is_typed_and_carries_only_the_records_that_fix_a_split(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert "evalkit/py.typed" in names
-    assert not [name for name in names if "record.json" in name or "__pycache__" in name]
+    assert not [name for name in names if "__pycache__" in name]
+    kinds = [Path(name).parent.name.split("-")[1] for name in names if "record.json" in name]
+    assert sorted(kinds) == ["pack", "pack", "registration", "registration"]
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -55,9 +57,10 @@ def test_demo_labelling_and_gate_work_from_a_clean_install(wheel, source, tmp_pa
     assert lab.result["done"] == 1
 
     for outputs, expected in (("baseline", (0, "pass")), ("candidate", (1, "fail"))):
-        code, gate = evalkit("gate", "support", f"example/{outputs}.csv", "--subject", "support-agent")
-        assert (code, gate["verdict"]) == expected
-        assert (root / gate["report"]).is_file()
+        for suite, folder in (("support", "example"), ("orders", "example/orders")):
+            code, gate = evalkit("gate", suite, f"{folder}/{outputs}.csv", "--subject", "support-agent")
+            assert (code, gate["verdict"]) == expected
+            assert (root / gate["report"]).is_file()
     assert evalkit("verify")[0] == 0
 
     listed = subprocess.run(

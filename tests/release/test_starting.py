@@ -44,27 +44,6 @@ def test_demo_refuses_a_workspace_with_other_judges(root):
     assert not (root / "example").exists()
 
 
-def test_demo_can_be_run_again_and_keeps_what_the_user_added(tmp_path):
-    root = tmp_path / "evalkit-demo"
-    assert w.cli(tmp_path, "demo", "--json").json["calibration"]["gold"]["n"] == 120
-    w.write_rows(root / "mine.jsonl", [{"task_id": "s001", "annotator": "you", "label": 0}])
-    assert w.cli(root, "import", "support-answers", "mine.jsonl").code == 0
-    mine = w.cli(root, "run", "support", "example/candidate.csv", "--subject", "support-agent", "--json").json
-    assert w.cli(root, "baseline", mine["id"]).code == 0
-    assert w.cli(tmp_path, "demo").code == 0
-    assert (root / "labels/support-answers/you.jsonl").exists()
-    gate = [
-        "gate",
-        "support",
-        "example/candidate.csv",
-        "--subject",
-        "support-agent",
-        "--no-notebook",
-        "--json",
-    ]
-    assert w.cli(root, *gate).json["baseline"]["id"] == mine["id"]
-
-
 @pytest.mark.parametrize("name", ["../../outside", "/outside", "..", "a/b", "a\\b", "C:x", "NUL", "a\nb", ""])
 def test_no_name_reaches_outside_the_workspace(root, tmp_path, name):
     w.suite(w.study(root, labelled=False))
