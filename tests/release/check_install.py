@@ -49,7 +49,7 @@ def test_demo_labelling_and_gate_work_from_a_clean_install(wheel, source, tmp_pa
 
     code, demo = evalkit("demo", root, cwd=tmp_path)
     assert code == 0
-    assert "Forest plot" in (root / demo["calibration"]["report"]).read_text(encoding="utf-8")
+    assert "α by family for each judge" in (root / demo["calibration"]["report"]).read_text(encoding="utf-8")
 
     label = [programs / "evalkit", "label", "support-answers", "--annotator", "you", "--workspace", root]
     with chromium() as browser, running(label) as lab:

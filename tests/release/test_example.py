@@ -51,7 +51,7 @@ def test_gate_passes_the_baseline_and_only_the_judge_sees_the_regression(demo):
         )
         for name in ("baseline", "candidate")
     )
-    assert (good.verdict, bad.verdict, bad.reasons) == ("pass", "fail", ("regression",))
+    assert (good.verdict, bad.verdict, bad.reasons) == ("pass", "fail", ("regression", "ai_gold"))
     assert [bad.checks[name].pass_rate.value for name in ("cites-order", "no-raw-record")] == [1, 1]
     # The candidate's nine slips, found by reading it against the records, and one right answer.
     slips = {
