@@ -1,3 +1,3 @@
 """This package's results as a person reads them. Loading a view registers it."""
 
-from evalkit._overview.views import scorecard, workspace  # noqa: F401
+from evalkit._overview.views import scorecard, start, workspace  # noqa: F401

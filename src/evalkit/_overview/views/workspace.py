@@ -1,19 +1,17 @@
 """A workspace as a whole, as a person reads it."""
 
-import shlex
 from pathlib import Path
 
 from evalkit._overview.findings import CalibrationFinding, Findings, RegressionFinding
 from evalkit._overview.monitor import Monitoring
 from evalkit._overview.show import Results
-from evalkit._overview.start import Demo, Started
+from evalkit._overview.start import Started
 from evalkit._overview.status import Status
 from evalkit._overview.verify import Verification
 from evalkit._study.calibration.standing import Rank
 from evalkit._study.status import JudgeStatus
-from evalkit._study.views import verdict as calibration
 from evalkit._suite.views import verdict as gate
-from evalkit._views.blocks import Banner, Block, Bullets, Command, Heading, Listing, Text, Tone, view
+from evalkit._views.blocks import Banner, Block, Bullets, Heading, Listing, Text, Tone, view
 from evalkit._views.numbers import interval, number
 from evalkit._views.records import short_id, where
 from evalkit._views.tables import listing
@@ -29,19 +27,6 @@ def _started(result: Started) -> list[Block]:
             f"Start from the templates in {Path(result.workspace, 'protocols')}; "
             "`evalkit status` gives each next step."
         ),
-    ]
-
-
-@view.register
-def _demo(result: Demo) -> list[Block]:
-    return [
-        *calibration.verdict(result.calibration),
-        Heading("The demo is ready. That is what its judges really scored. Open the report:"),
-        Command(str(Path(result.workspace, result.calibration.report or ""))),
-        Heading("Then gate a worse agent, or label some items yourself:"),
-        Command(f"cd {shlex.quote(result.workspace)}"),
-        Command("evalkit gate support example/candidate.csv --subject support-agent"),
-        Command(f"evalkit label {result.calibration.study} --annotator you"),
     ]
 
 
