@@ -66,10 +66,9 @@ def test_every_argument_and_flag_has_help():
     assert bare == []
 
 
-def test_tour_runs_in_an_empty_folder(tmp_path):
+def test_tour_runs_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     tour = shutil.copy(CHECKOUT / "notebooks/tour.ipynb", tmp_path)
-    options = ["--nbval-lax", "--nbval-current-env", f"--basetemp={tmp_path / 'pytest'}"]
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", *options, tour], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout
+    nbval = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", tour]
+    done = subprocess.run(nbval, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
