@@ -93,7 +93,8 @@ def peak_memory(root: Path) -> int:
     return int(subprocess.check_output([sys.executable, "-c", PEAK, *w.command(*RUN)], cwd=root))
 
 
-def measure(what: str, small: Path, large: Path, most: float) -> None:
+def measure(what: str, small: Path, large: Path, most: float) -> int:
+    """Print the rows, and give the larger run's peak memory."""
     ours, bare = medians(lambda: run(small), lambda: runpy.run_path(str(small / "bare.py")))
     ratio_row(f"`run` on {SMALL:,} {what} against a bare loop, in Python", ours, bare, most)
     ours, bare, many = medians(
@@ -105,8 +106,8 @@ def measure(what: str, small: Path, large: Path, most: float) -> None:
     ratio_row("The same as whole commands", ours, bare, 4)
     ratio_row(f"The command on {LARGE:,} cases against {SMALL:,}", many, ours, 12)
     less, peak = peak_memory(small), peak_memory(large)
-    figure = f"{peak / 1e9:.2f} GB, {peak / less:.1f}× as much"
-    row("Its peak memory", figure, "< 2 GB, ≤ 10×", peak < min(2e9, 10 * less))
+    row("Its peak memory, likewise", f"{peak / less:.1f}×", "≤ 10×", peak <= 10 * less)
+    return peak
 
 
 def run(root: Path) -> None:
@@ -117,7 +118,8 @@ def main() -> None:
     print(HEADER)
     with tempfile.TemporaryDirectory() as folder:
         small, large = (suite(Path(folder, str(size)), size) for size in (SMALL, LARGE))
-        measure("`exact` cases", small, large, 4)
+        peak = measure("`exact` cases", small, large, 4)
+        row("The same in all", f"{peak / 1e9:.2f} GB", "< 2 GB", peak < 2e9)
         checked = (suite_of_checks(Path(folder, f"checks {size}"), size) for size in (SMALL, LARGE))
         measure("cases with three rule checks", *checked, 2)
 

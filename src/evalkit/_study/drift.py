@@ -30,9 +30,6 @@ class Drift(Frozen):
     drifted: bool
     steady: bool
 
-    def _asdict(self) -> dict[str, object]:
-        return dict(self)
-
 
 class _Line(NamedTuple):
     """What divides low gold from high, and right answers from wrong."""
