@@ -105,6 +105,14 @@ def test_explain_prints_the_reasons_that_no_record_holds(judged, server):
     assert "case c001: error: no output" in done.err
 
 
+def test_explain_asks_again_for_the_reason_of_a_cached_fail_which_stands(judged, server, capsys):
+    run(root := judged(), given := w.outputs(20, wrong=[3]))
+    server.script = lambda prompt: verdict(True, reason="Fine after all.")
+    result = run(root, given, explain=True)
+    assert (result.pass_rate.k, result.judge_calls, run(root, given).pass_rate.k) == (19, 1, 19)
+    assert "stands, though asked again it differs: Fine after all." in capsys.readouterr().err
+
+
 def test_run_with_an_error_cannot_be_pinned(root):
     w.suite(root)
     with pytest.raises(BadInputError, match="1 errored case"):

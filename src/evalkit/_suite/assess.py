@@ -28,7 +28,13 @@ class Decided(NamedTuple):
 
 
 def assess(
-    ledger: Ledger, scoring: Scoring, subject: tuple[str, str], *, gating: bool, base: Base | None = None
+    ledger: Ledger,
+    scoring: Scoring,
+    subject: tuple[str, str],
+    *,
+    gating: bool,
+    explain: bool,
+    base: Base | None = None,
 ) -> Decided:
     """All records are read before a judge is called, so that damage stops a run before it costs."""
     suite, settings = scoring.suite, scoring.suite.settings
@@ -41,7 +47,7 @@ def assess(
         "rival_publications": [version.id for version in newest_versions(ledger, suite.suite)[1:]],
         "suite_has_pin": bool(all_pins),
     }
-    score(scoring, gating=gating)
+    score(scoring, gating=gating, explain=explain)
     scored, known = scoring.scored(), known | _judges(scoring)
 
     evidence = _evidence(scoring, scored, pinned, known)
@@ -86,7 +92,7 @@ def assess(
     return Decided(fields, verdict, reasons)
 
 
-def score(scoring: Scoring, *, gating: bool) -> None:
+def score(scoring: Scoring, *, gating: bool, explain: bool = False) -> None:
     """A gate asks no judge if it fails on any judge's account, and tries a judge for drift first."""
 
     def is_blocked() -> bool:
@@ -103,7 +109,8 @@ def score(scoring: Scoring, *, gating: bool) -> None:
             judge.try_for_drift()
     if not is_blocked():
         for judge in reachable:
-            scoring.ask(judge)
+            # Calls for reasons alone are not in the worst case, so a gate with a budget makes none.
+            scoring.ask(judge, explain=explain and not (gating and judge.evidence.worst_case_usd is not None))
 
 
 def _judges(scoring: Scoring) -> dict[str, Any]:

@@ -76,7 +76,12 @@ def run(
     ledger, who = Ledger(Workspace.find(workspace)), _subject(subject, subject_kind, revision)
     version, first = published(ledger, suite), FirstVerdicts(ledger, suite)
     scoring = Scoring(ledger, version, read_submission(version, outputs, verdicts, columns, from_tool), first)
-    result = Run(**assess(ledger, scoring, (who["subject_kind"], who["subject"]), gating=False).fields, **who)
+    result = Run(
+        **assess(
+            ledger, scoring, (who["subject_kind"], who["subject"]), gating=False, explain=explain
+        ).fields,
+        **who,
+    )
     if explain:
         _explain(scoring)
     return ledger.add(result, result.files() | first.files())
@@ -160,7 +165,7 @@ def gate(
     then = None if base is None else read_base(ledger, version, scoring.fingerprint_of(), base)
     scoring.keep(version.sampled() | (then.sampled if then else set()))
     fields, verdict, reasons = assess(
-        ledger, scoring, (who["subject_kind"], who["subject"]), gating=True, base=then
+        ledger, scoring, (who["subject_kind"], who["subject"]), gating=True, explain=explain, base=then
     )
     result = Gate(
         **fields, **who, verdict=verdict, reasons=tuple(reasons), explanations=reasons, strict=strict

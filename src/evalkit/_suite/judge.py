@@ -113,19 +113,41 @@ class SuiteJudge:
         self._note(drift=drift)
         self._cached.note(drift)
 
-    def ask(self, views: Mapping[int, ItemView]) -> tuple[dict[int, Ending], dict[int, str]]:
-        """Each slot's ending, and the judge's reasons, which may quote the output."""
-        slots, reasons = [*views], dict[int, str]()
+    def ask(
+        self, views: Mapping[int, ItemView], *, explain: bool
+    ) -> tuple[dict[int, Ending], dict[int, str]]:
+        """Each slot's ending, and the judge's reasons, which may quote the output.
+
+        The cache keeps no reasons, so to `explain` a cached fail takes another call. Its verdict stands.
+        """
+        reasons: dict[int, str] = {}
+        verdicts = self._grade(views, reasons, fresh=False)
+        endings = {slot: self._ending(self._rating(verdict)) for slot, verdict in verdicts.items()}
+        cached = {
+            s: views[s] for s, end in endings.items() if end.outcome is CaseOutcome.FAIL and verdicts[s].at
+        }
+        for slot, again in self._grade(cached, reasons, fresh=True).items() if explain and cached else ():
+            if again.point != verdicts[slot].point:
+                reasons[slot] = (
+                    f"the cached verdict stands, though asked again it differs: {reasons.get(slot)}"
+                )
+        return endings, reasons
+
+    def _grade(
+        self, views: Mapping[int, ItemView], reasons: dict[int, str], *, fresh: bool
+    ) -> dict[int, Verdict]:
+        slots = [*views]
         grading = grade(
             self.settings,
             [*views.values()],
             cache=self.ledger.workspace.cache,
             scale=self.scale,
+            fresh=fresh,
             since=self._cached.trusted_since(),
             explain=lambda index, reason: reasons.update({slots[index]: reason}),
         )
         self._count(grading.usage, grading.verdicts)
-        return dict(zip(slots, map(self._ending, map(self._rating, grading.verdicts)), strict=True)), reasons
+        return dict(zip(slots, grading.verdicts, strict=True))
 
     def take(
         self,

@@ -121,10 +121,10 @@ class Scoring:
             and (check.settings.pass_threshold is not None or not self._has_failed(slot))
         }
 
-    def ask(self, judge: SuiteJudge) -> None:
+    def ask(self, judge: SuiteJudge, *, explain: bool) -> None:
         name, views = judge.check.name, self.views(judge.check)
         if judge.settings.is_live:
-            endings, reasons = judge.ask(views)
+            endings, reasons = judge.ask(views, explain=explain)
             self.reasons |= {(slot, name): reason for slot, reason in reasons.items()}
         else:
             endings = judge.take(views, self.given[name], self.submission, self.first)
