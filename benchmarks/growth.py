@@ -36,7 +36,7 @@ def with_judged_gates(root: Path, size: int) -> Path:
     verdicts = [{"case_id": case["case_id"], "judge": "judge", "label": "pass"} for case in w.cases()]
     w.write_rows(root / "outputs.jsonl", w.outputs())
     w.write_rows(root / "verdicts.jsonl", verdicts)
-    # Gating them all would take as long as the square of their number, if finding verdicts were slow.
+    # Copies of one gate are quicker to make, and as costly to read.
     gate, ledger = w.gate(root, verdicts=verdicts), Ledger(Workspace(root))
     files = evidence_in(root / "reports" / gate.id)
     del files[RECORD]
