@@ -53,7 +53,7 @@ def test_demo_labelling_and_gate_work_from_a_clean_install(wheel, source, tmp_pa
 
     label = [programs / "evalkit", "label", "support-answers", "--annotator", "you", "--workspace", root]
     with chromium() as browser, running(label) as lab:
-        Tab(browser, lab.url).run_all().press("p")
+        Tab(browser, lab.url).press("p")
     assert lab.result["done"] == 1
 
     for outputs, expected in (("baseline", (0, "pass")), ("candidate", (1, "fail"))):
