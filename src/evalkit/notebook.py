@@ -243,7 +243,7 @@ def gate(
         revision=text("revision", revision),
         verdicts=[file(found, name) for name in texts("verdicts", verdicts)],
         strict=flag("strict", strict),
-        base=text("base", base) or None,
+        base=None if base is None else text("base", base, required=True),
         notebook=False,
         workspace=found.root,
     )

@@ -9,6 +9,7 @@ from evalkit._labelling.queue import Slot
 from evalkit._labelling.session import Session
 from evalkit._labelling.spot_check import SpotCheck
 from evalkit._scales import Point
+from evalkit._study.answers import why_not_resolve
 from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
 from evalkit._wording import some
@@ -99,7 +100,7 @@ class Audit(Session):
         return self._shown
 
     def _may_exclude(self, slot: Slot) -> bool:
-        return self.study.why_not_resolve(slot.task_id, self.annotator, None, slot.criterion) is None
+        return why_not_resolve(self.study, slot.task_id, self.annotator, None, slot.criterion) is None
 
     def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
         if not rationale:

@@ -20,6 +20,7 @@ from evalkit._labelling.queue import Queue, Slot
 from evalkit._labelling.watch import StudyWatch
 from evalkit._readers.cells import encodable
 from evalkit._scales import Point
+from evalkit._study.answers import answer_lines, why_not_resolve
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
@@ -245,10 +246,18 @@ class Session(ABC):
     ) -> list[Label]:
         """With the labels that it `saw`, an answer is a resolution."""
         (key, criterion), who = slot, self.annotator
-        if saw is not None and (cause := self.study.why_not_resolve(key, who, label, criterion)):
+        if saw is not None and (cause := why_not_resolve(self.study, key, who, label, criterion)):
             raise BadInputError(cause[0].upper() + cause[1:])
-        return self.study.answer(
-            key, who, label, rationale, self.origin, supersedes=self._own(slot), saw=saw, criterion=criterion
+        return answer_lines(
+            self.study,
+            key,
+            who,
+            label,
+            rationale,
+            self.origin,
+            supersedes=self._own(slot),
+            saw=saw,
+            criterion=criterion,
         )
 
     def _in_order(self) -> list[str]:

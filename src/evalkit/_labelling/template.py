@@ -11,6 +11,7 @@ from evalkit._labelling.order import is_swapped, shuffled
 from evalkit._labelling.queue import Slot
 from evalkit._result import Result
 from evalkit._spreadsheet import write_sheet
+from evalkit._study.changes import require_labelling
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.sheet import SIDE_WORDS, id_in_sheet, sides_code
@@ -94,7 +95,7 @@ def template(
 
 def _wanted(study: Study, annotator: str | None) -> dict[str, list[Slot]]:
     """By item, the least covered first: what is neither excluded nor labelled by this annotator."""
-    study.require_labelling()
+    require_labelling(study)
     if annotator is not None:
         study.protocol.annotator(annotator)
     wanted: dict[str, list[Slot]] = {}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import Ledger
 from evalkit._study.calibration.result import Calibration
+from evalkit._study.changes import require_labelling
 from evalkit._study.items import PACK, Pack
 from evalkit._study.labels import Label, Labels, label_files, parse_labels
 from evalkit._study.registration import Registration
@@ -98,7 +99,7 @@ class StudyWatch:
             study = Study(workspace, name, ledger)
             study.labels = labels = _GrowingLabels(study)
             touched = labels.read_on()
-            study.require_labelling(blind=True)
+            require_labelling(study, blind=True)
             self.study, self._labels = study, labels
         self._read_under = conditions
         return touched

@@ -4,6 +4,8 @@ from evalkit._errors import BadInputError
 from evalkit._judges import Fault, Grading, Usage, annotate_views
 from evalkit._result import Result
 from evalkit._scales import Point
+from evalkit._study.answers import answer_lines
+from evalkit._study.changes import require_labelling
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.labels import Origin, append_labels
@@ -69,7 +71,7 @@ def annotate(study: str, *, annotator: str, workspace: Location | None = None) -
     found = Study(Workspace.find(workspace), study)
     # Held throughout, so that a second run finds the labels of the first and does not pay again.
     with found.workspace.lock(study, "annotate"):
-        found.require_labelling()
+        require_labelling(found)
         found.protocol.annotator(annotator)
         model = found.written_protocol.annotator(annotator)
         if not isinstance(model, ModelAnnotator) or not model.is_live:
@@ -107,7 +109,9 @@ def _label(study: Study, name: str, model: ModelAnnotator, criterion: Criterion,
 
     def store(index: int, point: Point, rationale: str) -> None:
         with study.writing():
-            lines = study.answer(ids[index], name, point, rationale, Origin.MODEL, criterion=criterion.name)
+            lines = answer_lines(
+                study, ids[index], name, point, rationale, Origin.MODEL, criterion=criterion.name
+            )
             append_labels(study.folder, lines)
 
     return annotate_views(

@@ -9,6 +9,8 @@ from evalkit._readers.cells import CellError, quoted
 from evalkit._readers.columns import fold
 from evalkit._result import Result
 from evalkit._scales import Point
+from evalkit._study.answers import answer_lines, why_not_resolve
+from evalkit._study.changes import require_labelling
 from evalkit._study.labels import Label, Origin, import_lines
 from evalkit._study.sheet import SIDE_WORDS, ids_in_sheets, original_label
 from evalkit._study.study import Study
@@ -101,7 +103,7 @@ def import_labels(
         keep_all=True,
     )
     with found.writing():
-        found.require_labelling()
+        require_labelling(found)
         try:
             answers = _distinct(table, _answers(found, table, annotator, resolutions))
             added = [_lines(found, table, answer, resolutions, revise) for answer in answers]
@@ -239,9 +241,17 @@ def _lines(study: Study, table: Table, answer: _Answer, resolution: bool, revise
             f'"{annotator}" already gave "{task_id}" a different label. '
             "If this one is meant to replace it, import with --revise.",
         )
-    if resolution and (cause := study.why_not_resolve(task_id, annotator, label, criterion)):
+    if resolution and (cause := why_not_resolve(study, task_id, annotator, label, criterion)):
         raise table.error(row, cause)
     saw = study.labels.live(task_id, criterion) if resolution else None
-    return study.answer(
-        task_id, annotator, label, rationale, Origin.IMPORT, supersedes=own, saw=saw, criterion=criterion
+    return answer_lines(
+        study,
+        task_id,
+        annotator,
+        label,
+        rationale,
+        Origin.IMPORT,
+        supersedes=own,
+        saw=saw,
+        criterion=criterion,
     )

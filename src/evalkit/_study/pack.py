@@ -6,6 +6,7 @@ from evalkit._judges import Usage
 from evalkit._judges.recorded import verdict_tables
 from evalkit._ledger import lines
 from evalkit._readers import Columns, Role, Source, Sources, read_table
+from evalkit._study.changes import changed_evidence
 from evalkit._study.draw import sample_of
 from evalkit._study.items import DIGESTS, PACK, READERS, Item, Pack
 from evalkit._study.masking import Masker
@@ -66,7 +67,7 @@ def pack(
     )
     tables = verdict_tables(verdicts, "task_id", columns, from_tool)
     with found.writing():
-        if found.labelling_began and (changes := found.changed_evidence()):
+        if found.labelling_began and (changes := changed_evidence(found)):
             raise DamagedEvidenceError(f"{changes[0]} Restore it from git before adding items.")
         paired = (
             found.protocol.paired

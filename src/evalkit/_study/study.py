@@ -3,27 +3,22 @@
 import json
 import math
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cached_property
 
 from evalkit._digest import canonical, sha256
-from evalkit._errors import BadInputError, DamagedEvidenceError
-from evalkit._item_view import is_same_work
-from evalkit._judges import Identity, JudgeSettings
+from evalkit._errors import BadInputError
+from evalkit._judges import Identity
 from evalkit._ledger import Ledger
 from evalkit._readers import read_toml
-from evalkit._scales import Point
 from evalkit._study.calibration.result import LABEL_IDS, Calibration, Split
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, item_gold
 from evalkit._study.items import DIGESTS, DRAWN, Draw, Item, Pack, PoolGroup, read_items
-from evalkit._study.labels import Label, Labels, Origin, read_labels
-from evalkit._study.masking import Masker
+from evalkit._study.labels import Labels, read_labels
 from evalkit._study.protocol import Protocol
 from evalkit._study.registration import NOTEBOOK, Registration
-from evalkit._wording import count, some
 from evalkit._workspace import Workspace
 
 
@@ -193,114 +188,12 @@ class Study:
             for record in self.ledger.heads(self.registrations)
         )
 
-    def shown_to(self, judge: JudgeSettings) -> set[str]:
-        """The items that a judge's examples give away."""
-        examples = [Masker().view(view).wording() for view in judge.example_views]
-        items = {key: item.wording() for key, item in self.items.items() if examples}
-        return {key for key, item in items.items() if any(is_same_work(item, one) for one in examples)}
-
-    def require_blind(self, judge: JudgeSettings) -> None:
-        """A judge must not have been shown the answers to the items that measure it."""
-        if shown := len(self.shown_to(judge) & self.holdout):
-            raise BadInputError(
-                f"The judge's examples include {count(shown, 'item')} on which {self.name} calibrates, so it "
-                "would be told the answers. Take examples from a dev share, or from outside the study."
-            )
-
     def require_items(self) -> None:
         if not self.items:
             raise BadInputError(f'"{self.name}" has no items yet. Run `evalkit pack {self.name} ITEMS`.')
 
-    def require_labelling(self, *, blind: bool = False) -> None:
-        """Refuse, before anyone spends time on them, labels that could not be used."""
-        if changes := self.changed_protocol():
-            raise BadInputError(f"{changes[0]} Undo the change, or run `evalkit register --amend`.")
-        self.require_items()
-        if changed := self._changed_items():
-            # An id may give an answer away.
-            which = count(len(changed), "item") if blind else some(changed)
-            cause = f"Items of labels/{self.name}/pack.jsonl were edited or removed: {which}."
-            if self.labelling_began:
-                raise DamagedEvidenceError(f"{cause} Restore the file from git before labelling.")
-            raise BadInputError(f"{cause} Delete the file, and pack the items again.")
-
-    def answer(
-        self,
-        task_id: str,
-        annotator: str,
-        label: Point | None,
-        rationale: str,
-        origin: Origin,
-        *,
-        supersedes: Sequence[Label] = (),
-        saw: Sequence[Label] | None = None,
-        criterion: str | None = None,
-    ) -> list[Label]:
-        """The lines that store one answer: one for each live line that it revises, or else one."""
-        revised: list[str | None] = [line.id for line in supersedes]
-        return [
-            Label.named(
-                task_id=task_id,
-                label=int(label) if isinstance(label, bool) else label,
-                criterion=criterion,
-                annotator=annotator,
-                rationale=rationale,
-                at=datetime.now(UTC),
-                registration=self.registration.id,
-                item=self.items[task_id].fingerprint,
-                origin=origin,
-                supersedes=earlier,
-                saw=None if saw is None else tuple(sorted(line.id for line in saw)),
-            )
-            for earlier in revised or [None]
-        ]
-
-    def why_not_resolve(
-        self, task_id: str, annotator: str, label: Point | None, criterion: str | None = None
-    ) -> str | None:
-        """What forbids a resolution, if anything does. A label of None excludes the item."""
-        is_person, history = self.protocol.is_person, self.labels.history(task_id, criterion)
-        if not is_person(annotator) and any(is_person(line.annotator) for line in history):
-            return f'a person labelled "{task_id}", so only a person may resolve it.'
-        if label is None and self.shown:
-            choices = self.protocol.by_criterion[criterion].scale.choices
-            return f"statistics have been shown, so no item may be excluded now. Resolve it as {choices}."
-        if label is not None and not history:
-            return f'"{task_id}" has no label to resolve. Import its labels first.'
-        return None
-
-    def changed_protocol(self) -> list[str]:
-        """How the protocol differs from its registration, or from those that labels were made under."""
-        default = self.protocol.labels_per_item if self.labelling_began else None
-        changes = []
-        if keys := self.written_protocol.frozen(default).changes_from(self.protocol):
-            changes.append(f"protocols/{self.name}.toml differs from its registration in {', '.join(keys)}.")
-        known = {registration.id: registration.protocol for registration in self.registrations}
-        for used in sorted({label.registration for label in self.labels.by_id.values()}):
-            if used not in known:
-                changes.append(f"Labels were made under {used}, which is no registration of this study.")
-            elif keys := self.protocol.changes_from(known[used], added_people_aside=True):
-                changes.append(f"Labels were made under a protocol that differs in {', '.join(keys)}.")
-        return changes
-
-    def changed_evidence(self) -> list[str]:
-        """Items and labels that were edited or removed after a label or a record saw them."""
-        # Until the first label, a pack may be thrown away and made again.
-        if not self.labelling_began and not self.items:
-            return []
-        labels = self.labels.by_id
-        named = {
-            other for label in labels.values() for other in (label.supersedes, *(label.saw or ())) if other
-        }
-        changes = [f"{place} was edited." for place in self.labels.edited[:10]]
-        if items := self._changed_items():
-            changes.append(f"Items of labels/{self.name}/pack.jsonl were edited or removed: {some(items)}.")
-        if lost := named.union(*map(self.labels_seen_by, self.calibrations)) - labels.keys():
-            changes.append(f"Lines in labels/{self.name}/ were edited or removed; their ids: {some(lost)}.")
-        return changes
-
     @cached_property
-    def _packed(self) -> set[tuple[str, str]]:
+    def packed(self) -> set[tuple[str, str]]:
         """The id and fingerprint of each item that was packed. Until the first label, it can be remade."""
         early = [pack for pack in self.packs if not pack.labelling_began]
         remade = {parent for pack in early for parent in pack.parents}
@@ -310,26 +203,14 @@ class Study:
     @cached_property
     def rivals(self) -> set[tuple[str, str]]:
         """Items that another branch packed under an id which the pack gives to a different one."""
-        if len(self._packed) == len(dict(self._packed)):
+        if len(self.packed) == len(dict(self.packed)):
             return set()
-        kept = dict(self._packed & {(key, item.fingerprint) for key, item in self.items.items()})
+        kept = dict(self.packed & {(key, item.fingerprint) for key, item in self.items.items()})
         return {
             (key, fingerprint)
-            for key, fingerprint in self._packed
+            for key, fingerprint in self.packed
             if kept.get(key, fingerprint) != fingerprint
         }
-
-    def _changed_items(self) -> set[str]:
-        seen = self._packed | {(label.task_id, label.item) for label in self.labels.by_id.values()}
-        for calibration in self.calibrations:
-            seen.update(self.digests_seen_by(calibration).items())
-        present = {(task_id, item.fingerprint) for task_id, item in self.items.items()}
-        return {task_id for task_id, _ in seen - present - self.rivals}
-
-    def added_late(self) -> set[str]:
-        """The items that joined the pack after the first label."""
-        early = (self.digests_seen_by(pack) for pack in self.packs if not pack.labelling_began)
-        return set(self.items).difference(*early)
 
 
 def _differs(written: Protocol, registered: Protocol) -> bool:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from evalkit._judges import Identity, Provider
 from evalkit._scales import Point
-from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult
+from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rows import Kept, Row, read_rows
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from evalkit._judges import Provider
 from evalkit._study.calibration import pool
-from evalkit._study.calibration.result import Gold, JudgeResult
+from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.result import Gold
 from evalkit._study.calibration.rules import Outcome
+from evalkit._study.changes import added_late
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, State, spot_check_agrees
 from evalkit._study.labels import Origin
@@ -115,7 +117,7 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     if excluded := [key for key, item in measured.items() if item.state is State.EXCLUDED]:
         yield f"{count(len(excluded), 'item was', 'items were')} excluded by resolution: {some(excluded)}."
     # A sequential study was registered to grow.
-    if criterion.thresholds.decide_on != "sequential" and (late := study.added_late() & measured.keys()):
+    if criterion.thresholds.decide_on != "sequential" and (late := added_late(study) & measured.keys()):
         yield f"{count(len(late), 'item was', 'items were')} added after labelling began: {some(late)}."
     strata = Counter(item.stratum for key, item in study.items.items() if key not in excluded)
     for stratum, planned in study.protocol.strata.items():

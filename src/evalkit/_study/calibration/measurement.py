@@ -10,11 +10,12 @@ from evalkit._judges.recorded import MISSING, Given
 from evalkit._readers import Table
 from evalkit._study.calibration import pool, statistics
 from evalkit._study.calibration.history import History
+from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
 from evalkit._study.calibration.limitations import describe_gold, limitations
 from evalkit._study.calibration.obstacles import Obstacles
 from evalkit._study.calibration.people import Ratings
 from evalkit._study.calibration.post_hoc import Hindsight
-from evalkit._study.calibration.result import CriterionResult, JudgeResult, PostHoc, VerifierResult
+from evalkit._study.calibration.result import CriterionResult, VerifierResult
 from evalkit._study.calibration.rows import Row
 from evalkit._study.calibration.rules import Outcome, Reason, study_outcome
 from evalkit._study.calibration.statistics import Graded

@@ -2,6 +2,7 @@
 
 from evalkit._study.calibration.pool import unrepresented
 from evalkit._study.calibration.rules import Reason
+from evalkit._study.changes import changed_evidence, changed_protocol
 from evalkit._study.gold import State
 from evalkit._study.study import Study
 from evalkit._wording import count, some
@@ -13,9 +14,9 @@ _NEGLIGIBLE = 0.01
 
 def obstacles(study: Study) -> Obstacles:
     """The details of each reason. A changed protocol, and then changed evidence, hide the others."""
-    if changes := study.changed_protocol():
+    if changes := changed_protocol(study):
         return {Reason.PROTOCOL_CHANGED: changes}
-    if changes := study.changed_evidence():
+    if changes := changed_evidence(study):
         return {Reason.EVIDENCE_CHANGED: changes}
     found: Obstacles = {}
     for criterion in study.protocol.by_criterion.values():

@@ -6,7 +6,7 @@ from functools import cached_property
 from evalkit._judges import Identity
 from evalkit._scales import Point
 from evalkit._study.calibration.history import Earlier, History
-from evalkit._study.calibration.result import PostHoc
+from evalkit._study.calibration.judge_result import PostHoc
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
 from evalkit._study.registration import Registration

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, grade, load_judges
 from evalkit._study.calibration.history import History
-from evalkit._study.calibration.result import CriterionResult, JudgeResult
+from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.result import CriterionResult
 from evalkit._study.calibration.rows import Kept, Row
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.standing import Rank, Standing, graded_items, graded_rows, standing

@@ -25,6 +25,8 @@ from evalkit._study.calibration.result import (
 from evalkit._study.calibration.rows import ROWS, Row, encode_rows
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.standing import line_stopped
+from evalkit._study.changes import changed_evidence
+from evalkit._study.examples import require_blind
 from evalkit._study.items import DIGESTS, READERS
 from evalkit._study.protocol import Person, require_one_criterion_each
 from evalkit._study.study import Study
@@ -123,7 +125,7 @@ def record_calibration(
             update={"at": history.now, "parents": parents, "is_recheck": recheck, "causes": history.causes}
         )
         # A record vouches for no evidence that is known to have changed.
-        sound = study.labelling_began and not (result.details and study.changed_evidence())
+        sound = study.labelling_began and not (result.details and changed_evidence(study))
         files = {
             DIGESTS: canonical(
                 {key: item.fingerprint for key, item in study.items.items() if sound}
@@ -162,7 +164,7 @@ def _judges(
             judges[key] = {name: protocol.admit(name, known) for name in chosen}
     require_one_criterion_each(judges)
     for judge in (judge for found in judges.values() for judge in found.values()):
-        study.require_blind(judge)
+        require_blind(study, judge)
     return judges
 
 

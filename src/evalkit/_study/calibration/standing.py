@@ -8,7 +8,8 @@ from evalkit._errors import DamagedEvidenceError
 from evalkit._judges import Identity
 from evalkit._ledger import Ledger
 from evalkit._scales import PASS_FAIL, Point, Scale
-from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, PostHoc
+from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
+from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Outcome, Reason, assess
 from evalkit._study.items import Item, read_items

@@ -8,7 +8,8 @@ import numpy as np
 
 from evalkit._judges import Verdict
 from evalkit._scales import Point, Scale
-from evalkit._study.calibration.result import Miss, VerifierResult
+from evalkit._study.calibration.judge_result import Miss
+from evalkit._study.calibration.result import VerifierResult
 from evalkit._study.calibration.rules import Measures, Outcome, assess, verifier_check
 from evalkit._study.items import Item
 from evalkit._study.thresholds import Thresholds

@@ -12,7 +12,9 @@ from evalkit._readers import Table
 from evalkit._scales import Point
 from evalkit._study.calibration.statistics import Graded
 from evalkit._study.calibration.verdicts import read_verdicts
+from evalkit._study.changes import changed_evidence
 from evalkit._study.criterion import Criterion
+from evalkit._study.examples import require_blind, shown_to
 from evalkit._study.gold import State
 from evalkit._study.study import Study
 from evalkit._wording import count, some
@@ -46,8 +48,8 @@ class Bench:
         open_items, examples = self._open_items(), set[str]()
         for one in entrants:
             one.settings.ready()
-            study.require_blind(one.settings)
-            examples |= study.shown_to(one.settings)
+            require_blind(study, one.settings)
+            examples |= shown_to(study, one.settings)
         self.gold = self._gold(open_items, examples)
         recorded = [one.name for one in entrants if not one.settings.is_live]
         check_criteria(tables, study.protocol.by_criterion)
@@ -67,7 +69,7 @@ class Bench:
         study = self.study
         study.require_items()
         # An edited cluster would move an item out of the hold-out.
-        if changes := study.changed_evidence():
+        if changes := changed_evidence(study):
             raise DamagedEvidenceError(f"{changes[0]} Restore it from git.")
         if study.protocol.dev_share:
             return study.dev

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from evalkit._study.calibration.result import CriterionResult, JudgeResult
+from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.result import CriterionResult
 from evalkit._study.views.tables import measured, pool_rates, role
 from evalkit._views.blocks import Absent, Plot
 from evalkit._views.heat_map import heat_map

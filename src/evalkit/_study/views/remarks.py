@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, PostHoc
+from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
+from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Check, Outcome
 from evalkit._study.views.tables import graduates_first
 from evalkit._views import people

@@ -5,7 +5,8 @@ from typing import Any
 
 from evalkit._scales import Scale
 from evalkit._study.calibration.excerpts import excerpt
-from evalkit._study.calibration.result import Calibration, CriterionResult, JudgeResult, Miss, Pool
+from evalkit._study.calibration.judge_result import JudgeResult, Miss
+from evalkit._study.calibration.result import Calibration, CriterionResult, Pool
 from evalkit._study.calibration.rules import Check, Measures, Outcome
 from evalkit._views.tables import Table
 from evalkit.stats import Estimate

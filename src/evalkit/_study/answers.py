@@ -1,0 +1,55 @@
+"""The lines that store an answer, and what forbids a resolution."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from evalkit._scales import Point
+from evalkit._study.labels import Label, Origin
+from evalkit._study.study import Study
+
+
+def answer_lines(
+    study: Study,
+    task_id: str,
+    annotator: str,
+    label: Point | None,
+    rationale: str,
+    origin: Origin,
+    *,
+    supersedes: Sequence[Label] = (),
+    saw: Sequence[Label] | None = None,
+    criterion: str | None = None,
+) -> list[Label]:
+    """The lines that store one answer: one for each live line that it revises, or else one."""
+    revised: list[str | None] = [line.id for line in supersedes]
+    return [
+        Label.named(
+            task_id=task_id,
+            label=int(label) if isinstance(label, bool) else label,
+            criterion=criterion,
+            annotator=annotator,
+            rationale=rationale,
+            at=datetime.now(UTC),
+            registration=study.registration.id,
+            item=study.items[task_id].fingerprint,
+            origin=origin,
+            supersedes=earlier,
+            saw=None if saw is None else tuple(sorted(line.id for line in saw)),
+        )
+        for earlier in revised or [None]
+    ]
+
+
+def why_not_resolve(
+    study: Study, task_id: str, annotator: str, label: Point | None, criterion: str | None = None
+) -> str | None:
+    """What forbids a resolution, if anything does. A label of None excludes the item."""
+    is_person, history = study.protocol.is_person, study.labels.history(task_id, criterion)
+    if not is_person(annotator) and any(is_person(line.annotator) for line in history):
+        return f'a person labelled "{task_id}", so only a person may resolve it.'
+    if label is None and study.shown:
+        choices = study.protocol.by_criterion[criterion].scale.choices
+        return f"statistics have been shown, so no item may be excluded now. Resolve it as {choices}."
+    if label is not None and not history:
+        return f'"{task_id}" has no label to resolve. Import its labels first.'
+    return None

@@ -1,0 +1,24 @@
+"""The items that a judge's few-shot examples give away."""
+
+from evalkit._errors import BadInputError
+from evalkit._item_view import is_same_work
+from evalkit._judges import JudgeSettings
+from evalkit._study.masking import Masker
+from evalkit._study.study import Study
+from evalkit._wording import count
+
+
+def shown_to(study: Study, judge: JudgeSettings) -> set[str]:
+    """The items that a judge's examples give away."""
+    examples = [Masker().view(view).wording() for view in judge.example_views]
+    items = {key: item.wording() for key, item in study.items.items() if examples}
+    return {key for key, item in items.items() if any(is_same_work(item, one) for one in examples)}
+
+
+def require_blind(study: Study, judge: JudgeSettings) -> None:
+    """A judge must not have been shown the answers to the items that measure it."""
+    if shown := len(shown_to(study, judge) & study.holdout):
+        raise BadInputError(
+            f"The judge's examples include {count(shown, 'item')} on which {study.name} calibrates, so it "
+            "would be told the answers. Take examples from a dev share, or from outside the study."
+        )
