@@ -158,6 +158,15 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
+def holds(opened, stored):
+    """Later releases may add fields."""
+    if isinstance(stored, dict):
+        return all(key in opened and holds(opened[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(holds, opened, stored))
+    return opened == stored
+
+
 def files_holding(marker, *folders):
     paths = (path for folder in folders for path in folder.rglob("*") if path.is_file())
     return [path for path in paths if marker.encode() in path.read_bytes()]

@@ -16,22 +16,13 @@ def old(tmp_path):
     return shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "old")
 
 
-def holds(opened, stored):
-    """Later releases may add fields."""
-    if isinstance(stored, dict):
-        return all(key in opened and holds(opened[key], value) for key, value in stored.items())
-    if isinstance(stored, list):
-        return len(opened) == len(stored) and all(map(holds, opened, stored))
-    return opened == stored
-
-
 def test_record_of_every_kind_opens_whole(old):
     kinds = set()
     for folder in w.records(old):
         stored = json.loads((folder / "record.json").read_bytes())
         assert (stored.pop("format"), w.cli(old, "show", folder.name).code) == (1, 0)
         del stored["scope"], stored["files"]
-        assert holds(evalkit.show(folder.name, workspace=old).to_dict(), stored), folder.name
+        assert w.holds(evalkit.show(folder.name, workspace=old).to_dict(), stored), folder.name
         kinds.add(stored["kind"])
     assert len(kinds) == 10
     for command in ("verify", "status", "findings", "results", "scorecard"):

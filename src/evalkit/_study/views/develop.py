@@ -178,9 +178,10 @@ def _next(result: Tried) -> list[Block]:
         how = again if result.is_saved else "and try it against this one"
         blocks.append(Text(f"The judge does not meet the thresholds yet. Write a better version {how}."))
     elif result.is_split and result.is_saved:
+        serves = [f"--criterion={result.criterion}"] if result.criterion else []
         blocks += [
             Text("When the judge is as good as you can make it, it can face the hold-out, once:"),
-            Command(shlex.join(["evalkit", "calibrate", result.study, f"--judge={result.judge}"])),
+            Command(shlex.join(["evalkit", "calibrate", result.study, f"--judge={result.judge}", *serves])),
         ]
     elif result.is_split:
         blocks.append(
