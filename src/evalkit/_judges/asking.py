@@ -12,12 +12,12 @@ from evalkit._judges.verdict import Answer, Fault, Usage, Verdict
 _NO_WORK = Answer(Verdict(fault=Fault.ungradable), "the item has no output, transcript or workspace")
 
 
-class Request(Protocol):
+class Keyed(Protocol):
     @property
     def key(self) -> str: ...
 
 
-R = TypeVar("R", bound=Request)
+R = TypeVar("R", bound=Keyed)
 
 
 def ask(

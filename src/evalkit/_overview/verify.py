@@ -9,6 +9,7 @@ from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import Ledger, Recorded, integrity, lines
 from evalkit._overview.show import read_record
 from evalkit._result import Result
+from evalkit._study.changes import changed_evidence
 from evalkit._study.items import Pack
 from evalkit._study.labels import label_files
 from evalkit._study.registration import Registration
@@ -109,7 +110,7 @@ def verify(*, since: str | None = None, workspace: Location | None = None) -> Ve
 
 def _study_problems(study: Study) -> Iterator[str]:
     try:
-        yield from study.changed_evidence()
+        yield from changed_evidence(study)
         used = {label.registration for label in study.labels.by_id.values()}
         for missing in sorted(used - {registration.id for registration in study.registrations}):
             yield f"reports/{missing} is missing, and labels in labels/{study.name}/ were made under it."
