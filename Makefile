@@ -5,7 +5,7 @@ GGUF := .evalkit/smollm2-135m-instruct.gguf
 BENCHMARKS := coverage coverage_scales sequential true_rate gate_power drift \
 	stats_speed labelling judging trying drawing scoring gate_report growth
 
-.PHONY: demo test lint reference test-firefox test-install test-real-model benchmarks
+.PHONY: demo test lint reference test-chromium test-firefox test-install test-real-model benchmarks
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -20,7 +20,7 @@ demo: .venv/synced
 	$(BIN)/evalkit demo demo
 
 test: .venv/synced
-	$(BIN)/pytest -n auto --dist loadfile $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist loadfile -m "not browser" $(PYTEST_FLAGS)
 
 lint: .venv/synced
 	$(BIN)/ruff check .
@@ -30,6 +30,9 @@ lint: .venv/synced
 
 reference: .venv/synced
 	$(BIN)/python -m docs.reference
+
+test-chromium: .venv/synced
+	$(BIN)/pytest -n auto --dist loadfile -m browser $(PYTEST_FLAGS)
 
 # Later Playwrights send a command, emulation.setMediaFeaturesOverride, that Firefox ESR lacks.
 test-firefox: .venv/synced

@@ -1,6 +1,7 @@
 """How commands slow down as a workspace's records, and a study's items, pile up."""
 
 import itertools
+import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -45,6 +46,11 @@ def with_judged_gates(root: Path, size: int) -> Path:
     return root
 
 
+def in_a_fresh_checkout(root: Path, *arguments: str) -> None:
+    shutil.rmtree(root / ".evalkit")
+    evalkit_command(root, *arguments)
+
+
 def study_files(folder: Path, size: int) -> Path:
     gold = w.truth(size)
     folder.mkdir()
@@ -73,6 +79,8 @@ def main() -> None:
         judged = (*GATE, "--verdicts", "verdicts.jsonl")
         many, few = medians(*(partial(evalkit_command, root, *judged) for root in roots))
         ratio_row("The same `gate`, with a recorded judge", many, few, 2)
+        many, few = medians(*(partial(in_a_fresh_checkout, root, *judged) for root in roots), rounds=3)
+        ratio_row("The same, without `.evalkit/`", many, few, 2)
         studies = [study_files(Path(folder, f"items{size}"), size) for size in (100_000, 10_000)]
         large, small = medians(
             *(partial(whole_study, files, itertools.count()) for files in studies), rounds=3

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -14,6 +15,11 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_collection_finish():
+    """The collector need not walk every imported library again and again."""
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):
