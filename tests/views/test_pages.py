@@ -40,6 +40,8 @@ def report(tmp_path_factory):
     w.gate(root, subject=JUDGE, revision="0123456789" * 4)
     shown.append((evalkit.scorecard(workspace=root), ["latest", "trends"]))
     body = "".join(notebook.section(result, name)._repr_html_() for result, names in shown for name in names)
+    ceiling = notebook.frame(shown[0][0], "ceiling").head(1)
+    body += notebook.table(ceiling)._repr_html_()
     with chromium() as browser:
         tab = browser.new_page()
         tab.set_content(page("Report", body).decode())

@@ -12,6 +12,7 @@ from evalkit._views.plots import picture
 
 STYLE = f"<style>{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>"
 _SHORT = 26
+_PHONE = 40
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,7 +87,8 @@ def image(description: str, svg: bytes) -> str:
 
 
 def _wordy(rows: Iterable[Sequence[str | b.Marked]]) -> bool:
-    return any(len(str(cell)) > _SHORT for row in rows for cell in row)
+    """Whether a row is too long for a phone."""
+    return any(sum(len(str(cell)) for cell in row) > _PHONE for row in rows)
 
 
 def _length(cell: str | b.Marked) -> str:

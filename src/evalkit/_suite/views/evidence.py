@@ -149,9 +149,8 @@ def families(gate: Gate) -> list[Block]:
 def judge(gate: Gate) -> list[Block]:
     if gate.judge is None:
         return [Absent("No judge took part: rules scored every case.")]
-    corrected = {"Corrected pass rate": facts(gate)["Corrected pass rate"]}
     judges = gate.judges or {"": gate.judge}
-    return [_listed({"Check": name} | _judge(one) | corrected) for name, one in judges.items()]
+    return [_listed({"Check": name} | _judge(one)) for name, one in judges.items()]
 
 
 def _judge(found: JudgeEvidence) -> dict[str, object]:
