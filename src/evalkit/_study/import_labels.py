@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from evalkit._bulk import in_bulk
 from evalkit._errors import BadInputError
 from evalkit._readers import Columns, Role, Source, Table, read_table
 from evalkit._readers.cells import CellError, quoted
@@ -52,6 +53,7 @@ class _Answer(NamedTuple):
     rationale: str
 
 
+@in_bulk()
 def import_labels(
     study: str,
     file: Source,

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, ValidationError
 
+from evalkit._bulk import in_bulk
 from evalkit._digest import digest
 from evalkit._errors import DamagedEvidenceError
 from evalkit._item_view import ItemView
@@ -120,6 +121,7 @@ class Pack(Recorded):
         return self.study
 
 
+@in_bulk()
 def read_items(folder: Path) -> dict[str, Item]:
     name = f"labels/{folder.name}/{PACK}"
     items: dict[str, Item] = {}

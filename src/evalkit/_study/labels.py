@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError
 
+from evalkit._bulk import in_bulk
 from evalkit._digest import digest
 from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import lines
@@ -141,6 +142,7 @@ def _newer(place: str) -> DamagedEvidenceError:
     return DamagedEvidenceError(f"{place}: a newer version wrote this line. Upgrade evalkit.")
 
 
+@in_bulk()
 def read_labels(folder: Path, rivals: Collection[tuple[str, str]] = ()) -> Labels:
     labels = Labels(rivals)
     for path in label_files(folder):

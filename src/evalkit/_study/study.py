@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+from evalkit._bulk import in_bulk
 from evalkit._digest import canonical, sha256
 from evalkit._errors import BadInputError
 from evalkit._judges import Identity
@@ -105,6 +106,7 @@ class Study:
         """Once statistics have been shown, the ids of the lines that came before all of them."""
         return set.intersection(*map(self.labels_seen_by, self.shown)) if self.shown else None
 
+    @in_bulk()
     def gold_of(self, criterion: str | None) -> dict[str, ItemGold]:
         if criterion not in self._gold:
             in_time = self.timely_exclusions

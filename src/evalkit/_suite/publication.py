@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, SkipValidation
 
+from evalkit._bulk import in_bulk
 from evalkit._digest import sha256
 from evalkit._errors import BadInputError
 from evalkit._ledger import Ledger, Recorded, lines
 from evalkit._readers import read_toml
 from evalkit._result import TableResult
-from evalkit._suite.bulk import in_bulk
 from evalkit._suite.outcomes import CASES
 from evalkit._suite.settings import CheckSettings, SuiteSettings
 from evalkit._workspace import Workspace

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from evalkit._bulk import in_bulk
 from evalkit._errors import BadInputError
 from evalkit._item_view import ItemView
 from evalkit._judges import Usage
 from evalkit._ledger import Ledger
 from evalkit._plugins import PluginError
 from evalkit._suite import rows
-from evalkit._suite.bulk import in_bulk
 from evalkit._suite.first_verdicts import FirstVerdicts
 from evalkit._suite.judge import SuiteJudge
 from evalkit._suite.outcomes import FAILING, CaseOutcome, CaseResult
