@@ -103,7 +103,7 @@ def measure(what: str, small: Path, large: Path, most: float) -> int:
         lambda: evalkit_command(large, *RUN),
         rounds=3,
     )
-    ratio_row("The same as whole commands", ours, bare, 4)
+    ratio_row("The same as whole commands", ours, bare, most)
     ratio_row(f"The command on {LARGE:,} cases against {SMALL:,}", many, ours, 12)
     less, peak = peak_memory(small), peak_memory(large)
     row("Its peak memory, likewise", f"{peak / less:.1f}×", "≤ 10×", peak <= 10 * less)

@@ -1,5 +1,6 @@
 """The `evalkit` command: parse, call one function, show."""
 
+import gc
 import json
 import sys
 import traceback
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 
 def main() -> NoReturn:
+    # Nearly all that a command imports or reads lives until it exits, so collecting often frees little.
+    gc.set_threshold(100_000)
     sys.stdout, sys.stderr = (stream and unbreakable(stream) for stream in (sys.stdout, sys.stderr))
     sys.exit(run(sys.argv[1:]))
 

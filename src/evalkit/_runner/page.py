@@ -6,8 +6,6 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from markdown_it import MarkdownIt
-
 from evalkit._views.html import STYLE, image, is_absent
 
 _PAGE = """<!DOCTYPE html>
@@ -28,7 +26,12 @@ _PAGE = """<!DOCTYPE html>
 </body>
 </html>
 """
-_markdown = MarkdownIt("js-default").render
+
+
+def _markdown(text: str) -> str:
+    from markdown_it import MarkdownIt
+
+    return str(MarkdownIt("js-default").render(text))
 
 
 def page(title: str, body: str) -> bytes:
@@ -68,7 +71,7 @@ def _output(output: Mapping[str, Any]) -> str:
         case {"text/html": html}:
             return str(html)
         case {"text/markdown": text}:
-            return str(_markdown(text))
+            return _markdown(text)
         case {"image/svg+xml": svg}:
             return image("", svg.encode())
         case {"image/png": data}:
