@@ -19,8 +19,9 @@ $(UV):
 demo: .venv/synced
 	$(BIN)/evalkit demo demo
 
+# Reordered by their count of tests, the few slow files would come last and leave a worker idle.
 test: .venv/synced
-	$(BIN)/pytest -n auto --dist loadfile -m "not browser" $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder -m "not browser" $(PYTEST_FLAGS)
 
 lint: .venv/synced
 	$(BIN)/ruff check .
