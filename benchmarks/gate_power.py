@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from evalkit._suite.rules import drop
+from evalkit._suite.gating.rules import drop
 from evalkit.stats import paired_difference
 
 GATES = (10_000, 2000)  # without and with a change; false alarms are then known to within half a point

@@ -7,8 +7,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from benchmarks.measuring import HEADER, row
-from evalkit._item_view import ItemView
 from evalkit._judges import JudgeSettings, grade
+from evalkit._values.item_view import ItemView
 from tests.loopback import Loopback, Say, verdict
 
 CONCURRENCY, LATENCY, ITEMS, TARGET = 16, 0.2, 800, 0.85

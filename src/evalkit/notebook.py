@@ -8,25 +8,25 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import evalkit
-from evalkit._errors import BadInputError, EvalkitError
 from evalkit._judges.recorded import verdict_tables
 from evalkit._ledger import Ledger
-from evalkit._overview.scorecard import Scorecard
-from evalkit._overview.views import scorecard as scorecard_views
-from evalkit._result import Result
+from evalkit._rendering.blocks import Block, Heading
+from evalkit._rendering.html import Shown
+from evalkit._rendering.result import Result
+from evalkit._rendering.tables import MOST_ROWS, Table, as_frame, from_frame, grouped
 from evalkit._runner.parameters import file, flag, number, refuse_unknown, text, texts
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.run import record_calibration
 from evalkit._study.study import Study
 from evalkit._study.views import evidence as calibration_evidence
 from evalkit._study.views import tables as calibration_tables
-from evalkit._suite.override import read_gate
-from evalkit._suite.results import Gate
+from evalkit._suite.gating.results import Gate
+from evalkit._suite.overriding.override import read_gate
 from evalkit._suite.views import evidence as gate_evidence
-from evalkit._views.blocks import Block, Heading
-from evalkit._views.html import Shown
-from evalkit._views.tables import MOST_ROWS, Table, as_frame, from_frame, grouped
-from evalkit._wording import some
+from evalkit._trends import views as scorecard_views
+from evalkit._trends.scorecard import Scorecard
+from evalkit._values.errors import BadInputError, EvalkitError
+from evalkit._values.wording import some
 from evalkit._workspace import Workspace
 
 if TYPE_CHECKING:

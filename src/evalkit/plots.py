@@ -8,16 +8,16 @@ from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 
-from evalkit._errors import BadInputError
-from evalkit._overview.scorecard import Card, Scorecard
-from evalkit._overview.views.scorecard import trend_plot
+from evalkit._rendering.blocks import Absent
+from evalkit._rendering.figure import on_axes
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.views import pictures
-from evalkit._suite.results import Gate
+from evalkit._suite.gating.results import Gate
 from evalkit._suite.views.evidence import rates_plot
-from evalkit._views.blocks import Absent
-from evalkit._views.figure import on_axes
-from evalkit._wording import some
+from evalkit._trends.scorecard import Card, Scorecard
+from evalkit._trends.views import trend_plot
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 
 __all__ = ["agreement", "annotators", "confusion", "families", "pool", "rates", "trend"]
 

@@ -8,7 +8,7 @@ import pytest
 import workspaces as w
 
 import evalkit
-from evalkit._result import Result
+from evalkit._rendering.result import Result
 
 CALLS = {
     "demo": {},

@@ -9,15 +9,15 @@ from contextlib import closing
 import pytest
 from loopback import Say, in_turn, shown, verdict
 
-from evalkit._item_view import ItemView
 from evalkit._judges import Reply, Usage, grade
+from evalkit._values.item_view import ItemView
 
 VIEWS = [ItemView(output=str(n)) for n in range(40)]
 EVEN = [n % 2 == 0 for n in range(40)]
 RUN = """
 import signal, sys
 from pathlib import Path
-from evalkit._item_view import ItemView
+from evalkit._values.item_view import ItemView
 from evalkit._judges import JudgeSettings, grade
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.

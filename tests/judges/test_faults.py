@@ -9,9 +9,9 @@ from email.utils import formatdate
 import pytest
 from loopback import Error, Say, in_turn, shown, verdict
 
-from evalkit._errors import BadInputError, BrokenRunError
-from evalkit._item_view import ItemView
 from evalkit._judges import Fault, Verdict, calling, dispatch, grade
+from evalkit._values.errors import BadInputError, BrokenRunError
+from evalkit._values.item_view import ItemView
 
 PASS = verdict(True, 0.9)
 VIEW = ItemView(input="2 + 2?", output="4")

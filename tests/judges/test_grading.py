@@ -8,8 +8,8 @@ import time
 import pytest
 from loopback import Error, Say, in_turn, shown, verdict
 
-from evalkit._item_view import ItemView
 from evalkit._judges import Connection, Fault, annotate_views, grade, worst_case_cost
+from evalkit._values.item_view import ItemView
 
 VIEWS = [ItemView(output=str(n)) for n in range(8)]
 PRICES = {"input_price": 2, "output_price": 10}

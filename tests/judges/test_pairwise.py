@@ -2,8 +2,8 @@ import csv
 
 from loopback import choice, shown
 
-from evalkit._item_view import ItemView
 from evalkit._judges import Reply, prefer
+from evalkit._values.item_view import ItemView
 
 
 def pair(a, b):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from evalkit._plugins import PluginError, load, source_sha256
+from evalkit._workspace.plugins import PluginError, load, source_sha256
 
 
 def write(folder, **modules):

@@ -6,9 +6,9 @@ import threading
 import pytest
 from loopback import Error, Say, in_turn, verdict
 
-from evalkit._errors import BrokenRunError
-from evalkit._item_view import ItemView
 from evalkit._judges import Fault, calling, dispatch, grade
+from evalkit._values.errors import BrokenRunError
+from evalkit._values.item_view import ItemView
 
 PASS, DRAFT = verdict(True), verdict(False)
 VIEWS = [ItemView(output=str(n)) for n in range(100)]

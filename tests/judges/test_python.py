@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import ItemView
 from evalkit._judges import Connection, Fault, grade, load_judges, worst_case_cost
 from evalkit._scales import PASS_FAIL, PREFERENCE, scale_of
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import ItemView
 
 FIVE = scale_of([1, 2, 3, 4, 5])
 VIEW = ItemView(input="2 + 2?", output="4", reference="4")

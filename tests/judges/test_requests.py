@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from loopback import Error, shown, verdict
 
-from evalkit._digest import digest
-from evalkit._item_view import ItemView, Message, ToolCall
 from evalkit._judges import grade
 from evalkit._judges.prompt import PROMPT_VERSION, grading_prompt
+from evalkit._values.digest import digest
+from evalkit._values.item_view import ItemView, Message, ToolCall
 
 VIEWS = [ItemView(output=str(n)) for n in range(3)]
 FULL = ItemView(

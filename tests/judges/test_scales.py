@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import pytest
 from loopback import choice, in_turn, rating, shown, verdict
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import ItemView
 from evalkit._judges import Connection, Fault, annotate_views, forget, grade, prefer, worst_case_cost
 from evalkit._judges.recorded import check_criteria, given_verdicts, verdict_tables
 from evalkit._scales import PASS_FAIL, PREFERENCE, scale_of
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import ItemView
 
 FIVE, NAMED = scale_of([1, 2, 3, 4, 5]), scale_of(["poor", "fair", "good"])
 VIEW = ItemView(input="A task.", output="An answer.")

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from evalkit._errors import BadInputError
 from evalkit._judges import ACCESS_KEYS, Identity, JudgeSettings, load_judges
+from evalkit._values.errors import BadInputError
 
 STRICT = {"provider": "openai", "model": "m", "rubric": "r", "base_url": "http://127.0.0.1:1/v1"}
 

@@ -13,7 +13,7 @@ from labelling.sessions import stored
 from labelling.studies import KINDS, study
 
 import evalkit
-from evalkit._bundle import BUNDLE
+from evalkit._workspace import BUNDLE
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
 

@@ -9,11 +9,10 @@ import workspaces
 from labelling.sessions import answers
 
 import evalkit
-from evalkit._bundle import BUNDLE
 from evalkit._labelling.blind import Labelling
 from evalkit._labelling.widget import audit_screen, labelling_screen
-from evalkit._views.blocks import describe
-from evalkit._workspace import Workspace
+from evalkit._rendering.blocks import describe
+from evalkit._workspace import BUNDLE, Workspace
 
 ANNOTATORS = workspaces.PEOPLE + '\nbot = { kind = "model", model = "labeller" }'
 NOTEBOOKS = [BUNDLE / "notebooks" / f"{name}.ipynb" for name in ("label", "audit")]

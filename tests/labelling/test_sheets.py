@@ -13,10 +13,10 @@ from labelling.studies import KINDS, study
 from openpyxl.utils.escape import unescape
 
 import evalkit
-from evalkit._item_view import ItemView
 from evalkit._labelling.item_display import passages
 from evalkit._readers.transcripts import as_transcript
-from evalkit._spreadsheet import write_sheet
+from evalkit._rendering.spreadsheet import write_sheet
+from evalkit._values.item_view import ItemView
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
 IDS = ["007", "7", "1e3", "NA", "=1+1", "-5", "'quoted", 'é,"x"', "_x0041_", "-1", "'-1", "a\x1bb", "a␛b"]

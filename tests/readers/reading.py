@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalkit._errors import BadInputError
 from evalkit._readers import Role, read_table
+from evalkit._values.errors import BadInputError
 
 WANTED = {
     Role.ITEMS: (

@@ -1,7 +1,7 @@
 import pytest
 from readers.reading import outputs, read, refusal
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 
 
 def numbers(save, cells, delimiter="\t", **bounds):

@@ -7,9 +7,9 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from readers.reading import outputs, read
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import Message, ToolCall
 from evalkit._readers.files import decode
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import Message, ToolCall
 
 AWKWARD = st.lists(st.sampled_from([*',;|\t"\n\r \\é\0\u2028', "id", "output", "007"]), max_size=8).map(
     "".join

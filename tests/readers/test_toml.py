@@ -5,7 +5,7 @@ from pydantic import Field, RootModel, field_validator
 from readers.reading import refusal
 
 from evalkit._readers import read_toml
-from evalkit._result import Settings
+from evalkit._values.frozen import Settings
 
 
 class Thresholds(Settings):

@@ -3,7 +3,7 @@ import json
 import pytest
 from readers.reading import read, refusal
 
-from evalkit._item_view import Message, ToolCall
+from evalkit._values.item_view import Message, ToolCall
 
 CALL = ToolCall(name="ls", arguments='{"path": "."}', id="c1")
 

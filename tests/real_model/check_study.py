@@ -17,8 +17,8 @@ import pandas as pd
 import pytest
 
 import evalkit
-from evalkit._item_view import ItemView
 from evalkit._judges import Fault, grade, load_judges, prefer, worst_case_cost
+from evalkit._values.item_view import ItemView
 
 KEY = "a-key-for-this-test"
 ANSWERS = [  # A question, its right answer and a wrong one.

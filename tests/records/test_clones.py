@@ -11,7 +11,7 @@ import workspaces as w
 from records.clones import clock, merge
 
 import evalkit
-from evalkit._digest import sha256
+from evalkit._values.digest import sha256
 
 N = 20
 

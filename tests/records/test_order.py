@@ -12,7 +12,7 @@ from records.clones import clock, merge
 
 import evalkit
 from evalkit._ledger import Ledger, folder
-from evalkit._suite.baseline import Pin
+from evalkit._suite.gating.baseline import Pin
 from evalkit._workspace import Workspace
 
 GOLD = w.truth()

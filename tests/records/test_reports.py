@@ -11,7 +11,7 @@ import workspaces as w
 
 import evalkit
 from evalkit._ledger import Ledger
-from evalkit._suite.baseline import Pin
+from evalkit._suite.gating.baseline import Pin
 from evalkit._workspace import Workspace
 
 RELEASED = Path(__file__).parents[1] / "release/format-1"

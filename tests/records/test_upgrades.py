@@ -6,8 +6,8 @@ import pytest
 import workspaces as w
 
 import evalkit
-from evalkit._digest import digest
 from evalkit._ledger import folder
+from evalkit._values.digest import digest
 
 
 def as_a_later_release(record, change, file=None):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import evalkit
 from evalkit import BadInputError, DamagedEvidenceError
-from evalkit._ledger import lines, workspace_at
-from evalkit._workspace import Workspace
+from evalkit._ledger import workspace_at
+from evalkit._workspace import Workspace, lines
 
 
 @pytest.fixture(scope="module")

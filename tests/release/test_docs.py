@@ -19,7 +19,7 @@ import yaml
 from loopback import Loopback, shown, verdict
 
 import evalkit
-from evalkit._suite.rules import GateReason
+from evalkit._suite.gating.rules import GateReason
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]

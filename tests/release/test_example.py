@@ -8,7 +8,7 @@ import pytest
 import workspaces as w
 
 import evalkit
-from evalkit._views.blocks import Command, describe
+from evalkit._rendering.blocks import Command, describe
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 import evalkit
 from evalkit._cli.commands import COMMANDS, application
-from evalkit._overview.show import KINDS
+from evalkit._records.show import KINDS
 from evalkit._server import _load_jupyter_server_extension
 from evalkit.notebook import _SECTIONS
 

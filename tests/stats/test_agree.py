@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from evalkit._agree.agreement import agree
-from evalkit._errors import BadInputError
-from evalkit._views.blocks import Plot, describe
-from evalkit._views.plots import picture
+from evalkit._rendering.blocks import Plot, describe
+from evalkit._rendering.plots import picture
+from evalkit._values.errors import BadInputError
 from evalkit.stats import proportion
 
 # Two of three agree; chance agreement is 4/9 for κ and 2/5 for α.

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats import _agreement, _alpha, _kappa, cohen_kappa, fleiss_kappa, krippendorff_alpha
 
 LEVELS = ("nominal", "ordinal", "interval", "ratio")

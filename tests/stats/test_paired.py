@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats import paired_difference
 
 QUARTERS = st.sampled_from([0, 0.25, 0.5, 0.75, 1])

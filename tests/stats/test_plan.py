@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalkit._errors import BadInputError
+from evalkit._rendering.blocks import Plot, Tone, describe
+from evalkit._rendering.plots import picture
 from evalkit._study.calibration.rules import Confusion, Measures, Outcome
 from evalkit._study.plan import plan
 from evalkit._study.plan_simulation import _assess, table_of
 from evalkit._study.thresholds import Thresholds
-from evalkit._views.blocks import Plot, Tone, describe
-from evalkit._views.plots import picture
+from evalkit._values.errors import BadInputError
 from evalkit.stats import _measure, cohen_kappa, krippendorff_alpha, proportion, true_rate
 from tests import workspaces
 

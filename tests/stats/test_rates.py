@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats import corrected_rate, proportion
 from evalkit.stats._corrected import corrected_by
 from evalkit.stats._correlation import correlation

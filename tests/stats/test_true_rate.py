@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats import proportion, true_rate
 from evalkit.stats._allocation import draw_order
 from evalkit.stats._true_rate import Group, pool_rates

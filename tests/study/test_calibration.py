@@ -8,7 +8,7 @@ import workspaces as w
 
 import evalkit
 from evalkit import BadInputError, DamagedEvidenceError
-from evalkit._views.numbers import number
+from evalkit._rendering.numbers import number
 
 GOLD = w.truth()
 TWO_JUDGES = {

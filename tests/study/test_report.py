@@ -12,8 +12,8 @@ import pytest
 import workspaces as w
 
 import evalkit
+from evalkit._rendering.html import as_fragment
 from evalkit._study.views import evidence as calibration_evidence
-from evalkit._views.html import as_fragment
 
 HOSTILE = "<script>alert(1)</script><img src=//x onerror=alert(2)> $5 and $10 [a](b) |"
 

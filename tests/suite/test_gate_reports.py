@@ -70,7 +70,7 @@ def test_summary_and_junit_are_written_though_the_notebook_fails(root, monkeypat
     def fail(record):
         raise BrokenRunError("A cell failed.")
 
-    monkeypatch.setattr("evalkit._suite.gate.renderer", lambda *arguments: fail)
+    monkeypatch.setattr("evalkit._suite.gating.gate.renderer", lambda *arguments: fail)
     with pytest.raises(BrokenRunError):
         w.gate(w.suite(root), notebook=True, junit=root / "junit.xml", summary=root / "summary.md")
     (record,) = w.records(root, "gate")

@@ -7,10 +7,10 @@ import workspaces as w
 
 import evalkit
 from evalkit import notebook
+from evalkit._rendering.blocks import describe
+from evalkit._rendering.markdown import as_markdown
 from evalkit._study.views.evidence import SECTIONS
 from evalkit._study.views.tables import TABLES
-from evalkit._views.blocks import describe
-from evalkit._views.markdown import as_markdown
 
 CRITERIA = "".join(f'[criteria.{c}]\nquestion = "Is it {c}?"\nrubric = "Yes."\n' for c in ("true", "kind"))
 THREE = "\n".join(f'{name} = {{ kind = "human" }}' for name in "abc")

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from evalkit import BadInputError, Estimate, notebook
-from evalkit._views import blocks as b
-from evalkit._views import plots, terminal
-from evalkit._views.tables import as_frame, from_frame
+from evalkit._rendering import blocks as b
+from evalkit._rendering import plots, terminal
+from evalkit._rendering.tables import as_frame, from_frame
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ from typing import Any
 
 from evalkit._agree.people import JudgeAgreement, Panel
 from evalkit._agree.ratings import Rating, Sheet, read_sheet
-from evalkit._errors import BadInputError
 from evalkit._readers import Source
 from evalkit._readers.cells import quoted
-from evalkit._result import Frozen, TableResult
+from evalkit._rendering.result import TableResult
 from evalkit._study.thresholds import Thresholds
-from evalkit._wording import count
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
+from evalkit._values.wording import count
 from evalkit.stats import Estimate, cohen_kappa, fleiss_kappa, krippendorff_alpha
 from evalkit.stats._alpha import Level, check_level
 from evalkit.stats._alt_test import EPSILON

@@ -7,10 +7,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from evalkit._agree.ratings import Rating, Sheet
-from evalkit._errors import BadInputError
 from evalkit._readers.cells import quoted
-from evalkit._result import Frozen
 from evalkit._study.calibration.rules import Confusion, Measures
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
 from evalkit.stats import AltTest, Estimate, alt_test
 from evalkit.stats._arguments import Codes, Floats
 from evalkit.stats._ceiling import Ceiling, people_agreement

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from unicodedata import normalize
 
-from evalkit._errors import BadInputError
 from evalkit._readers import Role, Source, Table, read_table
 from evalkit._readers.cells import CellError, as_label, quoted, readings
 from evalkit._readers.columns import fold
-from evalkit._wording import count, some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import count, some
 
 Rating = str | float | None
 Unit = tuple[str, str | None]  # an item's id, and its group if it was rated once in each

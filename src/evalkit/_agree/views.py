@@ -2,13 +2,13 @@
 
 from evalkit._agree.agreement import Agreement, GroupAgreement
 from evalkit._agree.people import JudgeAgreement
+from evalkit._rendering import people
+from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Heading, Listing, Text, view
+from evalkit._rendering.intervals import Band, intervals
+from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.tables import Table, listing
 from evalkit._study.calibration.rules import Confusion
-from evalkit._views import people
-from evalkit._views.blocks import Banner, Block, Bullets, Folded, Heading, Listing, Text, view
-from evalkit._views.intervals import Band, intervals
-from evalkit._views.numbers import interval, number
-from evalkit._views.tables import Table, listing
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 
 _PEOPLE = "people, with each other"
 

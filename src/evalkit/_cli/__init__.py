@@ -12,10 +12,10 @@ import typer
 
 from evalkit._cli.commands import parse_and_call
 from evalkit._cli.streams import unbreakable
-from evalkit._errors import EvalkitError
+from evalkit._values.errors import EvalkitError
 
 if TYPE_CHECKING:
-    from evalkit._result import Result
+    from evalkit._rendering.result import Result
 
 
 def main() -> NoReturn:
@@ -82,8 +82,8 @@ def _show(result: "Result", *, as_json: bool, as_markdown: bool) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
         return
-    from evalkit._views import markdown, terminal
-    from evalkit._views.blocks import describe
+    from evalkit._rendering import markdown, terminal
+    from evalkit._rendering.blocks import describe
 
     if as_markdown:
         print(markdown.as_markdown(describe(result)), end="")

@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 from typer.main import get_command
 
 import evalkit
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 
 # `evalkit --help` prints these, without loading any command.
 COMMANDS = {

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from evalkit._digest import digest
 from evalkit._judges.settings import Identity
 from evalkit._judges.verdict import Answer, Verdict
+from evalkit._values.digest import digest
 
 _FAILURES = (sqlite3.Error, OSError, UnicodeError)
 _NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)

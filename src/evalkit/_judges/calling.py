@@ -13,11 +13,11 @@ from importlib import import_module
 from threading import Event
 from urllib.parse import parse_qsl
 
-from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._judges.backoff import LONGEST_WAIT, RateLimit, asked_wait, backoff
 from evalkit._judges.model import Access, Model, Prompt, Reply, StatusError
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Fault, NoVerdictError
+from evalkit._values.errors import BadInputError, BrokenRunError
 
 # Servers agree on no status or code for these, so their words have to be read.
 _TOO_LONG = r"context[ _](length|size|window|limit)|(prompt|input) is too long|request too large"

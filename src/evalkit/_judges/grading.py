@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from evalkit._item_view import ItemView
 from evalkit._judges.asking import ask
 from evalkit._judges.cache import Cache
 from evalkit._judges.dispatch import GIVEN_UP
@@ -17,8 +16,9 @@ from evalkit._judges.replies import model_session
 from evalkit._judges.settings import Connection, JudgeSettings
 from evalkit._judges.showing import Showings, Shown
 from evalkit._judges.verdict import Answer, Usage, Verdict
-from evalkit._result import Frozen
 from evalkit._scales import PASS_FAIL, Point, Scale
+from evalkit._values.frozen import Frozen
+from evalkit._values.item_view import ItemView
 
 # Room for what a server adds to a prompt: its chat template and the reply's schema.
 _ADDED_TOKENS = 512

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
-from evalkit._errors import BadInputError
 from evalkit._judges.grading import grade
 from evalkit._judges.saving import save_judge
 from evalkit._judges.settings import JudgeSettings, load_judges
@@ -16,7 +15,8 @@ from evalkit._judges.showing import has_work, sides
 from evalkit._judges.tables import ITEM_COLUMNS, views_of
 from evalkit._readers import Columns, Role, Source, read_table
 from evalkit._scales import Point, scale_of
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
 
 if TYPE_CHECKING:

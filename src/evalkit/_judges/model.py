@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from evalkit._digest import digest
 from evalkit._judges.verdict import Fault, NoVerdictError
-from evalkit._result import Frozen
+from evalkit._values.digest import digest
+from evalkit._values.frozen import Frozen
 
 
 class Prompt(NamedTuple):

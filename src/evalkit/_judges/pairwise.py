@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 
-from evalkit._item_view import ItemView
 from evalkit._judges.grading import grade
 from evalkit._judges.model import Model
 from evalkit._judges.settings import JudgeSettings
 from evalkit._judges.verdict import Usage
-from evalkit._result import Frozen
 from evalkit._scales import PREFERENCE
+from evalkit._values.frozen import Frozen
+from evalkit._values.item_view import ItemView
 from evalkit.stats import Estimate
 
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from evalkit._digest import digest
-from evalkit._item_view import ItemView
 from evalkit._judges.model import Prompt
 from evalkit._judges.showing import POSITIONS, Shown
 from evalkit._scales import PASS_FAIL, Point, Scale
+from evalkit._values.digest import digest
+from evalkit._values.item_view import ItemView
 
 PROMPT_VERSION = 1
 """Part of every live judge's identity. Raise it with any change to what `grading_prompt` returns."""

@@ -7,13 +7,13 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple
 
-from evalkit._digest import digest
-from evalkit._item_view import ItemView
 from evalkit._judges.settings import JudgeSettings
 from evalkit._judges.showing import POSITIONS, Shown
 from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
 from evalkit._readers.cells import CellError, as_word
 from evalkit._scales import Scale
+from evalkit._values.digest import digest
+from evalkit._values.item_view import ItemView
 
 
 class Call(NamedTuple):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Container, Hashable, Iterator,
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evalkit._digest import sha256
-from evalkit._errors import BadInputError
 from evalkit._judges import Fault, Verdict
 from evalkit._judges.tables import point_in
 from evalkit._readers import Columns, Role, Source, Sources, Table, read_table
 from evalkit._readers.cells import quoted
 from evalkit._scales import PASS_FAIL, Point, Scale
-from evalkit._wording import some
+from evalkit._values.digest import sha256
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 
 OPTIONAL_COLUMNS = ("judge", "score", "output", "output_sha256", "criterion", "order", "reason", "trial")
 MISSING = Verdict(fault=Fault.missing)

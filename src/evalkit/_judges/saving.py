@@ -10,13 +10,13 @@ from pathlib import Path
 from symtable import SymbolTable, symtable
 from typing import Any
 
-from evalkit._errors import BadInputError
 from evalkit._judges.settings import JudgeSettings, load_judges
-from evalkit._ledger.files import drafted, move
-from evalkit._ledger.lines import contents
 from evalkit._readers.files import decode
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Workspace, checked_name
+from evalkit._workspace.files import drafted, move
+from evalkit._workspace.lines import contents
 
 
 def save_judge(

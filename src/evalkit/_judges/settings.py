@@ -20,15 +20,15 @@ from pydantic import (
     model_validator,
 )
 
-from evalkit import _plugins
-from evalkit._digest import digest
-from evalkit._errors import BadInputError
-from evalkit._item_view import ItemView
 from evalkit._judges import providers
 from evalkit._judges.prompt import PROMPT_VERSION
 from evalkit._judges.tables import Examples
 from evalkit._readers import read_toml
-from evalkit._result import Frozen, Settings
+from evalkit._values.digest import digest
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen, Settings
+from evalkit._values.item_view import ItemView
+from evalkit._workspace import plugins
 
 ACCESS_KEYS = frozenset(
     {"base_url", "api_key_env", "concurrency", "timeout", "retries", "input_price", "output_price"}
@@ -210,23 +210,23 @@ class JudgeSettings(Connection):
     @cached_property
     def source_sha256(self) -> str | None:
         with self._naming_the_function():
-            return _plugins.source_sha256(self.function, self._folder) if self.function else None
+            return plugins.source_sha256(self.function, self._folder) if self.function else None
 
     @cached_property
     def loaded(self) -> Callable[[ItemView], Any]:
         """The function whose source the identity holds."""
         named = self.source_sha256
         with self._naming_the_function():
-            plugin = _plugins.load(self.function or "", self._folder)
+            plugin = plugins.load(self.function or "", self._folder)
             if plugin.source_sha256 != named:
-                raise _plugins.PluginError("was edited while this ran. Run it again")
+                raise plugins.PluginError("was edited while this ran. Run it again")
         return plugin.function
 
     @contextmanager
     def _naming_the_function(self) -> Iterator[None]:
         try:
             yield
-        except _plugins.PluginError as error:
+        except plugins.PluginError as error:
             raise BadInputError(f'The judge\'s function "{self.function}" {error}.') from None
 
 

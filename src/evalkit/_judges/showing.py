@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from evalkit._item_view import ItemView
 from evalkit._judges.verdict import Answer, Verdict
 from evalkit._scales import Point, Scale
+from evalkit._values.item_view import ItemView
 
 R = TypeVar("R")
 Shown = tuple[ItemView, ...]

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from evalkit._digest import digest
-from evalkit._item_view import ItemView
 from evalkit._judges.showing import Shown, has_work, sides
 from evalkit._readers import Role, Source, Table, read_table
 from evalkit._readers.cells import CellError, quoted
 from evalkit._scales import Point, Scale
+from evalkit._values.digest import digest
+from evalkit._values.item_view import ItemView
 
 ITEM_COLUMNS = tuple(ItemView.model_fields)
 

@@ -8,8 +8,9 @@ from typing import Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from evalkit._result import Frozen
 from evalkit._scales import Point
+from evalkit._values.frozen import Frozen
+from evalkit._values.wording import count
 
 
 class Fault(StrEnum):
@@ -106,3 +107,11 @@ class Usage(Frozen):
     def total(cls, usages: Sequence["Usage"]) -> Self:
         parts = {name: [getattr(usage, name) for usage in usages] for name in cls.model_fields}
         return cls(**{name: sum(each) for name, each in parts.items() if None not in each})
+
+
+def cost(usage: Usage) -> str:
+    calls = f"{count(usage.calls, 'call')}, {usage.cached:,} from the cache"
+    if not (usage.input_tokens or usage.output_tokens or usage.cost_usd is not None):
+        return calls
+    dollars = "no prices given" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
+    return f"{calls}; {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out; {dollars}"

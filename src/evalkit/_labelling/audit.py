@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from evalkit._errors import BadInputError
 from evalkit._labelling.jupyterlab import open_lab
 from evalkit._labelling.progress import Progress, Work
 from evalkit._labelling.queue import Slot
@@ -12,7 +11,8 @@ from evalkit._scales import Point
 from evalkit._study.answers import why_not_resolve
 from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
 
 

@@ -6,11 +6,11 @@ from evalkit._labelling.item_display import Passage
 from evalkit._labelling.order import is_swapped
 from evalkit._labelling.progress import Work
 from evalkit._labelling.queue import Slot
-from evalkit._result import Frozen
 from evalkit._scales import Point
 from evalkit._study.labels import Label
 from evalkit._study.sheet import outputs_by_side
 from evalkit._study.study import Study
+from evalkit._values.frozen import Frozen
 
 SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
 

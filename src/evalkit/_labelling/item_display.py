@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from evalkit._item_view import ItemView, Message, ToolCall
-from evalkit._result import Frozen
+from evalkit._values.frozen import Frozen
+from evalkit._values.item_view import ItemView, Message, ToolCall
 
 Section = Literal["input", "transcript", "workspace", "output", "left", "right", "reference"]
 

@@ -18,11 +18,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalkit._bundle import notebook_path
-from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._labelling.jupyter_server import SHUTDOWN_SECONDS
 from evalkit._labelling.progress import Progress
 from evalkit._labelling.session import Session
+from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
@@ -94,7 +93,7 @@ def _interrupts() -> Iterator[list[int]]:
 @contextmanager
 def serving(session: Session, name: str, browser: bool, port: int | None, **options: object) -> Iterator[Lab]:
     workspace = session.study.workspace
-    notebook = notebook_path(workspace, name)
+    notebook = workspace.notebook(name)
     parameters = {"study": session.study.name, "annotator": session.annotator} | options
     if port is not None:
         _require_free(port)

@@ -1,7 +1,7 @@
 """Each annotator's own order of items and of sides. It is the same on every machine, and for good."""
 
-from evalkit._digest import digest
 from evalkit._study.study import Study
+from evalkit._values.digest import digest
 
 
 def shuffled(study: Study, annotator: str | None) -> list[str]:

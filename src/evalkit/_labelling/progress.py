@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from evalkit._result import Result
+from evalkit._rendering.result import Result
 
 
 class Work(StrEnum):

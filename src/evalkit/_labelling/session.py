@@ -10,8 +10,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
 
-from evalkit._digest import digest
-from evalkit._errors import BadInputError, EvalkitError
 from evalkit._labelling.content import Answers, CriterionAnswer, Move, ScreenContent, ShownLabel
 from evalkit._labelling.item_display import passages
 from evalkit._labelling.order import is_swapped, shuffled
@@ -24,6 +22,8 @@ from evalkit._study.answers import answer_lines, why_not_resolve
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
+from evalkit._values.digest import digest
+from evalkit._values.errors import BadInputError, EvalkitError
 from evalkit._workspace import Workspace
 
 

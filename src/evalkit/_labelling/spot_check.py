@@ -1,7 +1,5 @@
 """Checking a sample of AI gold, blind."""
 
-from evalkit._digest import digest
-from evalkit._errors import BadInputError
 from evalkit._labelling.content import SPOT_CHECK_RATIONALE
 from evalkit._labelling.progress import Work
 from evalkit._labelling.queue import Slot
@@ -10,6 +8,8 @@ from evalkit._scales import Point
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study
+from evalkit._values.digest import digest
+from evalkit._values.errors import BadInputError
 from evalkit._workspace import Workspace
 
 

@@ -4,18 +4,18 @@ from itertools import chain, product
 from pathlib import Path
 from typing import get_args
 
-from evalkit._errors import BadInputError
 from evalkit._labelling.blind import labellers
 from evalkit._labelling.item_display import Passage, Section, passages
 from evalkit._labelling.order import is_swapped, shuffled
 from evalkit._labelling.queue import Slot
-from evalkit._result import Result
-from evalkit._spreadsheet import write_sheet
+from evalkit._rendering.result import Result
+from evalkit._rendering.spreadsheet import write_sheet
 from evalkit._study.changes import require_labelling
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.sheet import SIDE_WORDS, id_in_sheet, sides_code
 from evalkit._study.study import Study
+from evalkit._values.errors import BadInputError
 from evalkit._workspace import Location, Workspace
 
 

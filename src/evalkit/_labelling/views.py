@@ -4,8 +4,8 @@ import shlex
 
 from evalkit._labelling.progress import Progress, Work
 from evalkit._labelling.template import Template
-from evalkit._views.blocks import Banner, Block, Command, Text, Tone, view
-from evalkit._wording import count
+from evalkit._rendering.blocks import Banner, Block, Command, Text, Tone, view
+from evalkit._values.wording import count
 
 
 @view.register

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import Ledger
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.changes import require_labelling
@@ -11,6 +10,7 @@ from evalkit._study.items import PACK, Pack
 from evalkit._study.labels import Label, Labels, label_files, parse_labels
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
+from evalkit._values.errors import DamagedEvidenceError
 from evalkit._workspace import Workspace
 
 

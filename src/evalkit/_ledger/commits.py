@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evalkit._errors import BadInputError
 from evalkit._ledger import folder as layout
+from evalkit._values.errors import BadInputError
 from evalkit._workspace import Workspace
 
 

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import notebooks
 from evalkit._ledger.upgrades import newer
+from evalkit._values.errors import DamagedEvidenceError
 
 FORMAT = 1
 # Records that replace no earlier one, and so cannot fork. They pile up, and do not list what they saw.

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from evalkit._digest import canonical
-from evalkit._errors import DamagedEvidenceError
 from evalkit._ledger import folder as layout
-from evalkit._ledger import lines, rendering
+from evalkit._ledger import rendering
 from evalkit._ledger.commits import files_at
+from evalkit._values.digest import canonical
+from evalkit._values.errors import DamagedEvidenceError
+from evalkit._workspace import lines
 
 
 def record_folders(root: Path) -> list[Path]:

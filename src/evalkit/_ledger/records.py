@@ -13,15 +13,14 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import Field, PrivateAttr
 
-from evalkit._errors import UnknownRecordError
 from evalkit._ledger import folder as layout
-from evalkit._ledger import lines
-from evalkit._ledger.files import STAGED, drafted, drafting, make_folder, move, sync_folder, write_synced
 from evalkit._ledger.order import Links, Order
 from evalkit._ledger.rendering import Render, rendered
 from evalkit._ledger.upgrades import newer, understood
-from evalkit._result import Result
-from evalkit._workspace import Workspace
+from evalkit._rendering.result import Result
+from evalkit._values.errors import UnknownRecordError
+from evalkit._workspace import Workspace, lines
+from evalkit._workspace.files import STAGED, drafted, drafting, make_folder, move, sync_folder, write_synced
 
 _LEDGER_KEYS = frozenset({"format", "scope", "files", "saw", "clock"})
 _TICK = timedelta(microseconds=1)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from evalkit._errors import DamagedEvidenceError
+from evalkit._values.errors import DamagedEvidenceError
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from evalkit._item_view import Message, ToolCall
 from evalkit._readers.cells import CellError, as_text
 from evalkit._readers.structured import text_of
+from evalkit._values.item_view import Message, ToolCall
 
 Block = dict[str, Any]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import median_high
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.cells import encodable, quoted
+from evalkit._values.errors import BadInputError
 
 ID_COLUMNS = ("task_id", "case_id")
 

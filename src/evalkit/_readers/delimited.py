@@ -8,11 +8,11 @@ from dataclasses import replace
 from itertools import count, islice
 from operator import itemgetter
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.columns import Request
 from evalkit._readers.grid import read_grid
 from evalkit._readers.table import Table
+from evalkit._values.errors import BadInputError
 
 _DELIMITERS = "\t;,|"
 _LINE_FEED_ALONE = re.compile(r"\n(?<!\r\n)")

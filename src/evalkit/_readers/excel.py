@@ -15,13 +15,13 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.xml.constants import MAX_ROW
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.cells import CellError, JsonNumber, quoted
 from evalkit._readers.columns import Request
 from evalkit._readers.files import unpacking
 from evalkit._readers.grid import read_grid
 from evalkit._readers.table import Table
+from evalkit._values.errors import BadInputError
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([^"']+)""")
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
+from evalkit._values.errors import BadInputError
 
 ZIP_MARK = b"PK\x03\x04"
 

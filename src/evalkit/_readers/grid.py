@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from evalkit._errors import BadInputError
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.table import Table
+from evalkit._values.errors import BadInputError
 
 # Rows are turned into columns a few at a time, so that they die before the garbage collector scans them.
 _BATCH = 256

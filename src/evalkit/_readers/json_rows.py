@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.columns import Request
 from evalkit._readers.json_text import DECODER, decode_deep_row, explain
 from evalkit._readers.table import Table
+from evalkit._values.errors import BadInputError
 
 # A byte-order mark stays in the middle where files were joined end to end.
 _GAP = re.compile(r"[\s,\ufeff]*")

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.cells import encodable, quoted
 from evalkit._readers.columns import Request, Role
@@ -17,6 +16,7 @@ from evalkit._readers.json_rows import read_json, read_mappings
 from evalkit._readers.json_size import rows_at_least
 from evalkit._readers.table import Table
 from evalkit._readers.tools import Tool, read_tool
+from evalkit._values.errors import BadInputError
 
 if TYPE_CHECKING:
     import pandas as pd

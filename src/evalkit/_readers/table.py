@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, TypeVar
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import Message
 from evalkit._readers import limits
 from evalkit._readers.cells import CellError, as_label, as_text, as_word, encodable, quoted, readings
 from evalkit._readers.columns import Request
 from evalkit._readers.structured import as_list, as_workspace
 from evalkit._readers.transcripts import as_transcript
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import Message
 
 T = TypeVar("T")
 

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from evalkit._errors import BadInputError
 from evalkit._readers import limits
 from evalkit._readers.cells import as_text, encodable, quoted
 from evalkit._readers.files import decode, read_bytes
 from evalkit._readers.json_text import explain
+from evalkit._values.errors import BadInputError
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evalkit._item_view import Message, ToolCall
 from evalkit._readers.blocks import Block, call_of, is_call, is_result, result_of, shown, snake, typed
 from evalkit._readers.cells import CellError, as_text
 from evalkit._readers.structured import parsed, text_of
+from evalkit._values.item_view import Message, ToolCall
 
 # What else OpenAI's Responses API lists beside the messages.
 _OTHER_ITEMS = re.compile(r"reasoning|compaction|program.*|mcp_.*|tool_search_output")

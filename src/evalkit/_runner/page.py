@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from evalkit._views.html import STYLE, image, is_absent
+from evalkit._rendering.html import STYLE, image, is_absent
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">

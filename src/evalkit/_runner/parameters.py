@@ -4,9 +4,9 @@ import os
 from itertools import pairwise
 from pathlib import Path
 
-from evalkit._errors import BadInputError
 from evalkit._runner.report import assigned_names
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Workspace
 
 

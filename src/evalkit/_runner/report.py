@@ -13,12 +13,12 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalkit._errors import BadInputError, BrokenRunError
 from evalkit._ledger import Render
+from evalkit._rendering.blocks import Block
+from evalkit._rendering.html import as_fragment
+from evalkit._rendering.terminal import progress
 from evalkit._runner.page import notebook_body, page
-from evalkit._views.blocks import Block
-from evalkit._views.html import as_fragment
-from evalkit._views.terminal import progress
+from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._workspace import Workspace
 
 if TYPE_CHECKING:

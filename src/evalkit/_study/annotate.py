@@ -1,8 +1,7 @@
 """`annotate`: having a model annotator label the pack."""
 
-from evalkit._errors import BadInputError
 from evalkit._judges import Fault, Grading, Usage, annotate_views
-from evalkit._result import Result
+from evalkit._rendering.result import Result
 from evalkit._scales import Point
 from evalkit._study.answers import answer_lines
 from evalkit._study.changes import require_labelling
@@ -11,6 +10,7 @@ from evalkit._study.gold import State
 from evalkit._study.labels import Origin, append_labels
 from evalkit._study.protocol import ModelAnnotator
 from evalkit._study.study import Study
+from evalkit._values.errors import BadInputError
 from evalkit._workspace import Location, Workspace
 
 
@@ -66,7 +66,7 @@ def annotate(study: str, *, annotator: str, workspace: Location | None = None) -
     --------
     >>> evalkit.annotate("support-answers", annotator="you")
     Traceback (most recent call last):
-    evalkit._errors.BadInputError: "you" is not a model annotator with a provider, ...
+    evalkit._values.errors.BadInputError: "you" is not a model annotator with a provider, ...
     """
     found = Study(Workspace.find(workspace), study)
     # Held throughout, so that a second run finds the labels of the first and does not pay again.

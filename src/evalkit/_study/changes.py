@@ -1,8 +1,8 @@
 """How a protocol, a pack or labels differ from what was registered, packed or seen."""
 
-from evalkit._errors import BadInputError, DamagedEvidenceError
 from evalkit._study.study import Study
-from evalkit._wording import count, some
+from evalkit._values.errors import BadInputError, DamagedEvidenceError
+from evalkit._values.wording import count, some
 
 
 def require_labelling(study: Study, *, blind: bool = False) -> None:

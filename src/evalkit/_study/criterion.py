@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from evalkit._result import Settings, Words
 from evalkit._scales import GoldRule, Scale, WrittenScale
 from evalkit._study.thresholds import Thresholds
+from evalkit._values.frozen import Settings, Words
 
 
 class CriterionKeys(Settings):

@@ -11,8 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit._digest import canonical, sha256
-from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, Usage, grade, load_judges
 from evalkit._judges.recorded import check_criteria, given_verdicts
 from evalkit._readers import Table
@@ -23,7 +21,9 @@ from evalkit._study.items import DRAWN, Draw, PoolGroup
 from evalkit._study.masking import Masker
 from evalkit._study.offer import Offer
 from evalkit._study.study import Study
-from evalkit._wording import count
+from evalkit._values.digest import canonical, sha256
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import count
 from evalkit.stats._allocation import draw_order
 
 # A character for each item of the pool, in the order of their ids: its verdict's place on the scale.

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from evalkit._result import Frozen
 from evalkit._scales import Point, Scale
 from evalkit._study.items import Item
+from evalkit._values.frozen import Frozen
 
 Graded = tuple[Item, Point, Point | None]
 """An item, its gold and the judge's verdict at the calibration. None is a fault."""

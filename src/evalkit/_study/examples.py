@@ -1,11 +1,11 @@
 """The items that a judge's few-shot examples give away."""
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import is_same_work
 from evalkit._judges import JudgeSettings
 from evalkit._study.masking import Masker
 from evalkit._study.study import Study
-from evalkit._wording import count
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import is_same_work
+from evalkit._values.wording import count
 
 
 def shown_to(study: Study, judge: JudgeSettings) -> set[str]:

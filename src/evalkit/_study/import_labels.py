@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evalkit._bulk import in_bulk
-from evalkit._errors import BadInputError
 from evalkit._readers import Columns, Role, Source, Table, read_table
 from evalkit._readers.cells import CellError, quoted
 from evalkit._readers.columns import fold
-from evalkit._result import Result
+from evalkit._rendering.result import Result
 from evalkit._scales import Point
 from evalkit._study.answers import answer_lines, why_not_resolve
 from evalkit._study.changes import require_labelling
 from evalkit._study.labels import Label, Origin, import_lines
 from evalkit._study.sheet import SIDE_WORDS, ids_in_sheets, original_label
 from evalkit._study.study import Study
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import in_bulk
+from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
 
 

@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, ValidationError
 
-from evalkit._bulk import in_bulk
-from evalkit._digest import digest
-from evalkit._errors import DamagedEvidenceError
-from evalkit._item_view import ItemView
 from evalkit._judges import Usage
-from evalkit._ledger import Recorded, lines
-from evalkit._result import Frozen
+from evalkit._ledger import Recorded
 from evalkit._scales import Point
+from evalkit._values.digest import digest
+from evalkit._values.errors import DamagedEvidenceError
+from evalkit._values.frozen import Frozen, in_bulk
+from evalkit._values.item_view import ItemView
+from evalkit._workspace import lines
 
 PACK = "pack.jsonl"
 # The digests of a record's items, by id.

@@ -10,13 +10,12 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError
 
-from evalkit._bulk import in_bulk
-from evalkit._digest import digest
-from evalkit._errors import DamagedEvidenceError
-from evalkit._ledger import lines
-from evalkit._result import Frozen
 from evalkit._scales import Point
 from evalkit._study.items import PACK
+from evalkit._values.digest import digest
+from evalkit._values.errors import DamagedEvidenceError
+from evalkit._values.frozen import Frozen, in_bulk
+from evalkit._workspace import lines
 
 FORMAT = 1
 # Holds the lines of an import while they are copied to their annotators' files.

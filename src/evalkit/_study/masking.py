@@ -3,7 +3,7 @@
 import re
 from typing import Any, TypeVar
 
-from evalkit._item_view import ItemView, Message
+from evalkit._values.item_view import ItemView, Message
 
 V = TypeVar("V", bound=ItemView)
 

@@ -1,10 +1,7 @@
 """`pack`: adding items to a study's blinded pack."""
 
-from evalkit._digest import canonical
-from evalkit._errors import BadInputError, DamagedEvidenceError
 from evalkit._judges import Usage
 from evalkit._judges.recorded import verdict_tables
-from evalkit._ledger import lines
 from evalkit._readers import Columns, Role, Source, Sources, read_table
 from evalkit._study.changes import changed_evidence
 from evalkit._study.draw import sample_of
@@ -12,7 +9,9 @@ from evalkit._study.items import DIGESTS, PACK, READERS, Item, Pack
 from evalkit._study.masking import Masker
 from evalkit._study.offer import Offer
 from evalkit._study.study import Study
-from evalkit._workspace import Location, Workspace
+from evalkit._values.digest import canonical
+from evalkit._values.errors import BadInputError, DamagedEvidenceError
+from evalkit._workspace import Location, Workspace, lines
 
 
 def pack(

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from evalkit._errors import BadInputError
-from evalkit._result import Frozen, TableResult
+from evalkit._rendering.plots import save_plot
+from evalkit._rendering.result import TableResult
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.plan_simulation import End, at_size, follow, table_of
 from evalkit._study.thresholds import DecideOn, Statistic, Thresholds
-from evalkit._views.plots import save_plot
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
 from evalkit._workspace import Location
 from evalkit.stats import Estimate, proportion
 from evalkit.stats._measure import OUT_OF_REACH, labels_to_settle

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from evalkit._errors import BadInputError
 from evalkit._judges import ACCESS_KEYS, Connection, JudgeSettings, Provider
-from evalkit._result import Count, Settings, Words
 from evalkit._scales import GoldRule, scale_of
 from evalkit._study.criterion import Criterion, CriterionKeys
 from evalkit._study.thresholds import Thresholds
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Count, Settings, Words
+from evalkit._values.wording import some
 from evalkit._workspace import checked_name
 
 

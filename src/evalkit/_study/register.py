@@ -1,13 +1,12 @@
 """Freezing a protocol, and amending it."""
 
-from evalkit._bundle import notebook_path
-from evalkit._digest import canonical, sha256
-from evalkit._errors import BadInputError
 from evalkit._judges import load_judges
 from evalkit._runner.report import notebook_source
 from evalkit._study.protocol import require_one_criterion_each
 from evalkit._study.registration import NOTEBOOK, Registration
 from evalkit._study.study import Study
+from evalkit._values.digest import canonical, sha256
+from evalkit._values.errors import BadInputError
 from evalkit._workspace import Location, Workspace
 
 
@@ -35,7 +34,7 @@ def register(study: str, *, amend: str | None = None, workspace: Location | None
     if amend is not None and not amend.strip():
         raise BadInputError("--amend needs a reason, which every report will print.")
     found = Study(Workspace.find(workspace), study)
-    notebook = notebook_source(notebook_path(found.workspace, "calibrate"))
+    notebook = notebook_source(found.workspace.notebook("calibrate"))
     with found.writing():
         if found.labelling_began:
             registration, notebook = _with_added_people(found)

@@ -1,9 +1,9 @@
 """How a sheet spells ids and preferences, so that `import` can tell what each row meant."""
 
-from evalkit._digest import digest
 from evalkit._readers.cells import CellError
 from evalkit._study.items import Item
 from evalkit._study.study import Study
+from evalkit._values.digest import digest
 
 SIDE_WORDS = "left, right or tie"
 

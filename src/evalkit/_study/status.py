@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from enum import StrEnum
 
-from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings
-from evalkit._result import Frozen
 from evalkit._study.calibration.obstacles import obstacles
 from evalkit._study.calibration.result import Split
 from evalkit._study.calibration.rules import Outcome, Reason
@@ -15,6 +13,8 @@ from evalkit._study.calibration.standing import Rank, Standing, standing
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.study import Study
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
 
 
 class Stage(StrEnum):

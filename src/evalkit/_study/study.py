@@ -7,9 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from evalkit._bulk import in_bulk
-from evalkit._digest import canonical, sha256
-from evalkit._errors import BadInputError
 from evalkit._judges import Identity
 from evalkit._ledger import Ledger
 from evalkit._readers import read_toml
@@ -20,6 +17,9 @@ from evalkit._study.items import DIGESTS, DRAWN, Draw, Item, Pack, PoolGroup, re
 from evalkit._study.labels import Labels, read_labels
 from evalkit._study.protocol import Protocol
 from evalkit._study.registration import NOTEBOOK, Registration
+from evalkit._values.digest import canonical, sha256
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import in_bulk
 from evalkit._workspace import Workspace
 
 

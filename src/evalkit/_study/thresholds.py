@@ -4,8 +4,8 @@ from typing import Literal, Self, get_args
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
-from evalkit._errors import BadInputError
-from evalkit._result import Settings
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Settings
 
 Statistic = Literal["agreement", "kappa", "alpha", "sensitivity", "specificity"]
 DecideOn = Literal["estimate", "lower_bound", "sequential"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import Message
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import Message
 from evalkit.scorers._parsing import includes, json_value
 from evalkit.scorers._score import UnusableCaseError
 

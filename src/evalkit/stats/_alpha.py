@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats._agreement import patterns_of
 from evalkit.stats._arguments import MISSING, Clusters, Values, as_array, as_numbers
 from evalkit.stats._distance import Distance, in_ranks, in_steps

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from evalkit._errors import BadInputError
-from evalkit._result import Frozen
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
 from evalkit.stats._arguments import MISSING, Floats, Values, as_array, as_numbers, check_paired, encode
 
 EPSILON = 0.2

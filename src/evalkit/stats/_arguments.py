@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalkit._result import Frozen
+from evalkit._values.frozen import Frozen
 from evalkit.stats._agreement import Patterns, patterns_of, without_raters
 from evalkit.stats._arguments import MISSING, Clusters, Floats, Values, as_array
 from evalkit.stats._clusters import design_effect

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from evalkit._result import Frozen
+from evalkit._values.frozen import Frozen
 
 # Far above the rounding error of our arithmetic, far below any difference that a count can make.
 _FLOAT_NOISE = 1e-12

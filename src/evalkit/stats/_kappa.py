@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats._agreement import patterns_of
 from evalkit.stats._arguments import Clusters, Values, as_array, check_paired
 from evalkit.stats._distance import in_steps

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from evalkit._errors import BadInputError
+from evalkit._values.errors import BadInputError
 from evalkit.stats._arguments import Clusters, Codes, Floats, Values, as_numbers, check_share, cluster_codes
 from evalkit.stats._clusters import design_effect
 from evalkit.stats._estimate import Estimate, undefined

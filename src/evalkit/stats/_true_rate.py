@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from evalkit._errors import BadInputError
-from evalkit._result import Frozen
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
 from evalkit.stats._arguments import Values, as_array, check_paired, cluster_codes, is_missing
 from evalkit.stats._clusters import design_effect
 from evalkit.stats._draws import lower_end, share_draws, upper_end

@@ -6,12 +6,12 @@ from functools import partial
 
 import ipywidgets
 
-from evalkit._errors import BadInputError, EvalkitError
 from evalkit._labelling.audit import audit_session
 from evalkit._labelling.blind import Labelling
 from evalkit._labelling.session import Session
 from evalkit._labelling.widget.screen import Screen
 from evalkit._study.study import Study
+from evalkit._values.errors import BadInputError, EvalkitError
 from evalkit._workspace import Workspace
 
 Begin = Callable[[Workspace, str, str], Session]

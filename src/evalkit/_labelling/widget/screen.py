@@ -6,8 +6,8 @@ from typing import Any
 
 import anywidget
 
-from evalkit._errors import EvalkitError
 from evalkit._labelling.session import Session
+from evalkit._values.errors import EvalkitError
 
 _FOLDER = Path(__file__).parent
 # anywidget takes one module.

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from enum import StrEnum
 
-from evalkit._errors import BadInputError
 from evalkit._readers.cells import CellError
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.json_rows import read_mappings
@@ -11,6 +10,7 @@ from evalkit._readers.table import Table
 from evalkit._readers.tools import inspect_log, label_studio, promptfoo
 from evalkit._readers.tools.samples import IDS, rows_for
 from evalkit._readers.tools.scores import with_labels
+from evalkit._values.errors import BadInputError
 
 
 class Tool(StrEnum):

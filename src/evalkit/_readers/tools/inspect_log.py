@@ -4,10 +4,10 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalkit._errors import BadInputError
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.files import ZIP_MARK, decode, unpacking
 from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
+from evalkit._values.errors import BadInputError
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample

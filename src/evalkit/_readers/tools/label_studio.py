@@ -1,11 +1,11 @@
 """Label Studio's JSON export. Only submitted annotations count: no draft, prediction or skipped task."""
 
-from evalkit._errors import BadInputError
 from evalkit._readers.cells import as_word, quoted
 from evalkit._readers.columns import Request, Role, fold
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
 from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
+from evalkit._values.errors import BadInputError
 
 _CONTROLS = ("choices", "rating", "number")
 # Where a control's answer is, if not under its type.

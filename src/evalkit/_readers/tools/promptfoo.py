@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from evalkit._digest import digest
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
 from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
 from evalkit._readers.tools.scores import bounded
+from evalkit._values.digest import digest
 
 # Values of `failureReason`. `error` is set on a failed assertion (1) too, so only this tells of a broken run.
 _NO_FAILURE, _ERROR = "0", "2"

@@ -4,10 +4,10 @@ from datetime import datetime
 from enum import StrEnum
 
 from evalkit._judges import Identity, Usage
-from evalkit._result import Frozen
 from evalkit._scales import Point
 from evalkit._study.calibration.rules import Check, Confusion, Measures, Outcome, Reason
 from evalkit._study.drift import Drift
+from evalkit._values.frozen import Frozen
 from evalkit.stats import AltTest, Estimate
 
 

@@ -14,7 +14,7 @@ from evalkit._study.gold import ItemGold, State, spot_check_agrees
 from evalkit._study.labels import Origin
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 from evalkit.stats import proportion
 
 # Below this, even a perfect record on a class leaves its rate's interval reaching under 89%.

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, Usage, Verdict, load_judges
 from evalkit._judges.recorded import MISSING, Given
 from evalkit._readers import Table
@@ -22,7 +21,8 @@ from evalkit._study.calibration.statistics import Graded
 from evalkit._study.calibration.verdicts import Verdicts, lacking, read_verdicts, require_credential
 from evalkit._study.criterion import Criterion
 from evalkit._study.thresholds import FEWEST_ITEMS
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit.stats._estimate import reaches
 
 

@@ -5,7 +5,7 @@ from evalkit._study.calibration.rules import Reason
 from evalkit._study.changes import changed_evidence, changed_protocol
 from evalkit._study.gold import State
 from evalkit._study.study import Study
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 
 Obstacles = dict[Reason, list[str]]
 # The share of a pool that a calibration may leave out, and say so.

@@ -9,7 +9,7 @@ from evalkit._study.calibration.result import Pool
 from evalkit._study.calibration.statistics import NO_FAMILY
 from evalkit._study.criterion import Criterion
 from evalkit._study.study import Study
-from evalkit._wording import count
+from evalkit._values.wording import count
 from evalkit.stats._allocation import draw_order
 from evalkit.stats._true_rate import Group, pool_rates
 

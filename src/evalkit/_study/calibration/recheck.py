@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, grade, load_judges
 from evalkit._study.calibration.history import History
 from evalkit._study.calibration.judge_result import JudgeResult
@@ -12,7 +11,8 @@ from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.standing import Rank, Standing, graded_items, graded_rows, standing
 from evalkit._study.calibration.verdicts import lacking, require_credential
 from evalkit._study.drift import drifted
-from evalkit._wording import some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit.stats._estimate import reaches
 
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import computed_field
 
-from evalkit._errors import BadInputError
-from evalkit._eval_result import EvalResult
 from evalkit._judges import Identity
 from evalkit._ledger import Ledger, Recorded
-from evalkit._result import Frozen, TableResult
+from evalkit._rendering.result import EvalResult, TableResult
 from evalkit._scales import Scale, WrittenScale, scale_of
 from evalkit._study.calibration.judge_result import JudgeResult, Miss
 from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Outcome, Reason
 from evalkit._study.items import Item, read_items
 from evalkit._study.thresholds import Thresholds
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
 from evalkit._workspace import Workspace
 from evalkit.stats import Estimate
 from evalkit.stats._ceiling import Ceiling

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from evalkit._judges import Verdict
 from evalkit._judges.recorded import MISSING
-from evalkit._ledger import Ledger, lines
+from evalkit._ledger import Ledger
 from evalkit._scales import Point
+from evalkit._workspace import lines
 
 ROWS = "items.jsonl"
 _VERDICT_KEYS = {*Verdict.model_fields, "read_again"}

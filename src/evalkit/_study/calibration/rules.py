@@ -9,8 +9,8 @@ from typing import Self
 
 from pydantic import computed_field
 
-from evalkit._result import Frozen
 from evalkit._study.thresholds import FEWEST_ITEMS, Statistic, Thresholds
+from evalkit._values.frozen import Frozen
 from evalkit.stats._crosstab import Crosstab
 from evalkit.stats._estimate import Estimate, reaches
 from evalkit.stats._measure import Measure, labels_to_settle

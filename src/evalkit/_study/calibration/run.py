@@ -4,8 +4,6 @@ import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
-from evalkit._digest import canonical
-from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, load_judges
 from evalkit._judges.recorded import check_criteria, verdict_tables
 from evalkit._ledger import Render
@@ -30,7 +28,9 @@ from evalkit._study.examples import require_blind
 from evalkit._study.items import DIGESTS, READERS
 from evalkit._study.protocol import Person, require_one_criterion_each
 from evalkit._study.study import Study
-from evalkit._wording import some
+from evalkit._values.digest import canonical
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
 
 _SOFTWARE = ("evalkit-workbench", "numpy", "scipy", "statsmodels", "krippendorff", "papermill")

@@ -4,7 +4,6 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from evalkit._errors import DamagedEvidenceError
 from evalkit._judges import Identity
 from evalkit._ledger import Ledger
 from evalkit._scales import PASS_FAIL, Point, Scale
@@ -15,6 +14,7 @@ from evalkit._study.calibration.rules import Check, Outcome, Reason, assess
 from evalkit._study.items import Item, read_items
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
+from evalkit._values.errors import DamagedEvidenceError
 from evalkit._workspace import Workspace
 from evalkit.stats._crosstab import Crosstab
 

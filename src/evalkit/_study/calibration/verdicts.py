@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from evalkit._errors import BadInputError
 from evalkit._judges import JudgeSettings, Usage, Verdict, grade
 from evalkit._judges.recorded import MISSING, Given, given_verdicts
 from evalkit._readers import Table
@@ -13,7 +12,8 @@ from evalkit._study.calibration.rows import Kept
 from evalkit._study.criterion import Criterion
 from evalkit._study.masking import was_altered
 from evalkit._study.study import Study
-from evalkit._wording import count, some
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import count, some
 
 
 class _AnyId:

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalkit._errors import BadInputError, DamagedEvidenceError
-from evalkit._item_view import ItemView
 from evalkit._judges import Grading, Judge, JudgeSettings, Usage, grade, load_judges
 from evalkit._judges.recorded import MISSING, check_criteria
 from evalkit._readers import Table
@@ -17,7 +15,9 @@ from evalkit._study.criterion import Criterion
 from evalkit._study.examples import require_blind, shown_to
 from evalkit._study.gold import State
 from evalkit._study.study import Study
-from evalkit._wording import count, some
+from evalkit._values.errors import BadInputError, DamagedEvidenceError
+from evalkit._values.item_view import ItemView
+from evalkit._values.wording import count, some
 
 
 class Entrant(NamedTuple):

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from evalkit._item_view import ItemView, Message
 from evalkit._judges import Grading, Verdict
 from evalkit._scales import Point, Scale
 from evalkit._study.calibration.statistics import Graded
 from evalkit._study.develop.result import Probes
+from evalkit._values.item_view import ItemView, Message
 from evalkit.stats import proportion
 
 _FILLER = (

@@ -5,12 +5,13 @@ from typing import Any
 
 from pydantic import Field
 
-from evalkit._item_view import ItemView
 from evalkit._judges import Fault, Usage
-from evalkit._result import Frozen, TableResult
+from evalkit._rendering.result import TableResult
 from evalkit._scales import Point, WrittenScale
 from evalkit._study.calibration.rules import Measures
 from evalkit._study.thresholds import Thresholds
+from evalkit._values.frozen import Frozen
+from evalkit._values.item_view import ItemView
 from evalkit.stats import Estimate
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from evalkit._errors import BadInputError
-from evalkit._item_view import ItemView
 from evalkit._judges import Grading, Judge, Usage
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Sources
@@ -14,6 +12,8 @@ from evalkit._study.develop.bench import Bench, entrant, is_right
 from evalkit._study.develop.probes import run_probes
 from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, TriedJudge
 from evalkit._study.study import Study
+from evalkit._values.errors import BadInputError
+from evalkit._values.item_view import ItemView
 from evalkit._workspace import Location, Workspace
 from evalkit.stats import paired_difference
 

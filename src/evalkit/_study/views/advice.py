@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 
 from evalkit._judges import Provider
+from evalkit._rendering.blocks import Block, Command, Text
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.views.remarks import awaits_criteria, people_are_the_limit
-from evalkit._views.blocks import Block, Command, Text
-from evalkit._wording import count
+from evalkit._values.wording import count
 
 # Each a sentence, and its command if it has one.
 _Steps = Iterator[tuple[str, str | None]]

@@ -2,10 +2,8 @@
 
 import shlex
 
-from evalkit._item_view import ItemView
-from evalkit._scales import Scale, scale_of
-from evalkit._study.develop.result import Against, DevMiss, Probes, Tried
-from evalkit._views.blocks import (
+from evalkit._judges.verdict import cost
+from evalkit._rendering.blocks import (
     Banner,
     Block,
     Bullets,
@@ -19,10 +17,12 @@ from evalkit._views.blocks import (
     Tone,
     view,
 )
-from evalkit._views.numbers import interval, number
-from evalkit._views.records import cost
-from evalkit._views.tables import MOST_ROWS, NAMES, RATES, limit
-from evalkit._wording import count, some
+from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.tables import MOST_ROWS, NAMES, RATES, limit
+from evalkit._scales import Scale, scale_of
+from evalkit._study.develop.result import Against, DevMiss, Probes, Tried
+from evalkit._values.item_view import ItemView
+from evalkit._values.wording import count, some
 from evalkit.stats import Estimate
 from evalkit.stats._estimate import reaches
 

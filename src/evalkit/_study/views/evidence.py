@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from evalkit._rendering.blocks import Block, Folded, Listing, Text
+from evalkit._rendering.tables import grouped
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import remarks
 from evalkit._study.views.verdict import headline, limitations, verdict
-from evalkit._views.blocks import Block, Folded, Listing, Text
-from evalkit._views.tables import grouped
 
 _EACH = ["criterion", "judge"]
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from evalkit._rendering.blocks import Absent, Plot
+from evalkit._rendering.heat_map import heat_map
+from evalkit._rendering.intervals import Band, intervals
+from evalkit._rendering.tables import RATES, limit
 from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.result import CriterionResult
 from evalkit._study.views.tables import measured, pool_rates, role
-from evalkit._views.blocks import Absent, Plot
-from evalkit._views.heat_map import heat_map
-from evalkit._views.intervals import Band, intervals
-from evalkit._views.tables import RATES, limit
-from evalkit._wording import count
+from evalkit._values.wording import count
 
 _UNMEASURED = Absent("Not shown: no judge was measured.")
 _STATISTICS = {

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from evalkit._rendering.blocks import Banner, Block, Bullets, Listing, Marked, Plot, Text, Tone, view
+from evalkit._rendering.numbers import number
+from evalkit._rendering.plots import THRESHOLD, legend, series
+from evalkit._rendering.tables import NAMES
 from evalkit._study.plan import ForWidth, Plan
 from evalkit._study.plan_simulation import FIRST_LOOK, STUDIES
-from evalkit._views.blocks import Banner, Block, Bullets, Listing, Marked, Plot, Text, Tone, view
-from evalkit._views.numbers import number
-from evalkit._views.plots import THRESHOLD, legend, series
-from evalkit._views.tables import NAMES
-from evalkit._wording import count
+from evalkit._values.wording import count
 from evalkit.stats._estimate import Estimate, reaches
 from evalkit.stats._measure import OUT_OF_REACH
 

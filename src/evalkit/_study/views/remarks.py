@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from evalkit._judges.verdict import cost
+from evalkit._ledger.views import short_id
+from evalkit._rendering import people
+from evalkit._rendering.blocks import Absent, Block, Bullets, Heading
+from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.tables import NAMES, RATES, limit
 from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Check, Outcome
 from evalkit._study.views.tables import graduates_first
-from evalkit._views import people
-from evalkit._views.blocks import Absent, Block, Bullets, Heading
-from evalkit._views.numbers import interval, number
-from evalkit._views.records import cost, short_id
-from evalkit._views.tables import NAMES, RATES, limit
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 from evalkit.stats._estimate import reaches
 
 _POST_HOC = {

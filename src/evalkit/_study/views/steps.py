@@ -2,13 +2,14 @@
 
 import shlex
 
+from evalkit._judges.verdict import cost
+from evalkit._ledger.views import where
+from evalkit._rendering.blocks import Banner, Block, Listing, Text, Tone, view
 from evalkit._study.annotate import Annotated
 from evalkit._study.import_labels import Imported
 from evalkit._study.items import Pack
 from evalkit._study.registration import Registration
-from evalkit._views.blocks import Banner, Block, Listing, Text, Tone, view
-from evalkit._views.records import cost, where
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 
 
 @view.register

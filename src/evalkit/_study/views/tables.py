@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from evalkit._rendering.tables import Table
 from evalkit._scales import Scale
 from evalkit._study.calibration.excerpts import excerpt
 from evalkit._study.calibration.judge_result import JudgeResult, Miss
 from evalkit._study.calibration.result import Calibration, CriterionResult, Pool
 from evalkit._study.calibration.rules import Check, Measures, Outcome
-from evalkit._views.tables import Table
 from evalkit.stats import Estimate
 from evalkit.stats._true_rate import PoolRate
 

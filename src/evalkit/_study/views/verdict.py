@@ -1,14 +1,14 @@
 """A calibration's verdict in one sentence, and the first screen of its report."""
 
+from evalkit._ledger.views import where
+from evalkit._rendering.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
+from evalkit._rendering.tables import listing, marked
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import awaits_criteria, remarks, shortfall
-from evalkit._views.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
-from evalkit._views.records import where
-from evalkit._views.tables import listing, marked
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 
 
 @view.register

@@ -3,19 +3,31 @@
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 
-from evalkit._suite.baseline import can_be_pinned
-from evalkit._suite.evidence import JudgeEvidence
-from evalkit._suite.outcomes import FAILING, CaseOutcome
-from evalkit._suite.results import Gate, Measured, Run
-from evalkit._suite.rules import GateVerdict, p_value
+from evalkit._judges.verdict import cost
+from evalkit._ledger.views import where
+from evalkit._rendering.blocks import (
+    Absent,
+    Banner,
+    Block,
+    Command,
+    Folded,
+    Heading,
+    Listing,
+    Text,
+    Tone,
+    view,
+)
+from evalkit._rendering.numbers import interval
+from evalkit._rendering.tables import Table, listing
+from evalkit._suite.gating.baseline import can_be_pinned
+from evalkit._suite.gating.evidence import JudgeEvidence
+from evalkit._suite.gating.results import Gate, Measured, Run
+from evalkit._suite.gating.rules import GateVerdict, p_value
+from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome
 from evalkit._suite.views import tables
 from evalkit._suite.views.tables import TABLES, rates_plot
 from evalkit._suite.views.verdict import about, facts, set_aside, verdict
-from evalkit._views.blocks import Absent, Banner, Block, Command, Folded, Heading, Listing, Text, Tone, view
-from evalkit._views.numbers import interval
-from evalkit._views.records import cost, where
-from evalkit._views.tables import Table, listing
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 
 __all__ = ["SECTIONS", "TABLES", "rates_plot", "summary"]
 

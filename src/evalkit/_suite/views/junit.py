@@ -2,13 +2,13 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalkit._suite.outcomes import CaseOutcome
-from evalkit._suite.results import Gate
-from evalkit._suite.rules import GateVerdict
+from evalkit._rendering.blocks import printable
+from evalkit._rendering.numbers import interval
+from evalkit._rendering.tables import limit
+from evalkit._suite.gating.results import Gate
+from evalkit._suite.gating.rules import GateVerdict
+from evalkit._suite.scoring.outcomes import CaseOutcome
 from evalkit._suite.views.verdict import verdicts
-from evalkit._views.blocks import printable
-from evalkit._views.numbers import interval
-from evalkit._views.tables import limit
 from evalkit.stats._estimate import reaches
 
 _TAGS = {CaseOutcome.FAIL: "failure", CaseOutcome.ERROR: "error", CaseOutcome.SKIPPED: "skipped"}

@@ -1,16 +1,17 @@
 """The steps around a gate, as a person reads them."""
 
-from evalkit._suite.baseline import Pin
-from evalkit._suite.comparison import Comparison, Pairwise
-from evalkit._suite.outcomes import CaseOutcome
-from evalkit._suite.override import Override
-from evalkit._suite.publication import Publication
-from evalkit._suite.rules import MOST_WEAKENINGS, p_value
+from evalkit._judges.verdict import cost
+from evalkit._ledger.views import where
+from evalkit._rendering.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
+from evalkit._rendering.numbers import interval
+from evalkit._suite.comparing.comparison import Comparison, Pairwise
+from evalkit._suite.gating.baseline import Pin
+from evalkit._suite.gating.rules import MOST_WEAKENINGS, p_value
+from evalkit._suite.overriding.override import Override
+from evalkit._suite.publishing.publication import Publication
+from evalkit._suite.scoring.outcomes import CaseOutcome
 from evalkit._suite.views.verdict import counts, set_aside, weakenings
-from evalkit._views.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
-from evalkit._views.numbers import interval
-from evalkit._views.records import cost, where
-from evalkit._wording import count, some
+from evalkit._values.wording import count, some
 
 
 @view.register

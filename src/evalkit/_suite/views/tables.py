@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection
 
-from evalkit._suite.outcomes import FAILING, CaseOutcome
-from evalkit._suite.results import Gate, Measured
+from evalkit._rendering.blocks import Absent, Plot
+from evalkit._rendering.intervals import Band, intervals
+from evalkit._rendering.tables import Table
+from evalkit._suite.gating.results import Gate, Measured
+from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome
 from evalkit._suite.views.verdict import counts
-from evalkit._views.blocks import Absent, Plot
-from evalkit._views.intervals import Band, intervals
-from evalkit._views.tables import Table
 from evalkit.stats import Estimate
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from evalkit._suite.outcomes import CaseOutcome, Difference, Tally
-from evalkit._suite.results import Gate, Measured, Overruling
-from evalkit._suite.rows import CheckTally
-from evalkit._suite.rules import MOST_WEAKENINGS, GateVerdict, p_value
-from evalkit._views.blocks import Banner, Block, Bullets, Folded, Listing, Marked, Rows, Text, Tone
-from evalkit._views.numbers import interval
-from evalkit._views.tables import MOST_ROWS, limit
-from evalkit._wording import count
+from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Listing, Marked, Rows, Text, Tone
+from evalkit._rendering.numbers import interval
+from evalkit._rendering.tables import MOST_ROWS, limit
+from evalkit._suite.gating.results import Gate, Measured, Overruling
+from evalkit._suite.gating.rules import MOST_WEAKENINGS, GateVerdict, p_value
+from evalkit._suite.scoring.outcomes import CaseOutcome, Difference, Tally
+from evalkit._suite.scoring.rows import CheckTally
+from evalkit._values.wording import count
 
 TONES = {GateVerdict.PASS: Tone.GOOD, GateVerdict.WARN: Tone.WARN, GateVerdict.FAIL: Tone.BAD}
 _WEIGHTS = {

@@ -1,1 +1,0 @@
-"""Reading the evidence of both workflows."""

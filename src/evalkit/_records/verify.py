@@ -1,0 +1,161 @@
+"""Whether the evidence is whole."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from evalkit._ledger import Ledger, Recorded, integrity
+from evalkit._records.show import read_record
+from evalkit._rendering.result import Result
+from evalkit._study.changes import changed_evidence
+from evalkit._study.items import Pack
+from evalkit._study.labels import label_files
+from evalkit._study.registration import Registration
+from evalkit._study.study import Study
+from evalkit._suite.gating.baseline import Pin
+from evalkit._suite.publishing.publication import Publication
+from evalkit._values.errors import DamagedEvidenceError
+from evalkit._values.wording import count, some
+from evalkit._workspace import Location, Workspace, is_name, lines
+
+# Clocks that are set properly differ by less.
+_CLOCK_SLACK = timedelta(minutes=1)
+
+
+class Verification(Result):
+    """What `verify` found.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether there is no problem.
+    records : int
+        How many records were checked.
+    since : str or None
+        The git commit that they were also compared with.
+    problems : tuple of str
+        Each piece of damage, and how to mend it.
+    notes : tuple of str
+        What is worth knowing and is no damage: a fork, a record from the future, a torn last line.
+
+    Examples
+    --------
+    >>> evalkit.verify().problems
+    ()
+    """
+
+    ok: bool
+    records: int
+    since: str | None
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.ok else 1
+
+
+def verify(*, since: str | None = None, workspace: Location | None = None) -> Verification:
+    """Check that the records, reports, packs and labels are as they were written.
+
+    Parameters
+    ----------
+    since : str, optional
+        A git commit. Also check that nothing which it had is changed or gone.
+    workspace : path, optional
+        Default: the nearest folder with `protocols/`.
+
+    Returns
+    -------
+    Verification
+        Damage is a result, not an exception.
+
+    Examples
+    --------
+    >>> evalkit.verify().ok
+    True
+    """
+    ledger = Ledger(Workspace.find(workspace))
+    root = ledger.workspace.root
+    problems = [
+        *(integrity.changes_since(root, since) if since is not None else ()),
+        *integrity.record_problems(root),
+        *integrity.report_problems(root, since),
+    ]
+    folders, records = integrity.record_folders(root), []
+    for folder in folders:
+        try:
+            records += [read_record(ledger, folder.name)] if folder.name in ledger else []
+        except DamagedEvidenceError as error:
+            problems.append(str(error))
+    labelled = [path for path in root.glob("labels/*") if path.is_dir() and is_name(path.name)]
+    for name in sorted({path.name for path in labelled} | {r.study for r in records if isinstance(r, Pack)}):
+        problems += _study_problems(Study(ledger.workspace, name, ledger))
+    torn = [
+        f"{file.relative_to(root).as_posix()} ends in a line that a crash tore. It was never acknowledged, "
+        "does not count, and goes when the next label is stored."
+        for folder in labelled
+        for file in label_files(folder)
+        if lines.is_torn(lines.contents(file))
+    ]
+    return Verification(
+        ok=not problems,
+        records=len(folders),
+        since=since,
+        problems=tuple(dict.fromkeys(problems)),
+        notes=(*_forks(ledger, records), *_from_the_future(records), *torn),
+    )
+
+
+def _study_problems(study: Study) -> Iterator[str]:
+    try:
+        yield from changed_evidence(study)
+        used = {label.registration for label in study.labels.by_id.values()}
+        for missing in sorted(used - {registration.id for registration in study.registrations}):
+            yield f"reports/{missing} is missing, and labels in labels/{study.name}/ were made under it."
+    except DamagedEvidenceError as error:
+        yield str(error)
+
+
+def _forks(ledger: Ledger, records: Sequence[Recorded]) -> Iterator[str]:
+    rivals = defaultdict(list)
+    for record in records:
+        subject = (record.subject_kind, record.subject) if isinstance(record, Pin) else None
+        if isinstance(record, Registration | Pack | Publication | Pin):
+            rivals[record.kind, record._scope, subject].append(record)
+    for heads in map(ledger.heads, rivals.values()):
+        if len(heads) > 1:
+            what, advice = _fork(heads)
+            yield f"{what} on two branches, and neither saw the other ({some(h.id for h in heads)}). {advice}"
+
+
+def _fork(heads: Sequence[Recorded]) -> tuple[str, str]:
+    """What was done twice, and how to settle it."""
+    head, name = heads[-1], shlex.quote(heads[-1]._scope)
+    if isinstance(head, Pin):
+        choices = dict.fromkeys(f"`evalkit baseline {pin.run}`" for pin in heads if isinstance(pin, Pin))
+        return (
+            f"The baseline of {head.subject} on {head.suite} was pinned",
+            f"Pin again: {' or '.join(choices)}.",
+        )
+    if isinstance(head, Publication):
+        return f"{head.suite} was published", f"Publish the merged cases: `evalkit publish {name} CASES`."
+    if isinstance(head, Pack):
+        return (
+            f"{head.study} was packed",
+            f"Record the merged pack: `evalkit pack {name} ITEMS`, with either's items.",
+        )
+    return (
+        f"{head._scope} was registered",
+        f'Register the merged protocol: `evalkit register {name} --amend "merged"`.',
+    )
+
+
+def _from_the_future(records: Sequence[Recorded]) -> Iterator[str]:
+    if ahead := [record for record in records if record.at > datetime.now(UTC) + _CLOCK_SLACK]:
+        yield (
+            f"This workspace has {count(len(ahead), 'record')} from the future, dated up to "
+            f"{max(record.at for record in ahead):%Y-%m-%d %H:%M} UTC: {some((r.id for r in ahead), 3)}. "
+            "Order does not depend on clocks, but ages and expiry do: set right this one or the writer's."
+        )

@@ -1,0 +1,198 @@
+"""Laying out a new workspace, without overwriting anything."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from evalkit._ledger import Ledger
+from evalkit._rendering.result import Result
+from evalkit._study.calibration.result import Calibration
+from evalkit._study.calibration.run import calibrate
+from evalkit._study.develop.result import Tried
+from evalkit._study.develop.run import try_judge
+from evalkit._study.import_labels import import_labels
+from evalkit._study.pack import pack
+from evalkit._study.register import register
+from evalkit._suite.gating.baseline import Pin, baseline, current_pins
+from evalkit._suite.gating.gate import run
+from evalkit._suite.publishing.publish import publish
+from evalkit._values.errors import BadInputError
+from evalkit._values.frozen import Frozen
+from evalkit._workspace import BUNDLE, Location, Workspace
+from evalkit._workspace.files import drafted, move
+
+# Each study of orders, and the judge that was developed on its dev share.
+_DEVELOPED = {"order-replies": "same-facts", "order-replies-2": "same-claims"}
+_SUBJECT = "support-agent"
+
+
+class Started(Result):
+    """A workspace that was laid out.
+
+    Attributes
+    ----------
+    workspace
+        Its folder, as it was given.
+    created, kept
+        The files that were written, and those that were there and were left as they were.
+
+    Examples
+    --------
+    >>> "notebooks/tour.ipynb" in evalkit.init("mine").created
+    True
+    """
+
+    workspace: str
+    created: tuple[str, ...]
+    kept: tuple[str, ...]
+
+
+class Attempt(Frozen):
+    """A study's registered judge and a better one on the dev share, and the better one on the hold-out."""
+
+    first_try: Tried
+    better_try: Tried
+    holdout: Calibration
+
+
+class Demo(Started):
+    """A workspace with the worked example, and what its judges scored there.
+
+    Attributes
+    ----------
+    attempts
+        One for `order-replies`, and one for `order-replies-2`, which followed on fresh items. Each has the
+        `first_try` of its registered judge, the `better_try` of the next, and that one's `holdout`.
+    baseline
+        The pin of `orders`, the suite that the last judge serves.
+    calibration
+        That of `support-answers`, the warning: three plausible judges, measured.
+
+    Examples
+    --------
+    >>> {"workspace", "attempts", "calibration"} <= evalkit.Demo.model_fields.keys()
+    True
+    """
+
+    calibration: Calibration
+    attempts: tuple[Attempt, ...]
+    baseline: Pin
+
+
+def files_under(root: Path, *patterns: str) -> dict[str, bytes]:
+    paths = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+def lay_out(folder: Path, own: Mapping[str, bytes]) -> Started:
+    """Write the notebooks, git's settings and `own`."""
+    for place in (folder, *folder.parents):
+        if place.is_file():
+            raise BadInputError(f"{place} is a file. Name a folder, new or not.")
+    files = files_under(BUNDLE, "notebooks/*.ipynb") | {
+        ".gitignore": b".evalkit/\n.ipynb_checkpoints/\n",
+        **own,
+    }
+    # Union merges let people label in separate clones. An existing .gitattributes is left alone.
+    rule, attributes = b"labels/**/*.jsonl merge=union", folder / ".gitattributes"
+    if attributes.exists() and rule not in attributes.read_bytes():
+        files["labels/.gitattributes"] = b"*.jsonl merge=union\n"
+    else:
+        files[".gitattributes"] = rule + b"\n"
+    kept = [name for name in files if (folder / name).exists()]
+    (folder / "protocols").mkdir(parents=True, exist_ok=True)
+    for name in files.keys() - kept:
+        with drafted(files[name], Workspace(folder).scratch()) as draft:
+            move(draft, folder / name)
+    return Started(
+        workspace=str(folder), created=tuple(sorted(files.keys() - kept)), kept=tuple(sorted(kept))
+    )
+
+
+def init(directory: Location = ".") -> Started:
+    """Make an empty workspace, with the notebooks and commented templates. Nothing is overwritten.
+
+    Parameters
+    ----------
+    directory
+        The folder, new or not.
+
+    Returns
+    -------
+    Started
+
+    Examples
+    --------
+    >>> first, again = evalkit.init("mine"), evalkit.init("mine")
+    >>> again.created, again.kept == first.created
+    ((), True)
+    """
+    return lay_out(Path(directory), files_under(Path(__file__).with_name("templates"), "**/*"))
+
+
+def demo(directory: Location = "evalkit-demo") -> Demo:
+    """Make a workspace with the worked example: improve a judge, calibrate it and pin a baseline to gate on.
+
+    It needs no key or download, and overwrites nothing. Every figure is worked out afresh.
+
+    Parameters
+    ----------
+    directory
+        A new folder, or an earlier demo's.
+
+    Returns
+    -------
+    Demo
+
+    Examples
+    --------
+    >>> made = evalkit.demo("my-demo")
+    >>> [str(attempt.holdout.outcome) for attempt in made.attempts]
+    ['not_graduated', 'graduated']
+    """
+    root, files = Path(directory), files_under(BUNDLE, "protocols/**/*.toml", "example/*", "example/orders/*")
+    for name, data in files.items():
+        if (root / name).is_file() and (root / name).read_bytes() != data:
+            raise BadInputError(
+                f"{root / name} is there already, and is not the example's. Name a new folder."
+            )
+    # A split follows from its registration, so a new one would move items that a judge was developed on
+    # into the hold-out.
+    for study in _DEVELOPED:
+        records = (f"reports/*-{kind}-{study}-{'?' * 16}/*" for kind in ("registration", "pack"))
+        files |= files_under(BUNDLE, f"labels/{study}/*.jsonl", *records)
+    started = lay_out(root, files)
+    _pin(root, "support", "example")
+    return Demo(
+        **dict(started),
+        calibration=_warning(root),
+        attempts=tuple(_attempt(root, study, judge) for study, judge in _DEVELOPED.items()),
+        baseline=_pin(root, "orders", "example/orders"),
+    )
+
+
+def _attempt(root: Path, study: str, judge: str) -> Attempt:
+    first = try_judge(study, workspace=root)
+    better = try_judge(study, judge=judge, against=first.judge, workspace=root)
+    # A report takes seconds, so only the last study gets one.
+    holdout = calibrate(study, judges=judge, notebook=study == [*_DEVELOPED][-1], workspace=root)
+    return Attempt(first_try=first, better_try=better, holdout=holdout)
+
+
+def _warning(root: Path) -> Calibration:
+    study = "support-answers"
+    labels = BUNDLE / "labels" / study
+    register(study, workspace=root)
+    pack(study, labels / "pack.jsonl", workspace=root)
+    for annotator in ("first-pass", "second-pass"):
+        import_labels(study, labels / f"{annotator}.jsonl", workspace=root)
+    import_labels(study, labels / "resolutions" / "resolver.jsonl", resolutions=True, workspace=root)
+    return calibrate(study, verdicts=root / "example" / "verdicts.csv", workspace=root)
+
+
+def _pin(root: Path, suite: str, folder: str) -> Pin:
+    # A second demo in this folder must not move a baseline that the user has pinned since.
+    if pin := current_pins(Ledger(Workspace.find(root)), suite).get(("agent", _SUBJECT)):
+        return pin
+    publish(suite, root / folder / "cases.csv", workspace=root)
+    first = run(suite, root / folder / "baseline.csv", subject=_SUBJECT, workspace=root)
+    return baseline(first.id, workspace=root)

@@ -1,0 +1,50 @@
+"""`status`, as a person reads it."""
+
+from evalkit._rendering.blocks import Block, Heading, Listing, Text, Tone, view
+from evalkit._rendering.numbers import interval
+from evalkit._status.status import Status
+from evalkit._study.calibration.standing import Rank
+from evalkit._study.status import JudgeStatus
+from evalkit._values.wording import count
+
+
+def _standing(name: str, judge: JudgeStatus) -> str:
+    mark = Tone.GOOD.mark if judge.standing is Rank.GRADUATED else ""
+    notes = [
+        judge.standing.replace("_", " "),
+        *(["post hoc"] if judge.post_hoc else []),
+        *([f"add about {count(judge.more_items, 'item')}"] if judge.more_items else []),
+        *filter(None, [judge.claim]),
+    ]
+    return f"{mark}{name}: {', '.join(notes)}"
+
+
+@view.register
+def _status(result: Status) -> list[Block]:
+    blocks: list[Block] = []
+    for name, study in result.studies.items():
+        labels = ", ".join(f"{annotator} {n:,}" for annotator, n in study.labels.items())
+        facts = [
+            ["Items", f"{study.items:,}; {study.incomplete:,} lack labels, {study.unresolved:,} unresolved"],
+            ["Labels", labels],
+        ]
+        if split := study.split:
+            facts.insert(1, ["Split", f"{split.dev:,} in the dev share, {split.holdout:,} in the hold-out"])
+        judges = [["Judge", _standing(*entry)] for entry in study.judges.items()]
+        judges += [
+            [f"Judge of {criterion}", _standing(*entry)]
+            for criterion, part in study.criteria.items()
+            for entry in part.judges.items()
+        ]
+        blocks += [
+            Heading(f"Study {name}: {study.stage}"),
+            Listing([], [*(facts if labels else []), *judges, ["Next", study.next_step]]),
+        ]
+    for name, suite in result.suites.items():
+        state = f"version {suite.suite_version}, {count(suite.n, 'case')}" if suite.n else "not published"
+        state += ", with unpublished changes" if suite.n and not suite.published else ""
+        pins = [
+            [f"Baseline of {pin.subject}", f"{pin.run}, {interval(pin.pass_rate)}"] for pin in suite.baselines
+        ]
+        blocks += [Heading(f"Suite {name}: {state}"), Listing([], [*pins, ["Next", suite.next_step]])]
+    return blocks or [Text("There is no study or suite yet. Start from a template in protocols/.")]

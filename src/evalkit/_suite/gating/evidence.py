@@ -1,0 +1,95 @@
+"""All that the gate's rules look at."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from evalkit._study.calibration.standing import Rank
+from evalkit._study.drift import Drift
+from evalkit._suite.publishing.settings import SuiteSettings
+from evalkit._suite.scoring.outcomes import Difference, Tally
+from evalkit._suite.scoring.rows import CheckTally
+from evalkit._values.frozen import Frozen
+from evalkit.stats import Estimate
+
+
+class JudgeEvidence(Frozen):
+    """A suite's judge: its standing in the suite's study, and how it was used in one run."""
+
+    name: str
+    identity: str
+    model: str
+    standing: Rank
+    has_credential: bool = True
+    study: str | None = None
+    calibration: str | None = None
+    revoked_by: str | None = None
+    gold: Literal["human", "ai"] | None = None
+    claim: str | None = None
+    post_hoc: bool = False
+    alpha_gated: bool = True
+    alpha: Estimate | None = None
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    models_at_calibration: tuple[str, ...] = ()
+    models_now: tuple[str, ...] = ()
+    worst_case_usd: float | None = None
+    verdicts_unbound: bool = False
+    criterion: str | None = None
+    min_rating: int | float | str | None = None
+    # The statistics in which its calibration, cut at `min_rating`, is under the pass/fail floors.
+    under_floors: tuple[str, ...] = ()
+    checked_at: datetime | None = None
+    days_since_checked: float | None = None
+    drift: Drift | None = None
+    # What most of the study's items had, and most of these cases or outputs lack.
+    view_lacks: tuple[str, ...] = ()
+    # Recorded verdicts that were set aside, as an earlier one on the same case and output stands.
+    verdicts_differed: int = 0
+
+
+class AgainstBaseline(Difference):
+    """`id` is the pinned run or gate."""
+
+    id: str
+    # The difference in outcomes alone, if scores are graded and any case broke.
+    pass_difference: Estimate | None = None
+    # The earlier and the later score of the cases that fell most without breaking.
+    largest_falls: dict[str, tuple[float, float]] = {}
+    # How many of its cases have been changed or removed since, and which plug-ins edited.
+    outdated: int = 0
+    edited_plugins: tuple[str, ...] = ()
+    # The runs that other branches pinned, each with the difference from it.
+    rivals: dict[str, Estimate | None] = {}
+
+
+class AgainstBase(Frozen):
+    """The commit that `--base` named. `suite_version` is None if it had no such suite."""
+
+    ref: str
+    commit: str
+    suite_version: int | None
+    weakenings: tuple[str, ...]
+
+
+class Evidence(Tally):
+    """`pass_rate.n` counts the cases that were not skipped. Without a usable pin, there is no `baseline`.
+
+    `judges` has the judge of each check that has one, and `judge` is the first.
+    """
+
+    settings: SuiteSettings
+    families: dict[str, Tally] = {}
+    checks: dict[str, CheckTally] = {}
+    judge: JudgeEvidence | None = None
+    judges: dict[str, JudgeEvidence] = {}
+    baseline: AgainstBaseline | None = None
+    base: AgainstBase | None = None
+    # The versions that other branches published.
+    rival_publications: tuple[str, ...] = ()
+    suite_has_pin: bool | None = Field(default=None, exclude=True)
+
+    @property
+    def _judges(self) -> list[JudgeEvidence]:
+        return [*self.judges.values()] or ([self.judge] if self.judge else [])

@@ -1,0 +1,318 @@
+"""The rules of the gate. Pure: evidence in, reasons and a verdict out.
+
+A reason is one function here. Its name is its code, its decorator gives its verdict, and it yields an
+explanation if it applies. Reasons are listed in this order.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.tables import limit
+from evalkit._study.calibration.standing import Rank
+from evalkit._suite.gating.evidence import Evidence, JudgeEvidence
+from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome, Difference
+from evalkit._values.wording import count, some
+from evalkit.stats._estimate import Estimate, reaches
+
+SIGNIFICANCE = 0.05
+MOST_WEAKENINGS = 8
+
+
+class GateVerdict(StrEnum):
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+
+
+NOTE, WARN, FAIL = GateVerdict
+Why = Iterator[str]
+_Rule = Callable[[Evidence], Why]
+_RULES: dict[str, tuple[GateVerdict, _Rule]] = {}
+
+
+def _reason(verdict: GateVerdict) -> Callable[[_Rule], object]:
+    return lambda rule: _RULES.setdefault(rule.__name__, (verdict, rule))
+
+
+def _of_judge(verdict: GateVerdict) -> Callable[[Callable[[JudgeEvidence, Evidence], Why]], object]:
+    return lambda rule: _RULES.setdefault(
+        rule.__name__, (verdict, lambda e: (why for judge in e._judges for why in rule(judge, e)))
+    )
+
+
+@_reason(FAIL)
+def below_pass_threshold(e: Evidence) -> Why:
+    if e.pass_rate.n and not reaches(e.pass_rate.value, floor := e.settings.pass_threshold):
+        yield f"The pass rate is {_under(e.pass_rate.value or 0, floor)}."
+
+
+@_reason(FAIL)
+def check_below_threshold(e: Evidence) -> Why:
+    for name, check in e.checks.items():
+        floor, n = e.settings.checks[name].pass_threshold, sum(check.counts.values())
+        # Even if all that it was not asked of would have passed.
+        failing = sum(check.counts[outcome] for outcome in FAILING)
+        if floor and failing and not reaches(1 - failing / n, floor):
+            yield f"The pass rate of the check {name} is {_under(1 - failing / n, floor)}."
+
+
+@_reason(FAIL)
+def family_below_threshold(e: Evidence) -> Why:
+    for name, family in e.settings.families.items():
+        rate = e.families[name].pass_rate.value if name in e.families else None
+        if rate is not None and not reaches(rate, family.pass_threshold):
+            yield f"The pass rate of the family {name} is {_under(rate, family.pass_threshold)}."
+
+
+@_reason(FAIL)
+def regression(e: Evidence) -> Why:
+    return _drop(e, FAIL)
+
+
+@_reason(FAIL)
+def scoring_errors(e: Evidence) -> Why:
+    return _errors(e, tolerated=False)
+
+
+@_reason(FAIL)
+def baseline_unusable(e: Evidence) -> Why:
+    if e.suite_has_pin is not False and not e.baseline:
+        yield (
+            "The suite has a baseline, but none for this subject with a case to compare. Check the "
+            "subject's spelling; after a change of cases or judge, pin a new run."
+        )
+
+
+@_reason(FAIL)
+def rules_weakened(e: Evidence) -> Why:
+    if e.base and (found := e.base.weakenings):
+        rest = f"; and {len(found) - MOST_WEAKENINGS:,} more" if found[MOST_WEAKENINGS:] else ""
+        yield f"Since {e.base.ref}, {'; '.join(found[:MOST_WEAKENINGS])}{rest}."
+
+
+@_of_judge(FAIL)
+def judge_uncalibrated(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.standing is Rank.UNCALIBRATED:
+        cause = f"{j.study} has no calibration of" if j.study else "The suite names no study for"
+        yield f"{cause} {j.name} as it is now, so it was not asked. A new model or rubric needs calibrating."
+
+
+@_of_judge(FAIL)
+def judge_below_target(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
+        lost = f"was revoked by {j.revoked_by}" if j.standing is Rank.REVOKED else "is not graduated"
+        yield f"The standing of {j.name} in {j.study} {lost}, so it was not asked."
+    elif j.under_floors:
+        yield (
+            f"{j.name} graduated on its scale, but it cannot tell {j.min_rating} and over from less, so it "
+            f"was not asked: cut there, its calibration has {'; '.join(j.under_floors)}."
+        )
+
+
+@_of_judge(FAIL)
+def judge_drifted(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.drift and j.drift.drifted:
+        yield (
+            f"Asked {j.drift.n:,} of the items of {j.study} again, {j.name} got {j.drift.wrong_now:,} "
+            f"wrong, where it had {j.drift.wrong_then:,} wrong before. It was not asked about the outputs."
+        )
+
+
+@_of_judge(FAIL)
+def drift_unchecked(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.drift and not (j.drift.drifted or j.drift.steady):
+        unanswered = (
+            f"It gave no verdict on {count(j.drift.faults, 'item')}: run the gate again when it answers."
+        )
+        too_few = "It was asked too few that it once rightly failed: raise drift_items, or label more."
+        yield f"Nothing shows that {j.name} is steady, so it was not asked about the outputs."
+        yield unanswered if j.drift.faults else too_few
+
+
+@_of_judge(FAIL)
+def calibration_expired(j: JudgeEvidence, e: Evidence) -> Why:
+    most, days = e.settings.max_calibration_days, j.days_since_checked
+    # A date from a clock that was well ahead would put the expiry off.
+    if most and days is not None and not -1 <= days <= most:
+        when = f"over {most:g} days ago" if days > 0 else "which lies in the future"
+        yield f"{j.name} was last checked in full on {j.checked_at:%Y-%m-%d}, {when}, so it was not asked."
+
+
+@_of_judge(FAIL)
+def ai_gold_not_accepted(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.gold == "ai" and not e.settings.accept_ai_gold:
+        yield f"{j.study} has AI gold. Have a person audit it, or set accept_ai_gold = true."
+
+
+@_reason(FAIL)
+def budget_blocked(e: Evidence) -> Why:
+    budget, worst = e.settings.budget_usd, sum(judge.worst_case_usd or 0 for judge in e._judges)
+    if budget is not None and not reaches(budget, worst):
+        yield f"Judging could cost up to ${worst:.4f}, over the budget of ${budget:g}, so no call was made."
+
+
+@_of_judge(WARN)
+def no_judge_credential(j: JudgeEvidence, e: Evidence) -> Why:
+    if not j.has_credential:
+        yield f"The key for {j.name} is not set. Its cases were skipped, and this cannot be a baseline."
+
+
+@_reason(WARN)
+def tolerated_errors(e: Evidence) -> Why:
+    return _errors(e, tolerated=True)
+
+
+@_reason(WARN)
+def inconclusive_regression(e: Evidence) -> Why:
+    return _drop(e, WARN)
+
+
+@_reason(WARN)
+def pass_rate_fell(e: Evidence) -> Why:
+    # Graded scores can hold steady while cases break, as when a score is really a confidence.
+    change, most = e.baseline, e.settings.regression_threshold
+    if not (change and change.pass_difference and reaches(change.difference.value, -most)):
+        return
+    if drop(change.pass_difference, threshold=most, paired=True) is FAIL:
+        yield (
+            f"The mean score held, but {count(len(change.broke), 'case')} broke and only "
+            f"{len(change.fixed):,} were fixed. Check that a failing case gets a low score."
+        )
+
+
+@_reason(WARN)
+def baseline_outdated(e: Evidence) -> Why:
+    if e.baseline and e.baseline.outdated:
+        cases = count(e.baseline.outdated, "case")
+        yield f"{cases} of the baseline changed or went, and so went uncompared. Pin a new run."
+    if e.baseline and e.baseline.edited_plugins:
+        yield f"The source of {some(e.baseline.edited_plugins)} is not the baseline's. Pin a new run."
+
+
+@_reason(WARN)
+def baseline_forked(e: Evidence) -> Why:
+    if e.baseline and e.baseline.rivals:
+        yield f"Two branches each pinned a baseline, and these figures are against {e.baseline.id}."
+        for run, change in e.baseline.rivals.items():
+            yield f"Against {run}, the difference is {interval(change) if change else 'unknown'}."
+        yield "Pin the run that is to count."
+
+
+@_reason(WARN)
+def suite_forked(e: Evidence) -> Why:
+    if e.rival_publications:
+        yield (
+            f"The suite was published on two branches, and this version lacks the changes of "
+            f"{some(e.rival_publications)}. Publish the merged cases."
+        )
+
+
+@_of_judge(WARN)
+def judge_view_differs(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.view_lacks:
+        yield (
+            f"{j.name} was calibrated on items with their {' and '.join(j.view_lacks)}, which most of these "
+            "lack. It may judge worse without."
+        )
+
+
+@_of_judge(WARN)
+def post_hoc_calibration(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.post_hoc:
+        yield f"The calibration of {j.name} is post hoc, so it may flatter the judge."
+
+
+@_of_judge(WARN)
+def judge_model_changed(j: JudgeEvidence, e: Evidence) -> Why:
+    if (then := j.models_at_calibration) and not set(then).issuperset(j.models_now):
+        yield f"The server now names {', '.join(j.models_now)}; at calibration it named {', '.join(then)}."
+
+
+@_reason(NOTE)
+def no_baseline(e: Evidence) -> Why:
+    if not (e.suite_has_pin or e.baseline):
+        yield "Nothing is pinned, so a regression cannot be seen. Pin a run with `evalkit baseline ID`."
+
+
+@_of_judge(NOTE)
+def ai_gold(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.gold == "ai" and e.settings.accept_ai_gold:
+        yield f"{j.name} is {j.claim}." if j.claim else f"{j.study} has AI gold."
+
+
+@_of_judge(NOTE)
+def alpha_not_gated(j: JudgeEvidence, e: Evidence) -> Why:
+    if not j.alpha_gated:
+        yield f"{j.study} reports α but does not gate on all of it."
+
+
+@_of_judge(NOTE)
+def verdicts_unbound(j: JudgeEvidence, e: Evidence) -> Why:
+    if j.verdicts_unbound:
+        yield "The recorded verdicts name no output, so nothing shows that they are about these."
+
+
+def drop(difference: Estimate, *, threshold: float, paired: bool) -> GateVerdict:
+    """A drop that is too large fails, or warns if it must also be significant and is not."""
+    if difference.value is None or reaches(difference.value, -threshold):
+        return GateVerdict.PASS
+    by_chance = difference.p_value is not None and not reaches(SIGNIFICANCE, difference.p_value)
+    return WARN if paired and by_chance else FAIL
+
+
+def p_value(change: Difference) -> str:
+    if change.p_value is None:
+        return "p is undefined"
+    return "p < 0.001" if change.p_value < 0.001 else f"p = {number(change.p_value, threshold=0.05 + 2e-12)}"
+
+
+def _under(rate: float, floor: float) -> str:
+    return f"{number(rate, percent=True, threshold=floor)}, under {limit(floor, percent=True)}"
+
+
+def _drop(e: Evidence, verdict: GateVerdict) -> Why:
+    most, paired = e.settings.regression_threshold, e.settings.regression_test == "paired"
+    if (change := e.baseline) and drop(change.difference, threshold=most, paired=paired) is verdict:
+        fall = number(change.difference.value or 0, threshold=-most).lstrip("−")
+        broke = f": {count(len(change.broke), 'case')} broke" if change.broke else ""
+        chance = f" Chance could do that ({p_value(change)})." if verdict is WARN else ""
+        yield f"The mean score fell by {fall}, more than the {most:.10g} tolerated{broke}.{chance}"
+
+
+def _errors(e: Evidence, *, tolerated: bool) -> Why:
+    errors, most = e.counts[CaseOutcome.ERROR], e.settings.max_error_rate
+    if errors and reaches(most, errors / e.pass_rate.n) == tolerated:
+        yield (
+            f"{errors:,} of {count(e.pass_rate.n, 'case')} had no output or could not be scored, "
+            f"and count as 0. The suite tolerates {limit(most, percent=True)}."
+        )
+
+
+class GateReason(StrEnum):
+    """The code of a rule above."""
+
+    @property
+    def verdict(self) -> GateVerdict:
+        """What this reason alone makes of a gate."""
+        return _RULES[self][0]
+
+    def effect(self, evidence: Evidence) -> GateVerdict:
+        """Its verdict in one gate. A judge that only lacks an input or a reference gets a note."""
+        lacking = {part for judge in evidence._judges for part in judge.view_lacks}
+        return NOTE if self == "judge_view_differs" and lacking <= {"input", "reference"} else self.verdict
+
+
+if not TYPE_CHECKING:
+    GateReason = GateReason("GateReason", {code.upper(): code for code in _RULES})
+
+
+def decide(evidence: Evidence) -> dict[GateReason, str]:
+    """Every reason that applies, with its explanation."""
+    found = {reason: dict.fromkeys(_RULES[reason][1](evidence)) for reason in GateReason}
+    return {reason: " ".join(why) for reason, why in found.items() if why}
+
+
+def verdict_of(reasons: Iterable[GateReason], evidence: Evidence) -> GateVerdict:
+    return max((reason.effect(evidence) for reason in reasons), key=list(GateVerdict).index, default=NOTE)

@@ -1,0 +1,1 @@
+"""The governed way past a failed gate."""

@@ -1,0 +1,1 @@
+"""A suite's settings and cases, frozen as versions."""

@@ -1,0 +1,207 @@
+"""Checking a suite's settings and cases, and freezing them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from evalkit._ledger import Ledger
+from evalkit._readers import Columns, Role, Source, Table, read_table
+from evalkit._suite.publishing.judge_keys import check_judges
+from evalkit._suite.publishing.publication import (
+    AppliedCheck,
+    Publication,
+    content,
+    newest_versions,
+    written_settings,
+)
+from evalkit._suite.publishing.settings import LLM_JUDGE, SuiteSettings
+from evalkit._suite.scoring.outcomes import CASES
+from evalkit._suite.scoring.scorer import RULES, alternatives, plugin_named
+from evalkit._values.digest import digest
+from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
+from evalkit._workspace import Location, Workspace, lines
+from evalkit._workspace.plugins import PluginError
+from evalkit.scorers._score import UnusableCaseError
+
+COLUMNS = ("input", "expected", "scorer", "family", "cluster", "expected_any")
+_LONGEST_TEXT, _LONGEST_NAME = 2_000_000, 1000
+
+
+def publish(
+    suite: str,
+    cases: Source | None = None,
+    *,
+    columns: Columns = None,
+    from_tool: str | None = None,
+    workspace: Location | None = None,
+) -> Publication:
+    """Freeze a suite's settings and cases as its next version, unless nothing changed.
+
+    Parameters
+    ----------
+    suite : str
+        The suite, whose settings are in protocols/suites/.
+    cases : path, DataFrame or list of dict, optional
+        A table of cases. Default: the published ones.
+    columns : dict, optional
+        The table's name for each of our columns.
+    from_tool : str, optional
+        The program that wrote the file.
+    workspace : path, optional
+        Default: the nearest folder with protocols/.
+
+    Returns
+    -------
+    Publication
+
+    Examples
+    --------
+    >>> evalkit.publish("support", "example/cases.csv").unchanged
+    True
+    """
+    found = Workspace.find(workspace)
+    settings = written_settings(found, suite)
+    table = None if cases is None else _read(cases, settings, columns, from_tool)
+    with found.lock(suite, "suite"):
+        ledger = Ledger(found)
+        heads = ledger.heads(ledger.all(Publication, suite))
+        rows = _published_rows(ledger, suite) if table is None else _rows_of(table, settings)
+        for row in rows:
+            # A sheet's empty cell and a JSON null are the same case, except where "" is the answer.
+            if row.get("expected") == "" and not _takes_empty(row, settings):
+                del row["expected"]
+        draft = Publication(
+            suite=suite,
+            suite_version=max((head.suite_version for head in heads), default=0) + 1,
+            parents=tuple(head.id for head in heads),
+            settings=settings,
+            n=len(rows),
+            dropped_columns=table.dropped if table else (),
+        ).holding(rows)
+        checks = draft.checks()
+        _check(
+            found, draft, checks, table.where if table else lambda place: f'Case "{rows[place]["case_id"]}"'
+        )
+        for row, fingerprint in zip(rows, _fingerprints(draft, checks), strict=True):
+            row["fingerprint"] = fingerprint
+        data = lines.encode(rows)
+        if [(head.settings, content(ledger.data(head.id, CASES))) for head in heads] == [
+            (settings, content(data))
+        ]:
+            same = {"unchanged": True, "dropped_columns": draft.dropped_columns}
+            return heads[0].with_cases(ledger).model_copy(update=same)
+        return ledger.add(draft, {CASES: data}).holding(rows)
+
+
+def _own_columns(settings: SuiteSettings) -> list[str]:
+    return sorted({check.column for check in settings.checks.values() if check.column} - set(COLUMNS))
+
+
+def _read(cases: Source, settings: SuiteSettings, columns: Columns, tool: str | None) -> Table:
+    optional, trials = [*COLUMNS, *_own_columns(settings)], bool(settings.trials)
+    return read_table(
+        cases,
+        role=Role.CASES,
+        required=["case_id"],
+        optional=optional,
+        columns=columns,
+        tool=tool,
+        trials=trials,
+    )
+
+
+def _published_rows(ledger: Ledger, suite: str) -> list[lines.Line]:
+    # Reading the cases refuses any that a later release wrote.
+    files = [ledger.data(version.with_cases(ledger).id, CASES) for version in newest_versions(ledger, suite)]
+    if not files:
+        raise BadInputError(f'"{suite}" has no cases yet. Run `evalkit publish {suite} CASES`.')
+    if any(content(file) != content(files[0]) for file in files[1:]):
+        raise BadInputError(
+            f'"{suite}" was published with other cases on two branches. '
+            f"Merge the cases, and run `evalkit publish {suite} CASES`."
+        )
+    return list(lines.decode_trusted(files[0]))
+
+
+def _rows_of(table: Table, settings: SuiteSettings) -> list[lines.Line]:
+    columns: dict[str, Sequence[Any]] = {
+        "case_id": table.ids("case_id", unique=True),
+        "input": [text or None for text in table.texts("input")],
+        "expected": table.texts("expected"),
+        # Only the built-in names are free of letter case; a plug-in's is Python's.
+        "scorer": [name if not name or ":" in name else name.lower() for name in table.words("scorer")],
+        "family": table.words("family"),
+        "cluster": table.words("cluster"),
+    }
+    if table.has("expected_any"):
+        columns["expected_any"] = [list(texts) or None for texts in table.lists("expected_any")]
+        both = zip(columns["expected"], columns["expected_any"], strict=True)
+        columns["expected"] = ["\n".join(texts) if texts and not text else text for text, texts in both]
+    if own := _own_columns(settings):
+        cells = zip(*map(table.texts, own), strict=True)
+        columns["cells"] = [
+            {k: cell for k, cell in zip(own, row, strict=True) if cell} or None for row in cells
+        ]
+    return [
+        {name: cell for name, cell in zip(columns, row, strict=True) if cell is not None}
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
+def _takes_empty(row: lines.Line, settings: SuiteSettings) -> bool:
+    scorers = [check.scorer for check in settings.checks.values() if not check.column]
+    return "exact" in (scorers or [str(row.get("scorer", settings.scorer))])
+
+
+def _fingerprints(suite: Publication, checks: Sequence[AppliedCheck]) -> list[str]:
+    asked: list[dict[str, list[object]]] = [{} for _ in suite.cases]
+    for name, settings, expected in checks:
+        graded = [settings.criterion, settings.min_rating]
+        scorer = [settings.scorer, *graded] if graded != [None, None] else [settings.scorer]
+        for place, text in expected.items():
+            asked[place][name] = [alternatives(settings, suite.cases[place]) or text, *scorer]
+    return [
+        digest([case.input, parts] if suite.settings.checks else [case.input, *parts[str(case.scorer)]])
+        for case, parts in zip(suite.cases, asked, strict=True)
+    ]
+
+
+def _check(
+    workspace: Workspace, suite: Publication, checks: Sequence[AppliedCheck], where: Callable[[int], str]
+) -> None:
+    def refusal(place: int | str, cause: str) -> BadInputError:
+        at = where(place) if isinstance(place, int) else f'protocols/suites/{suite.suite}.toml, key "{place}"'
+        return BadInputError(f"{at}: {cause}; nothing was published.")
+
+    settings, families = suite.settings, {case.family for case in suite.cases if case.family}
+    for name in settings.families.keys() - families:
+        raise refusal(f"families.{name}", f"no case has this family. They have: {some(families, 20)}")
+    for idle in (check for check in checks if not check.expected):
+        cause = f'no case has anything in a column "{idle.settings.column}". Publish cases that do'
+        raise refusal(f"checks.{idle.name}.column", cause)
+    checked = set().union(*(check.expected for check in checks))
+    for place, (case, cells) in enumerate(zip(suite.cases, suite.cells, strict=True)):
+        if place not in checked:
+            raise refusal(
+                place, "no check applies to this case. Fill in a check's column, or remove the case"
+            )
+        if settings.checks and case.scorer:
+            raise refusal(place, "under [checks] a case names no scorer. Give that check a `column` instead")
+        texts = {"input": case.input, "expected": case.expected, **cells}
+        names = {"case_id": case.case_id, "family": case.family, "cluster": case.cluster}
+        for fields, most in ((texts, _LONGEST_TEXT), (names, _LONGEST_NAME)):
+            for field in (field for field, text in fields.items() if text and len(text) > most):
+                raise refusal(place, f"{field} is over {most:,} characters. Shorten it")
+    for name, check, expected in checks:
+        place = next(iter(expected))
+        try:
+            if rule := RULES.get(check.scorer):
+                for place, text in expected.items():
+                    for one in alternatives(check, suite.cases[place]) or [text]:
+                        rule("", one)
+            elif check.scorer != LLM_JUDGE:
+                plugin_named(check.scorer, workspace.root)
+        except (UnusableCaseError, PluginError) as error:
+            of = f' of check "{name}"' if settings.checks else ""
+            raise refusal(place, f'scorer "{check.scorer}"{of} {error}') from None
+    check_judges(workspace, suite, checks)

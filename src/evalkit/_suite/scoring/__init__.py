@@ -1,0 +1,1 @@
+"""Applying checks and judges to outputs."""

@@ -1,0 +1,50 @@
+"""The pass rate of the judged cases, allowing for the errors that the judge made in its study."""
+
+from evalkit._study.calibration.standing import Rank, cut
+from evalkit._suite.scoring.outcomes import CaseOutcome, case_clusters
+from evalkit._suite.scoring.score import Scored, Scoring
+from evalkit.stats._corrected import corrected_by
+from evalkit.stats._estimate import Estimate, reaches
+from evalkit.stats._rates import effective_n
+
+_ASSUMES = (
+    "It covers the judged cases, assumes that the judge errs here "
+    "as it did in the study, and decides nothing."
+)
+_NEEDS = " It needs the study's items to have been chosen without regard to the judge's verdict."
+
+
+def corrected_pass_rate(scoring: Scoring, scored: Scored) -> tuple[Estimate | None, str | None]:
+    """With what it assumes, or why it is withheld. A study says nothing of checks or trials together."""
+    settings = scoring.suite.settings
+    if not scoring.judges or settings.checks or (settings.trials or 1) > 1:
+        return None, None
+    (judge,) = scoring.judges
+    judged = [
+        (case, result.outcome is CaseOutcome.PASS)
+        for case, result in zip(scored.cases, scored.results, strict=True)
+        if case.scorer == judge.check.name and result.outcome in (CaseOutcome.PASS, CaseOutcome.FAIL)
+    ]
+    if not judged or judge.standing.rank not in (Rank.GRADUATED, Rank.NOT_GRADUATED):
+        return None, None
+    table, passed = (
+        cut(judge.ledger, judge.standing, judge.check.settings.min_rating),
+        [one for _, one in judged],
+    )
+    size = effective_n(passed, case_clusters([case for case, _ in judged]))
+    estimate = corrected_by(table, sum(passed), len(passed), size)
+    if judge.standing.drawn:
+        return estimate, _ASSUMES
+    # Whatever the true rate, such a judge passes between its rate of false passes and its sensitivity.
+    share, least, most = (
+        sum(passed) / len(passed),
+        1 - (table.recall(0).value or 0),
+        table.recall(1).value or 0,
+    )
+    if estimate.value is not None and not (reaches(share, least) and reaches(most, share)):
+        return None, (
+            f"Withheld: the judge passed {share:.1%} here, and with its errors in the study it would "
+            f"pass from {least:.1%} to {most:.1%} of any outputs.{_NEEDS} "
+            "`pack --sample` allows for that."
+        )
+    return estimate, _ASSUMES + _NEEDS

@@ -1,0 +1,1 @@
+"""Suites and production sessions over time."""

@@ -1,0 +1,1 @@
+"""The small things that every layer passes around: frozen values, errors, hashes and counts in words."""
