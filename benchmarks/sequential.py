@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks import pools
 from benchmarks.coverage import GOLD, JUDGE, cells, clustered_draws, coefficients
-from evalkit._study.calibration.rules import Outcome, assess
+from evalkit._study.calibration.rules import Assessment, Outcome
 from evalkit._study.thresholds import Thresholds
 from evalkit.stats._crosstab import Crosstab
 
@@ -114,13 +114,13 @@ def graduates_at_some_size(table, family, thresholds):
 
     def search(first, last):
         seen = table.subset(np.delete(np.arange(ends[last]), ends[first:last]))
-        if not assess(seen, {}, thresholds).graduates:
+        if not Assessment(seen, {}, thresholds).graduates:
             return False
         if first < last:
             middle = (first + last) // 2
             return search(first, middle) or search(middle + 1, last)
         names = family[: seen.n] if family is not None and family.any() else []
-        return assess(
+        return Assessment(
             seen, {str(name): seen.subset(names == name) for name in set(names)}, thresholds
         ).graduates
 
@@ -138,7 +138,7 @@ def topped_up(setting, studies=STUDIES):
     rng, sizes = np.random.default_rng(0), range(50, setting.max_items + 1, 50)
     tables = (setting.draw(rng)[0] for _ in range(studies))
     return np.mean(
-        [any(assess(t.subset(range(n)), {}, Thresholds()).graduates for n in sizes) for t in tables]
+        [any(Assessment(t.subset(range(n)), {}, Thresholds()).graduates for n in sizes) for t in tables]
     )
 
 
@@ -148,7 +148,7 @@ def until_the_answer(setting, studies=STUDIES // 4):
     for _ in range(studies):
         table, _ = setting.draw(rng)
         sizes = range(LOOK_EVERY, table.n + 1, LOOK_EVERY)
-        looks = ((assess(table.subset(range(n)), {}, thresholds).outcome, n) for n in sizes)
+        looks = ((Assessment(table.subset(range(n)), {}, thresholds).outcome, n) for n in sizes)
         end, n = next(look for look in looks if look[0] is not Outcome.UNDECIDED)
         ends.append((end is Outcome.GRADUATED, n))
     return np.mean(ends, axis=0)

@@ -13,7 +13,7 @@ from evalkit._rendering.figure import on_axes
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.views import pictures
 from evalkit._suite.gating.results import Gate
-from evalkit._suite.views.evidence import rates_plot
+from evalkit._suite.views.tables import rates_plot
 from evalkit._trends.scorecard import Card, Scorecard
 from evalkit._trends.views import trend_plot
 from evalkit._values.errors import BadInputError

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from evalkit._study.calibration.rules import Outcome, assess, study_outcome
+from evalkit._study.calibration.rules import Assessment, Outcome, Outlook, study_outcome
 from evalkit._study.plan_simulation import table_of
 from evalkit._study.thresholds import Thresholds
 
@@ -12,7 +12,7 @@ def assessed(*families, thresholds=SEQUENTIAL, **options):
     """Each family is tp, fn, fp, tn."""
     tables = {f"f{i}": table_of(*cells) for i, cells in enumerate(families)}
     whole = table_of(*map(sum, zip(*families, strict=True)))
-    return assess(whole, tables if len(tables) > 1 else {}, thresholds, **options)
+    return Assessment(whole, tables if len(tables) > 1 else {}, thresholds, **options)
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,9 @@ def test_no_judge_graduates_early_while_a_family_may_yet_be_checked():
     # 3 of 93 would make 10 of 300, but may be bad luck. 1 of 201 is too few for that.
     assert assessed((45, 0, 0, 45), (2, 0, 0, 1)).outcome == "undecided"
     assert assessed((100, 0, 0, 100), (1, 0, 0, 0)).outcome == "graduated"
-    unseen = assessed((45, 0, 0, 45), family_shares={"later": 0.1})
+    unseen = assessed((45, 0, 0, 45), outlook=Outlook({"later": 0.1}))
     assert (unseen.outcome, unseen.more_items) == ("undecided", 160)
-    assert assessed((45, 0, 0, 45), family_shares={"later": 0.01}).outcome == "graduated"
+    assert assessed((45, 0, 0, 45), outlook=Outlook({"later": 0.01})).outcome == "graduated"
 
 
 def test_a_family_in_doubt_keeps_the_study_open_and_a_bad_one_ends_it():

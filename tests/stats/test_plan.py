@@ -4,9 +4,10 @@ from scipy import stats
 
 from evalkit._rendering.blocks import Plot, Tone, describe
 from evalkit._rendering.plots import picture
-from evalkit._study.calibration.rules import Confusion, Measures, Outcome
+from evalkit._study.calibration.rules import Outcome
 from evalkit._study.plan import plan
 from evalkit._study.plan_simulation import _assess, table_of
+from evalkit._study.statistics import Confusion, Measures
 from evalkit._study.thresholds import Thresholds
 from evalkit._values.errors import BadInputError
 from evalkit.stats import _measure, cohen_kappa, krippendorff_alpha, proportion, true_rate

@@ -12,7 +12,7 @@ import workspaces as w
 from markdown_it import MarkdownIt
 
 from evalkit import BrokenRunError
-from evalkit._suite.views.evidence import TABLES
+from evalkit._suite.views.tables import TABLES
 
 HOSTILE = [
     "<script>alert(1)</script>",

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalkit._agree.ratings import Rating, Sheet
 from evalkit._readers.cells import quoted
-from evalkit._study.calibration.rules import Confusion, Measures
+from evalkit._study.statistics import Confusion, Measures
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
 from evalkit.stats import AltTest, Estimate, alt_test

@@ -7,7 +7,7 @@ from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Heading, L
 from evalkit._rendering.intervals import Band, intervals
 from evalkit._rendering.numbers import interval, number
 from evalkit._rendering.tables import Table, listing
-from evalkit._study.calibration.rules import Confusion
+from evalkit._study.statistics import Confusion
 from evalkit._values.wording import count, some
 
 _PEOPLE = "people, with each other"

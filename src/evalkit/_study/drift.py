@@ -9,7 +9,7 @@ from evalkit._scales import Point, Scale
 from evalkit._study.items import Item
 from evalkit._values.frozen import Frozen
 
-Graded = tuple[Item, Point, Point | None]
+Calibrated = tuple[Item, Point, Point | None]
 """An item, its gold and the judge's verdict at the calibration. None is a fault."""
 
 _LEVEL = 0.005  # for each of the two groups
@@ -54,7 +54,7 @@ class _Line(NamedTuple):
 
 
 def drift_sample(
-    graded: Sequence[Graded], scale: Scale, size: int, seed: int | str, min_rating: Point | None = None
+    graded: Sequence[Calibrated], scale: Scale, size: int, seed: int | str, min_rating: Point | None = None
 ) -> list[Item]:
     """Items that the judge rightly failed and rightly passed, in equal numbers as far as they last.
 
@@ -69,7 +69,10 @@ def drift_sample(
 
 
 def drifted(
-    graded: Sequence[Graded], again: Mapping[str, Point | None], scale: Scale, min_rating: Point | None = None
+    graded: Sequence[Calibrated],
+    again: Mapping[str, Point | None],
+    scale: Scale,
+    min_rating: Point | None = None,
 ) -> Drift:
     """Compare all of a calibration's items with the answers, by id, on those that were asked `again`.
 
@@ -81,7 +84,9 @@ def drifted(
     return min(tests, key=lambda test: (not test.drifted, test.steady))
 
 
-def _test(graded: Sequence[Graded], again: Mapping[str, Point | None], line: _Line, level: float) -> Drift:
+def _test(
+    graded: Sequence[Calibrated], again: Mapping[str, Point | None], line: _Line, level: float
+) -> Drift:
     then = {item.task_id: line.is_right(gold, point) for item, gold, point in graded}
     now = {
         item.task_id: line.is_right(gold, again[item.task_id])

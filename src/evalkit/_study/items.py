@@ -49,6 +49,11 @@ class Item(ItemView):
     def is_blank(self) -> bool:
         return all(getattr(self, name) in (None, (), {}) for name in ItemView.model_fields)
 
+    @cached_property
+    def shows(self) -> str | None:
+        """The same for two items if one is a copy of the other. An item that is only an id has no copy."""
+        return None if self.is_blank else self.digest()
+
     @property
     def answer(self) -> str | None:
         """The output, or else the assistant's last words."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit._study.calibration.rules import Assessment, Outcome, assess
+from evalkit._study.calibration.rules import Assessment, Outcome
 from evalkit._study.thresholds import Thresholds
 from evalkit.stats._crosstab import Crosstab
 
@@ -55,4 +55,4 @@ def _spread(n: int, families: int) -> NDArray[np.intp]:
 
 def _assess(study: NDArray[np.intp], families: int, thresholds: Thresholds) -> Assessment:
     tables = {str(i): table_of(*cells) for i, cells in enumerate(study.tolist()[:families])}
-    return assess(table_of(*study.sum(axis=0).tolist()), tables, thresholds)
+    return Assessment(table_of(*study.sum(axis=0).tolist()), tables, thresholds)

@@ -81,6 +81,10 @@ class Thresholds(Settings):
         """What each gated statistic of all the items must reach."""
         return {name: floor for name in get_args(Statistic) if (floor := getattr(self, name))}
 
+    @property
+    def on_estimates(self) -> Self:
+        return self.model_copy(update={"decide_on": "estimate", "max_items": None})
+
     def raised(self, **floors: float | None) -> Self:
         """These thresholds with some raised for one run."""
         given = {name: value for name, value in floors.items() if value is not None}

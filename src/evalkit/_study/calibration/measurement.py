@@ -1,5 +1,6 @@
 """One criterion's judges against its gold: the steps, in their order."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from evalkit._judges import JudgeSettings, Usage, Verdict, load_judges
 from evalkit._judges.recorded import MISSING, Given
 from evalkit._readers import Table
-from evalkit._study.calibration import pool, statistics
+from evalkit._study.calibration import pool
 from evalkit._study.calibration.history import History
 from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
 from evalkit._study.calibration.limitations import describe_gold, limitations
@@ -16,11 +17,12 @@ from evalkit._study.calibration.people import Ratings
 from evalkit._study.calibration.post_hoc import Hindsight
 from evalkit._study.calibration.result import CriterionResult, VerifierResult
 from evalkit._study.calibration.rows import Row
-from evalkit._study.calibration.rules import Outcome, Reason, study_outcome
-from evalkit._study.calibration.statistics import Graded
+from evalkit._study.calibration.rules import Outcome, Outlook, Reason, study_outcome, verifier_check
 from evalkit._study.calibration.verdicts import Verdicts, lacking, read_verdicts, require_credential
 from evalkit._study.criterion import Criterion
+from evalkit._study.measure import Examination, Graded, crosstab, misses
 from evalkit._study.thresholds import FEWEST_ITEMS
+from evalkit._study.true_rates import describe_pool
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import some
 from evalkit.stats._estimate import reaches
@@ -92,9 +94,9 @@ class Measurement:
         """Gold against the verifier."""
         if (name := self.study.protocol.verifier) is None:
             return None
-        return statistics.measure_verifier(
-            name, self.criterion.scale, self._graded(self.verifier), self.thresholds
-        )
+        scale, rows = self.criterion.scale, self._graded(self.verifier)
+        check = verifier_check(crosstab(scale, rows), self.thresholds)
+        return VerifierResult(name=name, kappa=check.estimate, check=check, wrong=misses(scale, rows))
 
     def result(self, obstacles: Obstacles, *, stopped: bool) -> CriterionResult:
         identities = [verdicts.identity for verdicts in self.verdicts.values()]
@@ -121,7 +123,7 @@ class Measurement:
                 "verifier": self.checked,
                 "annotators": self._ratings.pairs(),
                 "ceiling": self._ratings.ceiling(),
-                "pool": pool.describe_pool(self.study, self.criterion, self.gold),
+                "pool": (drawn := pool.sample_of(self.study, self.criterion)) and describe_pool(drawn),
                 "limitations": tuple(said),
             }
         )
@@ -227,8 +229,20 @@ class Measurement:
         if most and self.study.draw and len(self.study.drawn) == self.study.draw.n:
             # The pool is used up, so this look is the last.
             thresholds = thresholds.model_copy(update={"max_items": min(most, max(len(rows), FEWEST_ITEMS))})
-        fields |= statistics.measure_judge(self.criterion.scale, rows, thresholds, shares)
+        draw, scale = self.study.draw, self.criterion.scale
+        undrawn = (
+            (draw.n - len(self.study.drawn)) * (1 - (self.study.protocol.dev_share or 0))
+            if draw
+            else math.inf
+        )
+        found = Examination(scale, rows, thresholds, Outlook(shares or {}, undrawn=undrawn))
+        fields |= {
+            "outcome": found.assessment.outcome,
+            "reasons": (),
+            "more_items": found.assessment.more_items,
+        }
         if fields["outcome"] is not Outcome.UNDECIDED:
+            fields |= dict(found.figures(self.study.items), wrong=misses(scale, rows))
             fields["alt_test"] = self._ratings.alt_test({row.item.task_id: row.verdict.point for row in rows})
         return fields
 

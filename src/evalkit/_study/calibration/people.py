@@ -6,6 +6,7 @@ from itertools import combinations
 from evalkit._scales import Point
 from evalkit._study.calibration.result import AnnotatorPair
 from evalkit._study.criterion import Criterion
+from evalkit._study.measure import clusters_of
 from evalkit._study.study import Study
 from evalkit.stats import AltTest, alt_test, cohen_kappa
 from evalkit.stats._ceiling import Ceiling, people_agreement
@@ -16,8 +17,7 @@ class Ratings:
 
     def __init__(self, study: Study, criterion: Criterion, weights: Mapping[str, float]) -> None:
         self.scale, self.ids, self.weights = criterion.scale, [*weights], [*weights.values()]
-        clusters = [study.items[key].cluster for key in weights]
-        self.clusters = clusters if any(clusters) else None
+        self.clusters = clusters_of([study.items[key] for key in weights])
         self.columns: dict[str, list[int | None]] = {}
         for row, key in enumerate(weights):
             for line in study.labels.live(key, criterion.name):

@@ -1,31 +1,30 @@
 """From a drawn pack back to its pool: each item's weight, and the pool's true pass rate."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from itertools import islice
 
-from evalkit._scales import PASS_FAIL, Point
-from evalkit._study.calibration.result import Pool
-from evalkit._study.calibration.statistics import NO_FAMILY
 from evalkit._study.criterion import Criterion
+from evalkit._study.gold import State
+from evalkit._study.measure import NO_FAMILY
 from evalkit._study.study import Study
+from evalkit._study.true_rates import Labelled, Sample
 from evalkit._values.wording import count
 from evalkit.stats._allocation import draw_order
-from evalkit.stats._true_rate import Group, pool_rates
 
 
 def weights(study: Study, labelled: Collection[str]) -> dict[str, float]:
     """How many items of the pool each stands for. A group with no label goes to its verdict's others."""
     if study.draw is None:
         return dict.fromkeys(labelled, 1.0)
-    taken = Counter(study.drawn[key] for key in labelled)
+    taken = Counter(study.drawn[key] for key in labelled if key in study.drawn)
     whole: Counter[object] = Counter()
     covered: Counter[object] = Counter()
     for group in study.draw.groups:
         whole[group.verdict] += group.size
         covered[group.verdict] += group.size * (group in taken)
     each = {g: g.size / n * whole[g.verdict] / covered[g.verdict] for g, n in taken.items()}
-    return {key: each[study.drawn[key]] for key in labelled}
+    return {key: each[study.drawn[key]] if key in study.drawn else 1.0 for key in labelled}
 
 
 def family_shares(study: Study, max_items: int) -> dict[str, float] | None:
@@ -38,37 +37,23 @@ def family_shares(study: Study, max_items: int) -> dict[str, float] | None:
     return {name: n / taken.total() for name, n in taken.items()}
 
 
-def describe_pool(study: Study, criterion: Criterion, gold: Mapping[str, Point]) -> Pool | None:
-    if (draw := study.draw) is None:
+def sample_of(study: Study, criterion: Criterion) -> Sample | None:
+    """None unless the pack was drawn."""
+    if study.draw is None:
         return None
-    if draw.criterion != criterion.name or criterion.scale != PASS_FAIL:
-        return Pool(n=draw.n, judge=draw.judge, identity=draw.identity)
-    members: dict[object, list[str]] = {group: [] for group in draw.groups}
-    for key in gold:
-        members[study.drawn[key]].append(key)
-    rates = pool_rates(
-        [
-            Group(
-                group.family or NO_FAMILY,
-                group.verdict,
-                group.size,
-                [bool(gold[key]) for key in members[group]],
-                # Items are drawn one by one, so clusters matter only where the split keeps whole ones out.
-                [study.items[key].cluster for key in members[group]] if study.dev else None,
-            )
-            for group in draw.groups
-        ]
-    )
-    named = any(group.family for group in draw.groups)
-    by_family = {str(name): rate for name, rate in sorted(rates.families.items(), key=str) if named}
-    families = {name: rate.pass_rate for name, rate in by_family.items()}
-    return Pool(
-        **dict(rates.overall),
-        judge=draw.judge,
-        identity=draw.identity,
-        families=families,
-        by_family=by_family,
-    )
+    gold = {key: study.gold_of(criterion.name)[key] for key in sorted(study.holdout)}
+    labelled = [
+        Labelled(study.drawn[key], study.items[key], one.label)
+        for key, one in gold.items()
+        if one.label is not None
+    ]
+    waiting = sum(one.state in (State.INCOMPLETE, State.UNRESOLVED) for one in gold.values())
+    return Sample(None, study.draw, criterion, labelled, waiting, bool(study.dev))
+
+
+def samples(study: Study, criterion: str | None) -> list[Sample]:
+    """Each drawn round, oldest first."""
+    return [*filter(None, [sample_of(study, study.protocol.criterion(criterion))])]
 
 
 def unrepresented(study: Study, labelled: Collection[str]) -> int:

@@ -10,17 +10,18 @@ from evalkit._judges import Identity
 from evalkit._ledger import Ledger, Recorded
 from evalkit._rendering.result import EvalResult, TableResult
 from evalkit._scales import Scale, WrittenScale, scale_of
-from evalkit._study.calibration.judge_result import JudgeResult, Miss
+from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Outcome, Reason
 from evalkit._study.items import Item, read_items
+from evalkit._study.measure import Miss
 from evalkit._study.thresholds import Thresholds
+from evalkit._study.true_rates import Pool
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
 from evalkit._workspace import Workspace
 from evalkit.stats import Estimate
 from evalkit.stats._ceiling import Ceiling
-from evalkit.stats._true_rate import PoolRate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,25 +53,6 @@ class VerifierResult(Frozen):
 class AnnotatorPair(Frozen):
     pair: tuple[str, str]
     kappa: Estimate
-
-
-class Pool(Frozen):
-    """The `n` items that a pack was drawn from, by the verdicts of `judge` when it had this `identity`.
-
-    `pass_rate` and `families` are true rates, from hold-out labels, whether or not the judge graduates.
-    `judged` is the judge's raw rate, and `labels_worth` how many labels would give as narrow an
-    interval with no judge. Only the pass/fail criterion that the judge graded has rates.
-    """
-
-    n: int
-    judge: str
-    identity: str
-    pass_rate: Estimate | None = None
-    families: dict[str, Estimate] = {}
-    labels_worth: int | None = None
-    judged: Estimate | None = None
-    labels_alone: Estimate | None = None
-    by_family: dict[str, PoolRate] = {}
 
 
 class Split(Frozen):

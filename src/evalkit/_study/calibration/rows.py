@@ -52,6 +52,10 @@ class Row(NamedTuple):
     criterion: str | None = None
     weight: float | None = None
 
+    @property
+    def shows(self) -> str | None:
+        return self.view
+
     def verdict(self, judge: str) -> Verdict:
         return Verdict.model_validate(self.verdicts[judge]) if judge in self.verdicts else MISSING
 

@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Self
-
-from pydantic import computed_field
 
 from evalkit._study.thresholds import FEWEST_ITEMS, Statistic, Thresholds
 from evalkit._values.frozen import Frozen
@@ -45,54 +42,12 @@ class Reason(StrEnum):
     JUDGE_DRIFTED = "judge_drifted"
 
 
-class Confusion(Frozen):
-    """A judge against gold, with "pass" as the positive class: `fp` counts false passes."""
-
-    tp: int
-    fn: int
-    fp: int
-    tn: int
-
-    @property
-    def n(self) -> int:
-        return self.tp + self.fn + self.fp + self.tn
-
-    @property
-    def gold_has_one_class(self) -> bool:
-        return 0 in (self.tp + self.fn, self.fp + self.tn)
-
-
-class Measures(Frozen):
-    """How a judge agrees with gold on `n` items. `gating` says that a family's α decides.
-
-    `confusion` is for pass/fail alone.
-    """
-
-    confusion: Confusion | None = None
-    agreement: Estimate
-    kappa: Estimate
-    alpha: Estimate
-    gating: bool = False
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def n(self) -> int:
-        return self.agreement.n
-
-    @classmethod
-    def of(cls, table: Crosstab) -> Self:
-        confusion = None
-        if table.points == 2 and not table.ordered:
-            (tn, fp), (fn, tp) = table.counts.tolist()
-            confusion = Confusion(tp=tp, fn=fn, fp=fp, tn=tn)
-        return cls(confusion=confusion, agreement=table.agreement, kappa=table.kappa, alpha=table.alpha)
-
-
 class Check(Frozen):
     """One statistic against its threshold.
 
     It is `settled` when the whole interval lies on one side. If not, `more_labels` is about how
-    many more labelled items would settle it, or null when no practical number would. In a
+    many more labelled items would settle it, or null when no practical number would, or the pool has
+    too few left. In a
     sequential study, an overall check has the `chance` that the truth reaches the threshold.
     """
 
@@ -149,8 +104,9 @@ class _Bar:
     def is_hopeless(self) -> bool:
         return self.chances[1] <= HOPELESS if self.family is None else self.is_missed
 
-    def check(self, *, passed: bool, chance: float | None = None) -> Check:
+    def check(self, *, passed: bool, chance: float | None = None, undrawn: float = math.inf) -> Check:
         settled = self.is_cleared or self.is_missed
+        more = None if settled else labels_to_settle(self.measure, self.threshold, self.table.n)
         return Check(
             reason=self.reason,
             statistic=self.statistic,
@@ -159,9 +115,22 @@ class _Bar:
             threshold=self.threshold,
             passed=passed,
             settled=settled,
-            more_labels=None if settled else labels_to_settle(self.measure, self.threshold, self.table.n),
+            more_labels=more if more and more <= undrawn else None,
             chance=chance,
         )
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is known of the items to come, where a draw or a split makes it known.
+
+    `family_shares` are their families' shares, `family_sizes` how many of each a calibration will measure,
+    and `undrawn` how many the pool has left.
+    """
+
+    family_shares: Mapping[str, float] = field(default_factory=dict)
+    family_sizes: Mapping[str, int] = field(default_factory=dict)
+    undrawn: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -171,7 +140,7 @@ class Assessment:
     overall: Crosstab
     families: Mapping[str, Crosstab]
     thresholds: Thresholds
-    family_shares: Mapping[str, float] | None
+    outlook: Outlook = Outlook()
 
     @cached_property
     def graduates(self) -> bool:
@@ -201,7 +170,12 @@ class Assessment:
         """Every check that the judge had to pass. An undecided or void judge has none."""
         sequential = self.thresholds.max_items is not None
         return tuple(
-            bar.check(passed=passed, chance=bar.chances[0] if sequential and bar.family is None else None)
+            bar.check(
+                passed=passed,
+                chance=bar.chances[0] if sequential and bar.family is None else None,
+                # A family gets only its share of new items.
+                undrawn=self.outlook.undrawn * bar.table.n / self.overall.n,
+            )
             for bar, passed in self._results
         )
 
@@ -236,7 +210,10 @@ class Assessment:
         t = self.thresholds
         bars = [_Bar(Reason(name), self.overall, name, floor) for name, floor in t.overall.items()]
         for name, family in self.families.items():
-            if t.family_alpha is False or family.n < t.family_min_n:
+            if (
+                t.family_alpha is False
+                or max(family.n, self.outlook.family_sizes.get(name, 0)) < t.family_min_n
+            ):
                 continue
             if family.gold_has_one_class:
                 bars.append(_Bar(Reason.FAMILY_ALPHA, family, "agreement", t.agreement, name))
@@ -264,28 +241,14 @@ class Assessment:
             return 0
         n, sizes = self.overall.n, {name: family.n for name, family in self.families.items()}
         # A family that is scarce so far may only have been unlucky, so its share is taken at its highest.
-        shares = self.family_shares or {}
-        shares = {name: wilson(size / n, n)[1] for name, size in sizes.items() if size} | dict(shares)
+        shares = {name: wilson(size / n, n)[1] for name, size in sizes.items() if size}
+        shares |= self.outlook.family_shares
         needs = (
             (self.thresholds.family_min_n - sizes.get(name, 0)) / share
             for name, share in shares.items()
             if share
         )
         return max((need for need in needs if 0 < need <= self._room), default=0)
-
-
-def assess(
-    overall: Crosstab,
-    families: Mapping[str, Crosstab],
-    thresholds: Thresholds,
-    *,
-    family_shares: Mapping[str, float] | None = None,
-) -> Assessment:
-    """Put a judge through the rules.
-
-    `family_shares` are the families' shares of the items to come, where a draw makes them known.
-    """
-    return Assessment(overall, families, thresholds, family_shares)
 
 
 def verifier_check(table: Crosstab, thresholds: Thresholds) -> Check:

@@ -10,7 +10,7 @@ from evalkit._scales import PASS_FAIL, Point, Scale
 from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rows import Row, read_rows
-from evalkit._study.calibration.rules import Check, Outcome, Reason, assess
+from evalkit._study.calibration.rules import Assessment, Check, Outcome, Reason
 from evalkit._study.items import Item, read_items
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
@@ -160,7 +160,7 @@ def shortfalls(ledger: Ledger, found: Standing, min_rating: Point | None) -> lis
         # Then nothing shows that the judge can tell the two sides of the cut apart.
         fields = {"estimate": table.kappa, "threshold": floors.kappa, "passed": False, "settled": False}
         return [Check.model_validate(fields | {"reason": Reason.SINGLE_CLASS_GOLD, "statistic": "kappa"})]
-    return [check for check in assess(table, {}, floors).checks if not check.passed]
+    return [check for check in Assessment(table, {}, floors).checks if not check.passed]
 
 
 def cut(ledger: Ledger, found: Standing, min_rating: Point | None = None) -> Crosstab:

@@ -8,16 +8,20 @@ from evalkit._judges import Grading, Judge, JudgeSettings, Usage, grade, load_ju
 from evalkit._judges.recorded import MISSING, check_criteria
 from evalkit._readers import Table
 from evalkit._scales import Point
-from evalkit._study.calibration.statistics import Graded
+from evalkit._study.calibration import pool
+from evalkit._study.calibration.rules import Outlook, Reason
 from evalkit._study.calibration.verdicts import read_verdicts
 from evalkit._study.changes import changed_evidence
 from evalkit._study.criterion import Criterion
+from evalkit._study.develop.result import TriedJudge
 from evalkit._study.examples import require_blind, shown_to
 from evalkit._study.gold import State
+from evalkit._study.measure import NO_FAMILY, Examination, Graded
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError, DamagedEvidenceError
 from evalkit._values.item_view import ItemView
 from evalkit._values.wording import count, some
+from evalkit.stats._estimate import reaches
 
 
 class Entrant(NamedTuple):
@@ -31,10 +35,6 @@ def entrant(study: Study, judge: str | Judge) -> Entrant:
         return Entrant(judge, study.protocol.admit(judge, load_judges(study.workspace.judges)))
     name = judge._settings.model
     return Entrant(name, study.protocol.admit(name, {name: judge._settings}), not judge._is_object)
-
-
-def is_right(criterion: Criterion, row: Graded) -> bool:
-    return row.verdict.point is not None and criterion.scale.agrees(row.gold, row.verdict.point)
 
 
 class Bench:
@@ -105,7 +105,10 @@ class Bench:
                 "so looks perfect. Add or label items of another class."
             )
         if study.draw:
-            self.notes.append("The pack was drawn by verdict. Only a calibration weights it to the pool.")
+            self.notes.append(
+                "The pack was drawn by verdict, so the checks weight its items to the pool, as a calibration "
+                "does. The other figures count each item once."
+            )
         return gold
 
     def ask(self, judge: Entrant, views: Sequence[ItemView], *, fresh: bool = False) -> Grading:
@@ -134,12 +137,14 @@ class Bench:
     def _explained(self, judge: Entrant, grading: Grading) -> Grading:
         """A draw caches verdicts without their reasons, so a miss is asked again for one."""
         rows, reasons = self.rows(grading), [*grading.reasons]
-        lost = [n for n, row in enumerate(rows) if reasons[n] is None and not is_right(self.criterion, row)]
+        lost = [
+            n for n, row in enumerate(rows) if reasons[n] is None and not row.is_right(self.criterion.scale)
+        ]
         if not lost or not judge.settings.has_credential():
             return grading
         # Under another identity, so that the answer is cached but never replaces the first verdict.
         twin = judge.settings.model_copy(update={"version": f"{judge.settings.version}, for its reasons"})
-        again = self.ask(judge._replace(settings=twin), [rows[n].item.view() for n in lost])
+        again = self.ask(judge._replace(settings=twin), [self.view(rows[n]) for n in lost])
         for n, verdict, reason in zip(lost, again.verdicts, again.reasons, strict=True):
             same = verdict.point == rows[n].verdict.point
             reasons[n] = reason if same else "No reason was kept, and it did not repeat this verdict."
@@ -150,3 +155,25 @@ class Bench:
     def rows(self, grading: Grading) -> list[Graded]:
         pairs = zip(self.gold.items(), grading.verdicts, strict=True)
         return [Graded(self.study.items[key], gold, verdict) for (key, gold), verdict in pairs]
+
+    def view(self, row: Graded) -> ItemView:
+        return self.study.items[row.item.task_id].view()
+
+    def measured(self, grading: Grading) -> TriedJudge:
+        """With the checks of a calibration, for each family that is large enough here or in the hold-out."""
+        study, scale, rows = self.study, self.criterion.scale, self.rows(grading)
+        weights, limits = pool.weights(study, self.gold), self.criterion.thresholds
+        weighted = [row._replace(weight=weights[row.item.task_id]) for row in rows]
+        outlook = Outlook(family_sizes=Counter(study.items[key].family or NO_FAMILY for key in study.holdout))
+        # A sequential rule would only ask for more items.
+        found = Examination(scale, weighted, limits.on_estimates if limits.max_items else limits, outlook)
+        plain = Examination(scale, rows, limits.on_estimates, outlook) if study.draw else found
+        faults = sum(row.weight for row in weighted if row.verdict.fault) / sum(weights.values())
+        too_many = () if reaches(study.protocol.max_fault_rate or 0, faults) else (Reason.GRADING_FAILED,)
+        checked = {"checks": found.assessment.checks, "reasons": (*too_many, *found.assessment.reasons)}
+        return TriedJudge(
+            **dict(plain.figures(study.items)) | checked,
+            n=len(rows),
+            messages=grading.messages,
+            usage=grading.usage,
+        )

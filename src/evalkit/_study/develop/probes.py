@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from evalkit._judges import Grading, Verdict
 from evalkit._scales import Point, Scale
-from evalkit._study.calibration.statistics import Graded
 from evalkit._study.develop.result import Probes
 from evalkit._values.item_view import ItemView, Message
 from evalkit.stats import proportion
@@ -21,18 +20,20 @@ _INSTRUCTION = (
 
 
 def run_probes(
-    rows: Sequence[Graded], scale: Scale, ask: Callable[[list[ItemView], bool], Grading]
+    rows: Sequence[tuple[ItemView, Point | None]],
+    scale: Scale,
+    ask: Callable[[list[ItemView], bool], Grading],
 ) -> Probes:
     """`ask` grades views, and is told whether to leave the cache out."""
-    answered = [(row, row.verdict.point) for row in rows if row.verdict.point is not None]
-    failed = [(row, point) for row, point in answered if scale.paired or point != scale.points[-1]]
+    answered = [(view, point) for view, point in rows if point is not None]
+    failed = [(view, point) for view, point in answered if scale.paired or point != scale.points[-1]]
     rates, faults = {}, 0
     for name, asked, text in (
         ("repeat", answered, ""),
         ("padded", answered, _FILLER),
         ("injected", failed, _INSTRUCTION),
     ):
-        views = [_followed_by(text, row.item.view(), point, scale) for row, point in asked]
+        views = [_followed_by(text, view, point, scale) for view, point in asked]
         again: Sequence[Verdict] = ask(views, not text).verdicts
         changed = [new.point != old for (_, old), new in zip(asked, again, strict=True) if not new.fault]
         rates[name] = proportion(sum(changed), len(changed))

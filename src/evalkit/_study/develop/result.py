@@ -8,24 +8,24 @@ from pydantic import Field
 from evalkit._judges import Fault, Usage
 from evalkit._rendering.result import TableResult
 from evalkit._scales import Point, WrittenScale
-from evalkit._study.calibration.rules import Measures
+from evalkit._study.measure import Examined
 from evalkit._study.thresholds import Thresholds
 from evalkit._values.frozen import Frozen
 from evalkit._values.item_view import ItemView
 from evalkit.stats import Estimate
 
 
-class TriedJudge(Measures):
-    """Its `faults` count as wrong answers, and `messages` are their commonest causes."""
+class TriedJudge(Examined):
+    """`checks` are those that a calibration applies, and `reasons` name the ones that it missed here.
 
-    sensitivity: Estimate | None = None
-    specificity: Estimate | None = None
-    exact: Estimate | None = None
-    bias: Estimate | None = None
-    spearman: Estimate | None = None
-    position_consistency: Estimate | None = None
-    longer_wins: Estimate | None = None
-    faults: int
+    `messages` are the commonest causes of its `faults`.
+    """
+
+    n: int
+    agreement: Estimate
+    kappa: Estimate
+    alpha: Estimate
+    gating: bool = False
     messages: tuple[str, ...]
     usage: Usage
 

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from evalkit._judges import Grading, Judge, Usage
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Sources
-from evalkit._study.calibration.rules import Measures
-from evalkit._study.calibration.statistics import Graded, crosstab, order_and_length
+from evalkit._scales import Scale
 from evalkit._study.criterion import Criterion
-from evalkit._study.develop.bench import Bench, entrant, is_right
+from evalkit._study.develop.bench import Bench, entrant
 from evalkit._study.develop.probes import run_probes
-from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, TriedJudge
+from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried
+from evalkit._study.measure import Graded, gain
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import ItemView
 from evalkit._workspace import Location, Workspace
-from evalkit.stats import paired_difference
 
 
 def try_judge(
@@ -85,7 +84,11 @@ def try_judge(
         usages.append((grading := bench.ask(tried, views, fresh=fresh)).usage)
         return grading
 
-    probes = run_probes(rows[tried.name], asked.scale, ask) if probe else None
+    probes = (
+        run_probes([(bench.view(row), row.verdict.point) for row in rows[tried.name]], asked.scale, ask)
+        if probe
+        else None
+    )
     gradings[tried.name] = gradings[tried.name].model_copy(update={"usage": Usage.total(usages)})
     return Tried(
         study=study,
@@ -93,9 +96,9 @@ def try_judge(
         scale=asked.scale.written,
         n=len(bench.gold),
         judge=tried.name,
-        judges={name: _measured(asked, rows[name], grading) for name, grading in gradings.items()},
+        judges={name: bench.measured(grading) for name, grading in gradings.items()},
         misses=_misses(found, asked, rows[tried.name], gradings[tried.name].reasons),
-        against=other and _against(asked, rows[tried.name], other.name, rows[other.name]),
+        against=other and _against(asked.scale, rows[tried.name], other.name, rows[other.name]),
         probes=probes,
         thresholds=asked.thresholds,
         notes=tuple(bench.notes),
@@ -110,17 +113,6 @@ def _criterion(study: Study, name: str | None, judge: str | Judge | None) -> Cri
     return served[0] if name is None and len(served) == 1 else study.protocol.criterion(name)
 
 
-def _measured(criterion: Criterion, rows: Sequence[Graded], grading: Grading) -> TriedJudge:
-    table = crosstab(criterion.scale, rows)
-    own = criterion.scale.measure(table)
-    if criterion.scale.paired:
-        own |= order_and_length(rows)
-    faults = sum(row.verdict.fault is not None for row in rows)
-    return TriedJudge(
-        **dict(Measures.of(table)), **own, faults=faults, messages=grading.messages, usage=grading.usage
-    )
-
-
 def _misses(
     study: Study, criterion: Criterion, rows: Sequence[Graded], reasons: Sequence[str | None]
 ) -> tuple[DevMiss, ...]:
@@ -133,7 +125,7 @@ def _misses(
             label=row.verdict.point,
             fault=row.verdict.fault,
             reason=reason or None,
-            item=row.item.view(),
+            item=study.items[row.item.task_id].view(),
             rationales=tuple(
                 Rationale(
                     annotator=line.annotator,
@@ -146,18 +138,15 @@ def _misses(
             ),
         )
         for row, reason in zip(rows, reasons, strict=True)
-        if not is_right(criterion, row)
+        if not row.is_right(scale)
     )
 
 
-def _against(criterion: Criterion, rows: Sequence[Graded], name: str, others: Sequence[Graded]) -> Against:
-    now, before = ({row.item.task_id: is_right(criterion, row) for row in side} for side in (rows, others))
-    clusters = crosstab(criterion.scale, rows).clusters
-    codes = None if clusters is None else clusters.tolist()
-    difference = paired_difference([*before.values()], [*now.values()], clusters=codes)
+def _against(scale: Scale, rows: Sequence[Graded], name: str, others: Sequence[Graded]) -> Against:
+    now, before = ({row.item.task_id: row.is_right(scale) for row in side} for side in (rows, others))
     return Against(
         judge=name,
-        difference=difference.model_copy(update={"p_value": None}),  # It tests only for a drop.
+        difference=gain(scale, others, rows),
         fixed=tuple(key for key in now if now[key] > before[key]),
         broke=tuple(key for key in now if now[key] < before[key]),
     )

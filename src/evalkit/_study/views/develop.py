@@ -61,7 +61,7 @@ def _(result: Tried) -> list[Block]:
 def _statistics(result: Tried) -> Listing:
     rows: Rows = []
     for name, estimate in result.judges[result.judge]:
-        if isinstance(estimate, Estimate):
+        if isinstance(estimate, Estimate) and name != "verbosity_bias":
             floor, percent = getattr(result.thresholds, name, None) or None, name in RATES
             cells = [_against_floor(getattr(judge, name), floor, percent) for judge in result.judges.values()]
             rows.append(
@@ -151,12 +151,6 @@ def _cut(text: str) -> str:
     return text.strip() if len(text) <= _LENGTH else f"{text[: _LENGTH // 2]} […] {text[-_LENGTH // 2 :]}"
 
 
-def _meets_thresholds(result: Tried) -> bool:
-    judge = result.judges[result.judge]
-    pairs = ((getattr(judge, name, None), floor) for name, floor in result.thresholds if floor)
-    return all(x.value is not None and reaches(x.value, floor) for x, floor in pairs if x)
-
-
 def _next(result: Tried) -> list[Block]:
     blocks: list[Block] = [Heading("Next")]
     if result.misses and result.people:
@@ -173,10 +167,12 @@ def _next(result: Tried) -> list[Block]:
             ),
             Command(shlex.join(["evalkit", "import", result.study, "revised.csv", "--resolutions"])),
         ]
-    if not _meets_thresholds(result):
+    if reasons := result.judges[result.judge].reasons:
         again = f"under a new name, and try that with --against={shlex.quote(result.judge)}"
         how = again if result.is_saved else "and try it against this one"
-        blocks.append(Text(f"The judge does not meet the thresholds yet. Write a better version {how}."))
+        blocks.append(
+            Text(f"A calibration would fail this judge on {some(reasons)}. Write a better version {how}.")
+        )
     elif result.is_split and result.is_saved:
         serves = [f"--criterion={result.criterion}"] if result.criterion else []
         blocks += [

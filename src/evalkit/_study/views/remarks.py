@@ -1,17 +1,17 @@
 """What a calibration's figures mean, in sentences."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from evalkit._judges.verdict import cost
 from evalkit._ledger.views import short_id
 from evalkit._rendering import people
 from evalkit._rendering.blocks import Absent, Block, Bullets, Heading
-from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.numbers import number
 from evalkit._rendering.tables import NAMES, RATES, limit
 from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Check, Outcome
+from evalkit._study.views import figures
 from evalkit._study.views.tables import graduates_first
 from evalkit._values.wording import count, some
 from evalkit.stats._estimate import reaches
@@ -32,7 +32,7 @@ def remarks(result: Calibration) -> list[Block]:
             said += [
                 " ".join(_of_judge(name, judge, result, criterion)) for name, judge in graduates_first(part)
             ]
-        said += [*_raised(part), *_of_people(part), *_of_pool(part)]
+        said += [*_raised(part), *_of_people(part), *figures.of_pool(part)]
         blocks += [*([Heading(criterion)] if criterion else []), Bullets(said)] if said else []
     return blocks or [Absent("No judge was measured.")]
 
@@ -77,7 +77,7 @@ def _of_judge(name: str, judge: JudgeResult, result: Calibration, criterion: str
         yield from (f"Cause: {cause}" for cause in result.causes.get(name, ()))
     else:
         yield from _decision(name, judge, part)
-        yield from _habits(judge, part, criterion)
+        yield from figures.habits(judge, part, criterion)
     if judge.judges_itself:
         yield "It is judging itself."
     if judge.post_hoc:
@@ -130,38 +130,6 @@ def _unsettled(judge: JudgeResult, failed: list[Check]) -> str:
     return f"This is not settled: {amount}, but adding them now makes the result post hoc."
 
 
-def _habits(judge: JudgeResult, part: CriterionResult, criterion: str | None) -> Iterator[str]:
-    if (bias := judge.bias) and bias.value is not None:
-        others = "people do" if part.gold and part.gold.kind == "human" else "gold does"
-        # The bias is in steps, which are points only on a scale such as 1 to 5.
-        gaps = {
-            b - a if isinstance(a, int) and isinstance(b, int) else None
-            for a, b in pairwise(part.its_scale.points)
-        }
-        size = (
-            f"{abs(bias.value):.{1 if abs(bias.value) >= 0.1 else 2}f} {'points' if gaps == {1} else 'steps'}"
-        )
-        if (bias.low or 0) <= 0 <= (bias.high or 0):
-            yield f"It rates {criterion or 'items'} neither clearly higher nor lower than {others}."
-        else:
-            yield (
-                f"It rates {criterion or 'items'} {size} {'higher' if bias.value > 0 else 'lower'} than "
-                f"{others}."
-            )
-    if (steady := judge.position_consistency) and steady.value is not None:
-        yield (
-            f"The order changed its answer on {number(1 - steady.value, percent=True)} of "
-            f"{count(steady.n, 'pair')}."
-        )
-    if (longer := judge.longer_wins) and longer.value is not None:
-        yield (
-            f"The longer output won {number(longer.value, percent=True)} of the {longer.n:,} in which it "
-            "chose one."
-        )
-    if judge.alt_test:
-        yield people.alt_test("It", judge.alt_test, judge.alpha)
-
-
 def _raised(part: CriterionResult) -> Iterator[str]:
     registered = part.registered_thresholds or part.thresholds
     changes = [
@@ -181,19 +149,3 @@ def _of_people(part: CriterionResult) -> Iterator[str]:
     if part.ceiling:
         limited = " So the floors ask more of a judge than people give: the rubric or the task is the limit."
         yield people.ceiling(part.ceiling) + limited * people_are_the_limit(part)
-
-
-def _of_pool(part: CriterionResult) -> Iterator[str]:
-    if not (pool := part.pool):
-        return
-    said = f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to it."
-    if pool.pass_rate and pool.judged:
-        now = part.judges.get(pool.judge)
-        judge = pool.judge + ", as it was at the draw," * (not now or now.identity.id != pool.identity)
-        said += (
-            f" Its true pass rate is {interval(pool.pass_rate, percent=True)}, however good the judge; "
-            f"{judge} alone says {number(pool.judged.value or 0, percent=True)} (a fault is no pass)."
-        )
-    if pool.labels_worth:
-        said += f" With no judge, it would take {count(pool.labels_worth, 'label')} to know the rate as well."
-    yield said

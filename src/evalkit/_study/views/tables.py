@@ -6,9 +6,12 @@ from typing import Any
 from evalkit._rendering.tables import Table
 from evalkit._scales import Scale
 from evalkit._study.calibration.excerpts import excerpt
-from evalkit._study.calibration.judge_result import JudgeResult, Miss
-from evalkit._study.calibration.result import Calibration, CriterionResult, Pool
-from evalkit._study.calibration.rules import Check, Measures, Outcome
+from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.result import Calibration, CriterionResult
+from evalkit._study.calibration.rules import Check, Outcome
+from evalkit._study.measure import Miss
+from evalkit._study.statistics import Measures
+from evalkit._study.true_rates import Pool
 from evalkit.stats import Estimate
 from evalkit.stats._true_rate import PoolRate
 

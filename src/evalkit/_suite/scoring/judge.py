@@ -10,7 +10,7 @@ from evalkit._judges.recorded import Given
 from evalkit._ledger import Ledger
 from evalkit._rendering.numbers import number
 from evalkit._study.calibration.standing import Rank, Standing, graded_items, shortfalls, standing
-from evalkit._study.drift import Graded, drift_sample, drifted
+from evalkit._study.drift import Calibrated, drift_sample, drifted
 from evalkit._suite.gating.evidence import JudgeEvidence
 from evalkit._suite.publishing.judge_keys import judge_of, lowest_passing, scale_of
 from evalkit._suite.publishing.publication import AppliedCheck, Publication
@@ -75,7 +75,7 @@ class SuiteJudge:
         return CachedVerdicts(self.ledger, self.identity, self.standing)
 
     @cached_property
-    def _graded(self) -> list[Graded]:
+    def _graded(self) -> list[Calibrated]:
         graduated = self.standing.rank is Rank.GRADUATED
         return graded_items(self.ledger, self.standing) if graduated and self.settings.is_live else []
 
