@@ -113,3 +113,52 @@ def test_row_that_was_revised_since_is_declared_not_to_stand(root):
     evalkit.import_labels("s", [row(label="fail")], revise=True, workspace=w.study(root))
     done = w.cli(root, "import", "s", w.write_rows(root / "again.jsonl", [row(), row(annotator="b")]))
     assert "2 stored already. Of those, 1 no longer stand" in done.out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ("Is it right?", "Is it kind?", "question"),
+        ("Pass if right.", "Pass if short.", "rubric"),
+        ("[annotators]", "scale = [0, 1]\n[annotators]", "scale"),
+    ],
+)
+def test_labels_given_under_another_wording_are_refused(tmp_path, old, new, changed):
+    w.write_protocol(w.study(tmp_path), "other")
+    w.edit(tmp_path / "protocols/other.toml", old, new)
+    evalkit.register("other", workspace=tmp_path)
+    evalkit.pack("other", w.items(), workspace=tmp_path)
+    done = w.cli(tmp_path, "import", "other", "labels/s/a.jsonl")
+    assert done.code == 2
+    assert f'a.jsonl, line 1: this label was given in the study "s" under another {changed} than' in done.err
+    assert not (tmp_path / "labels/other/a.jsonl").exists()
+
+
+def test_labels_of_the_same_wording_or_of_an_unknown_registration_are_accepted(tmp_path):
+    here, elsewhere = (
+        w.study(tmp_path / "here"),
+        w.study(tmp_path / "elsewhere", keys="scale = [0, 1]", gold={"t000": 1}),
+    )
+    w.study(here, "other", labelled=False, keys='gold = "majority"')
+    assert evalkit.import_labels("other", here / "labels/s/a.jsonl", workspace=here).added == 40
+    assert evalkit.import_labels("other", elsewhere / "labels/s/b.jsonl", workspace=here).added == 1
+
+
+def test_wording_is_compared_for_the_criterion_of_each_line(tmp_path):
+    tables = '[criteria.tone]\nrubric = "Polite."\n[criteria.facts]\nrubric = "{}"'
+    for name, rubric in (("s", "True."), ("other", "Sourced.")):
+        w.study(tmp_path, name, labelled=False, tables=tables.format(rubric))
+    evalkit.import_labels(
+        "s", [row(criterion="tone"), row(annotator="b", criterion="facts")], workspace=tmp_path
+    )
+    assert evalkit.import_labels("other", tmp_path / "labels/s/a.jsonl", workspace=tmp_path).added == 1
+    with pytest.raises(BadInputError, match='another rubric than "other" has now on facts'):
+        evalkit.import_labels("other", tmp_path / "labels/s/b.jsonl", workspace=tmp_path)
+
+
+def test_the_studys_own_lines_change_nothing_after_an_amendment(tmp_path):
+    w.write_protocol(w.study(tmp_path), annotators=w.PEOPLE + '\nc = { kind = "human" }')
+    evalkit.register("s", amend="One more person.", workspace=tmp_path)
+    before = stored(tmp_path)
+    again = evalkit.import_labels("s", tmp_path / "labels/s/a.jsonl", workspace=tmp_path)
+    assert (again.added, again.unchanged, stored(tmp_path)) == (0, 40, before)

@@ -1,6 +1,7 @@
 """Bringing in labels and resolutions that were made elsewhere."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from evalkit._readers import Columns, Role, Source, Table, read_table
@@ -10,7 +11,9 @@ from evalkit._rendering.result import Result
 from evalkit._scales import Point
 from evalkit._study.answers import answer_lines, why_not_resolve
 from evalkit._study.changes import require_labelling
+from evalkit._study.criterion import Criterion
 from evalkit._study.labels import Label, Origin, import_lines
+from evalkit._study.registration import Registration
 from evalkit._study.sheet import SIDE_WORDS, ids_in_sheets, original_label
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
@@ -107,7 +110,8 @@ def import_labels(
     with found.writing():
         require_labelling(found)
         try:
-            answers = _distinct(table, _answers(found, table, annotator, resolutions))
+            earlier = _stored_earlier(found, table)
+            answers = _distinct(table, _answers(found, table, annotator, resolutions, earlier))
             added = [_lines(found, table, answer, resolutions, revise) for answer in answers]
         except BadInputError as error:
             raise BadInputError(f"{error} Nothing was imported.") from None
@@ -120,9 +124,36 @@ def import_labels(
         resolutions=resolutions,
         added=len(stored) - revised,
         revised=revised,
-        unchanged=len(unchanged),
+        unchanged=len(unchanged) + len(earlier),
         outdated=sum(not _stands(found, answer, resolutions) for answer in unchanged),
     )
+
+
+def _wording(criterion: Criterion) -> dict[str, object]:
+    scale = replace(criterion.scale, tolerance=0)
+    return {"question": criterion.question, "rubric": criterion.rubric, "scale": scale}
+
+
+def _stored_earlier(study: Study, table: Table) -> set[int]:
+    """The rows that are this study's own lines, as it stored them under an earlier registration."""
+    earlier = {
+        (line.id, None if line.label is None else str(line.label))
+        for line in (study.labels.by_id.values() if table.has("registration") else ())
+        if line.registration != study.registration.id
+    }
+    rows = zip(table.words("id"), table.words("label"), strict=True) if earlier else ()
+    return {row for row, line in enumerate(rows) if line in earlier}
+
+
+def _require_same_wording(source: Registration, name: str | None, study: Study, asked: Criterion) -> None:
+    then = source.protocol.by_criterion.get(name if source.protocol.criteria else None)
+    now, before = _wording(asked), _wording(then) if then else {}
+    if changed := [key for key in now if now[key] != before.get(key)]:
+        raise BadInputError(
+            f'this label was given in the study "{source.study}" under another {" and ".join(changed)} '
+            f'than "{study.name}" has now{asked.place}, so it answers something else. Have the items '
+            f"labelled afresh with `evalkit label {study.name}`."
+        )
 
 
 def _cells(study: Study, table: Table) -> Iterator[tuple[int, str | None, str | None]]:
@@ -150,15 +181,23 @@ def _cells(study: Study, table: Table) -> Iterator[tuple[int, str | None, str | 
         yield from ((row, name, word) for row, word in enumerate(table.words(column)) if word)
 
 
-def _answers(study: Study, table: Table, default: str | None, resolutions: bool) -> Iterator[_Answer]:
+def _answers(
+    study: Study, table: Table, default: str | None, resolutions: bool, stored: set[int]
+) -> Iterator[_Answer]:
     protocol = study.protocol
     ids, criteria, rationales = table.ids("task_id"), table.words("criterion"), table.words("rationale")
     spelled = {} if study.items.keys() >= set(ids) else ids_in_sheets(study)
     by_side, sides = protocol.paired and (table.has("sides") or table.has("left")), table.words("sides")
+    records = table.words("registration")
+    sources = {x: study.ledger.read(Registration, x) for x in study.ledger.ids(Registration) if x in records}
     for row, named, word in _cells(study, table):
+        if row in stored:
+            continue
         task_id, annotator = spelled.get(ids[row], ids[row]), named or default
         try:
             criterion = protocol.criterion(criteria[row] if protocol.criteria else None)
+            if source := sources.get(records[row] or ""):
+                _require_same_wording(source, criteria[row], study, criterion)
         except BadInputError as error:
             raise table.error(row, str(error)) from None
         if task_id not in study.items:
