@@ -207,3 +207,56 @@ def test_tau_bench_transcripts_are_shown_whole(shared):
         assert [passage.title for passage in shown if passage.kind == "result"] == [
             f"Result of {x}" for x in tools
         ]
+
+
+def drop_downs(path):
+    """What each cell of the table offers."""
+    book = openpyxl.load_workbook(path)
+    return {
+        cell: [row[0].value for row in book["Rubric"][rule.formula1.removeprefix("Rubric!")]]
+        for rule in book.active.data_validations.dataValidation
+        for cell in str(rule.sqref).split()
+    }
+
+
+def test_a_workbook_has_the_rubric_on_its_first_tab_and_each_rows_scale_in_a_drop_down(tmp_path):
+    kind = KINDS["graded"]._replace(keys="", tables=KINDS["graded"].tables + "scale = [1, 2, 3]")
+    root, path = study(tmp_path, kind, 2), tmp_path / "c.xlsx"
+    evalkit.template("s", path, annotator="c", workspace=root)
+    first = [*openpyxl.load_workbook(path).worksheets[0].values]
+    assert {("Question on depth", "Is it deep?"), ("Rubric", "1: shallow. 5: profound.")} < {*first}
+    assert [row[3] for row in read(path)] == ["criterion", *["coherence", "depth"] * 2]
+    assert read(path)[0][6] == "label"
+    assert drop_downs(path) == {
+        "G2": ["pass", "fail"],
+        "G3": [1, 2, 3],
+        "G4": ["pass", "fail"],
+        "G5": [1, 2, 3],
+    }
+    book = openpyxl.load_workbook(path)
+    assert book.active["B2"].alignment.wrap_text
+    book.active["G3"] = 2
+    book.save(path)
+    done = evalkit.import_labels("s", path, workspace=root)
+    assert (done.blank, stored(root)) == (3, {(read(path)[2][0], "depth"): (2, "")})
+
+
+def test_a_sheet_of_the_disagreements_comes_back_as_resolutions(tmp_path):
+    root, path = study(tmp_path, KINDS["preference"], 6, given=("a", "a")), tmp_path / "disputes.xlsx"
+    with pytest.raises(evalkit.BadInputError, match="no disagreement"):
+        evalkit.template("s", path, resolutions=True, workspace=root)
+    dissent = workspaces.labels(dict.fromkeys(workspaces.truth(5), "b"), "b", rationale="Riper.")
+    evalkit.import_labels("s", dissent, revise=True, workspace=root)
+    said = workspaces.cli(root, "template", "s", path.name, "--resolutions", "--annotator", "c").out
+    assert "evalkit import s disputes.xlsx --resolutions" in said
+    header, *cells = read(path)
+    rows = [dict(zip(header, row, strict=True)) for row in cells]
+    for row in rows:
+        apples, berries = ("left", "right") if row["left"][0] == "A" else ("right", "left")
+        assert row["disagreement"].startswith(f"a answered {apples}.\n\nb answered {berries}. Riper.")
+    assert drop_downs(path) == {"H2:H6": ["left", "right", "tie"]}
+    fill_in(path, "left")
+    assert evalkit.import_labels("s", path, resolutions=True, workspace=root).added == 5
+    assert stored(root, resolutions=True) == {
+        (x["task_id"], None): (x["left"][0].lower(), "fine") for x in rows
+    }

@@ -2,9 +2,12 @@ import json
 
 import pytest
 import workspaces as w
+from labelling import sessions
+from labelling.studies import KINDS, study
 
 import evalkit
 from evalkit import BadInputError
+from evalkit._study.tags import tags_in
 
 
 def stored(root):
@@ -18,7 +21,6 @@ def row(task_id="t000", annotator="a", label="pass", **more):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (row("t001", label=""), "has no label"),
         (row("t001", label="maybe"), '"maybe" is not pass or fail'),
         (row("t001", label=0.9), "is not pass or fail"),
         (row("t001", label="exclude"), "is not pass or fail"),
@@ -162,3 +164,56 @@ def test_the_studys_own_lines_change_nothing_after_an_amendment(tmp_path):
     before = stored(tmp_path)
     again = evalkit.import_labels("s", tmp_path / "labels/s/a.jsonl", workspace=tmp_path)
     assert (again.added, again.unchanged, stored(tmp_path)) == (0, 40, before)
+
+
+def test_rows_with_no_label_are_skipped_and_counted_and_their_notes_are_named(tmp_path):
+    rows = [row(), row("t001", None, ""), row("t002", label=" ", rationale="Cannot tell.")]
+    done = evalkit.import_labels("s", rows, workspace=w.study(tmp_path, labelled=False))
+    assert (done.added, done.blank, done.rationales_left_out) == (1, 2, ("t002",))
+    assert sessions.answers(tmp_path) == [("t000", 1, "")]
+
+
+def test_a_rationale_in_a_wide_table_is_stored_only_where_its_author_is_known(tmp_path):
+    (path := tmp_path / "wide.csv").write_text(
+        "task_id,a,b,rationale,B rationale\nt000,pass,fail,Whose?,\nt001,,fail,Only b's.,\n"
+        "t002,pass,fail,,Says b.\nt003,pass,,,No label.\n"
+    )
+    done = evalkit.import_labels("s", path, workspace=w.study(tmp_path, labelled=False))
+    assert (done.added, done.blank, done.rationales_left_out) == (6, 0, ("t000", "t003"))
+    assert sessions.answers(tmp_path) == [("t000", 1, ""), ("t002", 1, ""), ("t003", 1, "")]
+    assert sessions.answers(tmp_path, "b") == [
+        ("t000", 0, ""),
+        ("t001", 0, "Only b's."),
+        ("t002", 0, "Says b."),
+    ]
+
+
+def test_a_sheet_may_have_a_column_for_each_criterion(tmp_path):
+    root, path = study(tmp_path, KINDS["graded"]), tmp_path / "c.csv"
+    path.write_text(
+        "id,Coherence,depth,depth_rationale,rationale\nt000,4,2,Thin.,Short.\nt001,,5,,\nt002,,,,\n"
+    )
+    assert evalkit.import_labels("s", path, annotator="c", workspace=root).blank == 1
+    assert sessions.stored(root) == {
+        ("t000", "coherence"): (4, "Short."),
+        ("t000", "depth"): (2, "Thin.\nShort."),
+        ("t001", "depth"): (5, ""),
+    }
+    path.write_text("id,annotator,coherence,dept\nt003,a,4,2\n")
+    with pytest.raises(BadInputError, match='"dept" holds labels, but is no registered criterion'):
+        evalkit.import_labels("s", path, workspace=root)
+
+
+@pytest.mark.parametrize(
+    ("rationale", "tags"),
+    [
+        ("#Rude, and (#made-up_facts). #RUDE again-#x2-", ("rude", "made-up_facts", "x2")),
+        ("#हिन्दी #ไม่สุภาพ #می\u200cخواهم 遅い＃遅延。", ("हिन्दी", "ไม่สุภาพ", "می\u200cخواهم", "遅延")),
+        ("#cafe\u0301 #CAFÉ #Straße #STRASSE #ΟΔΟΣ #οδος", ("café", "strasse", "οδοσ")),
+        ("https://x.test/a#top www.x.test#b x.test/faq#c a.html#d [see](#e) #link", ("link",)),
+        ("# Heading\n## Another\n##Third\n#tag", ("tag",)),
+        ("Order #19845 in C#, it&#x27;s # \ud83d", ()),
+    ],
+)
+def test_a_tag_is_a_word_after_a_hash(rationale, tags):
+    assert tags_in(rationale) == tags

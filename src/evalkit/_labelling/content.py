@@ -73,7 +73,7 @@ class ScreenContent(Frozen):
 class Answers:
     """The words in which one annotator answers. For a preference they name a side, never the output."""
 
-    def __init__(self, study: Study, annotator: str, slot: Slot) -> None:
+    def __init__(self, study: Study, annotator: str | None, slot: Slot) -> None:
         self._study, self._task_id = study, slot.task_id
         self._swapped = is_swapped(study, annotator, slot.task_id)
         self.criterion = study.protocol.by_criterion[slot.criterion]

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import get_args
 
 from evalkit._labelling.blind import labellers
+from evalkit._labelling.content import Answers
 from evalkit._labelling.item_display import Passage, Section, passages
 from evalkit._labelling.order import is_swapped, shuffled
 from evalkit._labelling.queue import Slot
 from evalkit._rendering.result import Result
-from evalkit._rendering.spreadsheet import write_sheet
+from evalkit._rendering.spreadsheet import DropDown, Guide, write_sheet
 from evalkit._study.changes import require_labelling
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
-from evalkit._study.sheet import SIDE_WORDS, id_in_sheet, sides_code
+from evalkit._study.sheet import SIDE_WORDS, id_in_sheet, outputs_by_side, sides_code
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._workspace import Location, Workspace
@@ -24,10 +25,10 @@ class Template(Result):
 
     Attributes
     ----------
-    study, file, annotator
+    study, file, annotator, resolutions
         As they were given.
     items, left_out
-        The items in the sheet, and those that were labelled already or excluded.
+        The items in the sheet, and those that were labelled already, excluded or not in dispute.
     cut
         The cells that were too long for Excel.
     answers
@@ -46,10 +47,16 @@ class Template(Result):
     left_out: int
     cut: int
     answers: str
+    resolutions: bool = False
 
 
 def template(
-    study: str, file: Location, *, annotator: str | None = None, workspace: Location | None = None
+    study: str,
+    file: Location,
+    *,
+    annotator: str | None = None,
+    resolutions: bool = False,
+    workspace: Location | None = None,
 ) -> Template:
     """Write the blinded items to a new sheet, to be labelled elsewhere and imported.
 
@@ -61,6 +68,8 @@ def template(
         The sheet to write: .xlsx, .csv, .tsv or .jsonl. It must not exist.
     annotator
         Fills the annotator column, and leaves out what this annotator has labelled.
+    resolutions
+        Write the disagreements instead, with each label and rationale, for `import --resolutions`.
     workspace
         Default: the nearest folder with protocols/.
 
@@ -79,8 +88,12 @@ def template(
             raise BadInputError(
                 f"{file} would lie in {evidence.name}/, which is for evidence. Put it elsewhere."
             )
-    wanted = _wanted(found, annotator)
-    rows = _rows(found, wanted, annotator)
+    require_labelling(found)
+    if annotator is not None:
+        found.protocol.annotator(annotator)
+    wanted = _wanted(found, annotator, resolutions)
+    rows = _rows(found, wanted, annotator, resolutions)
+    guide = _guide(found, rows, resolutions)
     answers = {_answers(criterion) for criterion in found.protocol.by_criterion.values()}
     return Template(
         study=study,
@@ -88,21 +101,22 @@ def template(
         annotator=annotator,
         items=len(wanted),
         left_out=len(found.items) - len(wanted),
-        cut=write_sheet(file, [*rows[0]], ([*row.values()] for row in rows), overwrite=False),
+        cut=write_sheet(file, [*rows[0]], ([*row.values()] for row in rows), overwrite=False, guide=guide),
         answers=answers.pop() if len(answers) == 1 else "an answer to the row's question",
+        resolutions=resolutions,
     )
 
 
-def _wanted(study: Study, annotator: str | None) -> dict[str, list[Slot]]:
-    """By item, the least covered first: what is neither excluded nor labelled by this annotator."""
-    require_labelling(study)
-    if annotator is not None:
-        study.protocol.annotator(annotator)
+def _wanted(study: Study, annotator: str | None, resolutions: bool) -> dict[str, list[Slot]]:
+    """By item, the least covered first: what is in dispute, or else what this annotator may yet label."""
     wanted: dict[str, list[Slot]] = {}
     for key, name in product(shuffled(study, annotator), study.protocol.by_criterion):
-        slot = Slot(key, name)
-        if study.gold_of(name)[key].state is not State.EXCLUDED and annotator not in labellers(study, slot):
+        slot, state = Slot(key, name), study.gold_of(name)[key].state
+        to_label = state is not State.EXCLUDED and annotator not in labellers(study, slot)
+        if state is State.UNRESOLVED if resolutions else to_label:
             wanted.setdefault(key, []).append(slot)
+    if not wanted and resolutions:
+        raise BadInputError(f'"{study.name}" has no disagreement to resolve, so no sheet was written.')
     if not wanted:
         way_out = " For a sheet of all items, leave out --annotator." if annotator else ""
         raise BadInputError(
@@ -111,7 +125,9 @@ def _wanted(study: Study, annotator: str | None) -> dict[str, list[Slot]]:
     return dict(sorted(wanted.items(), key=lambda pair: min(len(labellers(study, x)) for x in pair[1])))
 
 
-def _rows(study: Study, wanted: dict[str, list[Slot]], annotator: str | None) -> list[dict[str, str]]:
+def _rows(
+    study: Study, wanted: dict[str, list[Slot]], annotator: str | None, resolutions: bool
+) -> list[dict[str, str]]:
     swapped = {key: is_swapped(study, annotator, key) for key in wanted}
     views = {key: [*passages(study.items[key].view(), swapped[key])] for key in wanted}
     used = {passage.section for view in views.values() for passage in view}
@@ -124,8 +140,38 @@ def _rows(study: Study, wanted: dict[str, list[Slot]], annotator: str | None) ->
         if name is not None:
             criterion = study.protocol.by_criterion[name]
             row |= {"criterion": name, "question": f"{criterion.question} ({_answers(criterion)})"}
+        if resolutions:
+            row["disagreement"] = _disagreement(study, Slot(key, name), annotator)
         rows.append(row | {"annotator": annotator or "", "label": "", "rationale": ""})
     return rows
+
+
+def _disagreement(study: Study, slot: Slot, annotator: str | None) -> str:
+    lines = study.labels.live(*slot) + study.labels.live(*slot, resolutions=True)
+    return "\n\n".join(
+        f"{x.annotator} {'resolved as' if x.is_resolution else 'answered'} {x.answer}. {x.rationale}".strip()
+        + " (They saw left and right the other way round.)" * bool(x.mirrored and x.rationale)
+        for x in map(Answers(study, annotator, slot).shown, lines)
+    )
+
+
+def _guide(study: Study, rows: list[dict[str, str]], resolutions: bool) -> Guide:
+    why = "Write your reason under rationale" if resolutions else "A rationale is optional"
+    task = f"On the next tab, choose an answer under label in each row. {why}. Rows may be left blank."
+    guide = Guide([("What to do", task)], [])
+    for name, asked in study.protocol.by_criterion.items():
+        rubric = [("" if n else "Rubric", line) for n, line in enumerate(asked.rubric.splitlines())]
+        guide.rows.extend([("", ""), (f"Question{asked.place}", asked.question), *rubric])
+        scale, start = asked.scale, len(guide.rows)
+        # A number stays a number, so that typing it gives the same as choosing it.
+        words = [x.point if type(x.point) in (int, float) else scale.word(x.point) for x in scale.buttons]
+        words = [*outputs_by_side(False)] if scale.paired else words
+        guide.rows.extend(("" if n else "Answers", word) for n, word in enumerate(words))
+        if places := [n for n, row in enumerate(rows) if row.get("criterion") == name]:
+            guide.drop_downs.append(
+                DropDown([*rows[0]].index("label"), places, range(start, len(guide.rows)))
+            )
+    return guide
 
 
 def _answers(criterion: Criterion) -> str:

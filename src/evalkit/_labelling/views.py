@@ -35,7 +35,8 @@ def _progress(result: Progress) -> list[Block]:
 
 @view.register
 def _template(result: Template) -> list[Block]:
-    detail = f"Left out, as labelled already or excluded: {result.left_out:,}." if result.left_out else ""
+    why = "not in dispute" if result.resolutions else "labelled already or excluded"
+    detail = f"Left out, as {why}: {count(result.left_out, 'item')}." if result.left_out else ""
     blocks: list[Block] = [
         Banner(f"Wrote {count(result.items, 'item')} to {result.file}.", Tone.GOOD, detail)
     ]
@@ -43,10 +44,14 @@ def _template(result: Template) -> list[Block]:
         cells = count(result.cut, "cell")
         blocks.append(Text(f"Cut {cells} to fit Excel, each marked in its middle. A .jsonl sheet holds all."))
     name = "" if result.annotator else ", and their registered name under annotator"
-    task = (
-        f"Send it with the question and the rubric. The annotator writes {result.answers} under label{name}."
-    )
-    return [*blocks, Text(f"{task} Then:"), _command("import", result.study, result.file)]
+    rubric = "Its first tab has" if result.file.lower().endswith(".xlsx") else "Send it with"
+    reason, flag = (", a reason under rationale", ["--resolutions"]) if result.resolutions else ("", [])
+    task = f"{rubric} the question and the rubric. The annotator writes {result.answers} under label"
+    return [
+        *blocks,
+        Text(f"{task}{reason}{name}. Then:"),
+        _command("import", result.study, result.file, *flag),
+    ]
 
 
 def _command(*words: str) -> Command:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._workspace import Location, lines
@@ -26,13 +26,36 @@ _VISIBLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\
 _VISIBLE |= dict.fromkeys([*range(0xD800, 0xE000), 0xFFFE, 0xFFFF], 0xFFFD)
 
 
+class DropDown(NamedTuple):
+    """Some rows of the table's `column` offer the cells that lie in the guide's rows `choices`.
+
+    Rows count from 0, after the header if there is one.
+    """
+
+    column: int
+    rows: Sequence[int]
+    choices: range
+
+
+class Guide(NamedTuple):
+    """A first tab for whoever fills in a workbook: rows of a heading and a text."""
+
+    rows: list[tuple[str, Cell]]
+    drop_downs: list[DropDown]
+
+
 def write_sheet(
-    path: Location, header: Sequence[str], rows: Iterable[Sequence[Cell]], *, overwrite: bool = True
+    path: Location,
+    header: Sequence[str],
+    rows: Iterable[Sequence[Cell]],
+    *,
+    overwrite: bool = True,
+    guide: Guide | None = None,
 ) -> int:
     """Write the whole file or none of it. Returns how many cells were cut to fit Excel."""
     path = Path(path)
     try:
-        data, cut = _encoded(path, [[*header], *([*map(_finite, row)] for row in rows)])
+        data, cut = _encoded(path, [[*header], *([*map(_finite, row)] for row in rows)], guide)
         with TemporaryDirectory(prefix=".evalkit-", dir=path.parent) as folder:
             write_synced(draft := Path(folder, "sheet"), data)
             if not overwrite:
@@ -48,7 +71,7 @@ def write_sheet(
     return cut
 
 
-def _encoded(path: Path, table: Sequence[Sequence[Cell]]) -> tuple[bytes, int]:
+def _encoded(path: Path, table: Sequence[Sequence[Cell]], guide: Guide | None) -> tuple[bytes, int]:
     match path.suffix.lower():
         case ".csv":
             return _delimited(table, ","), 0
@@ -59,7 +82,7 @@ def _encoded(path: Path, table: Sequence[Sequence[Cell]]) -> tuple[bytes, int]:
         case ".xlsx" if len(table) > _EXCEL_ROWS:
             raise BadInputError(f"{path}: Excel holds only {_EXCEL_ROWS:,} rows. Write .csv or .jsonl.")
         case ".xlsx":
-            return _excel(table)
+            return _excel(table, guide)
     raise BadInputError(f"{path}: the name must end in .csv, .tsv, .xlsx or .jsonl.")
 
 
@@ -79,35 +102,56 @@ def _delimited(table: Sequence[Sequence[Cell]], delimiter: str) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _excel(table: Sequence[Sequence[Cell]]) -> tuple[bytes, int]:
+def _excel(table: Sequence[Sequence[Cell]], guide: Guide | None) -> tuple[bytes, int]:
     from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book, file = Workbook(write_only=True), io.BytesIO()
+    first: Any = guide and book.create_sheet("Rubric")
+    sheet: Any = book.create_sheet("evalkit")
+    sheet.freeze_panes, book.active = "A2", sheet
+    for column, rows, choices in guide.drop_downs if guide else ():
+        names = [f"{get_column_letter(column + 1)}{row + 2}" for row in rows]
+        cells = f"{names[0]}:{names[-1]}" if len(rows) == len(table) - 1 else " ".join(names)
+        source = f"Rubric!$B${choices.start + 1}:$B${choices.stop}"
+        note = "The question and the rubric are on the first tab."
+        sheet.data_validations.append(
+            DataValidation("list", source, allow_blank=True, showInputMessage=True, prompt=note, sqref=cells)
+        )
+    try:
+        if guide:
+            _write_tab(first, guide.rows)
+            first.close()
+        cut = _write_tab(sheet, table)
+        book.save(file)
+    except OSError:
+        # Left open, openpyxl's temporary file fails again when it is collected, with a traceback.
+        for tab in (first, sheet):
+            with suppress(OSError, AttributeError):
+                tab._writer.close()
+        raise
+    return file.getvalue(), cut
+
+
+def _write_tab(sheet: Any, table: Sequence[Sequence[Cell]]) -> int:
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
 
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("evalkit")
-    sheet.freeze_panes = "A2"
     for number, column in enumerate(zip(*table, strict=True), 1):
         longest = max(len(str(cell)) for cell in column)
         sheet.column_dimensions[get_column_letter(number)].width = min(max(longest + 2, 14), 80)
-    wrapped, bold, cut, file = Alignment(wrap_text=True, vertical="top"), Font(bold=True), 0, io.BytesIO()
-    try:
-        for row in table:
-            cells = [WriteOnlyCell(sheet) for _ in row]
-            for cell, value in zip(cells, row, strict=True):
-                cell.alignment = wrapped
-                if row is table[0]:
-                    cell.font = bold
-                cut += _fill(cell, value)
-            sheet.append(cells)
-        book.save(file)
-    except OSError:
-        # Left open, openpyxl's temporary file fails again when it is collected, with a traceback.
-        with suppress(OSError, AttributeError):
-            sheet._writer.close()
-        raise
-    return file.getvalue(), cut
+    wrapped, bold, cut = Alignment(wrap_text=True, vertical="top"), Font(bold=True), 0
+    for row in table:
+        cells = [WriteOnlyCell(sheet) for _ in row]
+        for cell, value in zip(cells, row, strict=True):
+            cell.alignment = wrapped
+            if row is table[0]:
+                cell.font = bold
+            cut += _fill(cell, value)
+        sheet.append(cells)
+    return cut
 
 
 def _fill(cell: Any, value: Cell) -> bool:

@@ -1,20 +1,20 @@
 """Bringing in labels and resolutions that were made elsewhere."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from evalkit._readers import Columns, Role, Source, Table, read_table
 from evalkit._readers.cells import CellError, quoted
-from evalkit._readers.columns import fold
 from evalkit._rendering.result import Result
 from evalkit._scales import Point
 from evalkit._study.answers import answer_lines, why_not_resolve
 from evalkit._study.changes import require_labelling
 from evalkit._study.criterion import Criterion
+from evalkit._study.label_table import LabelCell, label_cells
 from evalkit._study.labels import Label, Origin, import_lines
 from evalkit._study.registration import Registration
-from evalkit._study.sheet import SIDE_WORDS, ids_in_sheets, original_label
+from evalkit._study.sheet import ids_in_sheets, original_label
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import in_bulk
@@ -32,6 +32,11 @@ class Imported(Result):
     outdated
         How many of the unchanged no longer count: they were revised since, or are resolutions that did
         not see a later label.
+    blank
+        How many rows had no label, and were skipped.
+    rationales_left_out
+        The task_id of each row whose rationale was not stored: the row has no label, or has several
+        annotators' labels and does not say whose rationale it is.
 
     Examples
     --------
@@ -45,6 +50,8 @@ class Imported(Result):
     revised: int
     unchanged: int
     outdated: int
+    blank: int = 0
+    rationales_left_out: tuple[str, ...] = ()
 
 
 class _Answer(NamedTuple):
@@ -76,7 +83,8 @@ def import_labels(
         The study: protocols/STUDY.toml.
     file
         A table of task_id, annotator, label and rationale, or of task_id and a column for each
-        annotator. With several criteria, it has a criterion column too.
+        annotator. With several criteria, it has a criterion column too, or a column for each criterion.
+        Rows with no label are skipped and counted.
     resolutions
         The rows are resolutions.
     annotator
@@ -110,15 +118,17 @@ def import_labels(
     with found.writing():
         require_labelling(found)
         try:
+            cells, left_out = label_cells(found.protocol, table)
             earlier = _stored_earlier(found, table)
-            answers = _distinct(table, _answers(found, table, annotator, resolutions, earlier))
+            fresh = (cell for cell in cells if cell.row not in earlier)
+            answers = _distinct(table, _answers(found, table, fresh, annotator, resolutions))
             added = [_lines(found, table, answer, resolutions, revise) for answer in answers]
         except BadInputError as error:
             raise BadInputError(f"{error} Nothing was imported.") from None
         import_lines(found.folder, [line for lines in added for line in lines], found.workspace.scratch())
     stored = [lines[0] for lines in added if lines]
     unchanged = [answer for answer, lines in zip(answers, added, strict=True) if not lines]
-    revised = sum(line.supersedes is not None for line in stored)
+    revised, ids = sum(line.supersedes is not None for line in stored), table.ids("task_id")
     return Imported(
         study=study,
         resolutions=resolutions,
@@ -126,6 +136,8 @@ def import_labels(
         revised=revised,
         unchanged=len(unchanged) + len(earlier),
         outdated=sum(not _stands(found, answer, resolutions) for answer in unchanged),
+        blank=len(table) - len({cell.row for cell in cells} | earlier),
+        rationales_left_out=tuple(ids[row] for row in sorted(left_out - earlier)),
     )
 
 
@@ -156,48 +168,20 @@ def _require_same_wording(source: Registration, name: str | None, study: Study, 
         )
 
 
-def _cells(study: Study, table: Table) -> Iterator[tuple[int, str | None, str | None]]:
-    """The row, annotator and word of each label. In a wide table, an empty cell is no label."""
-    if table.has("label"):
-        yield from zip(range(len(table)), table.words("annotator"), table.words("label"), strict=True)
-        return
-    registered = {fold(name): name for name in study.protocol.annotators}
-    wide = {column: registered[fold(column)] for column in table.names if fold(column) in registered}
-    if not wide:
-        raise BadInputError(
-            f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). Name it in '
-            "the header, give its name with --column label=NAME, or name a column after each annotator."
-        )
-    scales = [criterion.scale for criterion in study.protocol.by_criterion.values()]
-    for column in sorted({*table.names} - {*wide, "task_id", "criterion"}):
-        # A misspelt annotator's labels must not be lost.
-        words = [word for word in table.words(column) if word]
-        if 2 * sum(any(scale.has(word) for scale in scales) for word in words) > len(words):
-            raise BadInputError(
-                f"{table.name}: column {quoted(column)} holds labels, but is no registered annotator. "
-                f"Rename it to one of {some(registered.values(), 20)}, or remove it."
-            )
-    for column, name in wide.items():
-        yield from ((row, name, word) for row, word in enumerate(table.words(column)) if word)
-
-
 def _answers(
-    study: Study, table: Table, default: str | None, resolutions: bool, stored: set[int]
+    study: Study, table: Table, cells: Iterable[LabelCell], default: str | None, resolutions: bool
 ) -> Iterator[_Answer]:
-    protocol = study.protocol
-    ids, criteria, rationales = table.ids("task_id"), table.words("criterion"), table.words("rationale")
+    protocol, ids = study.protocol, table.ids("task_id")
     spelled = {} if study.items.keys() >= set(ids) else ids_in_sheets(study)
     by_side, sides = protocol.paired and (table.has("sides") or table.has("left")), table.words("sides")
     records = table.words("registration")
     sources = {x: study.ledger.read(Registration, x) for x in study.ledger.ids(Registration) if x in records}
-    for row, named, word in _cells(study, table):
-        if row in stored:
-            continue
+    for row, named, name, word, rationale in cells:
         task_id, annotator = spelled.get(ids[row], ids[row]), named or default
         try:
-            criterion = protocol.criterion(criteria[row] if protocol.criteria else None)
+            criterion = protocol.criterion(name if protocol.criteria else None)
             if source := sources.get(records[row] or ""):
-                _require_same_wording(source, criteria[row], study, criterion)
+                _require_same_wording(source, name, study, criterion)
         except BadInputError as error:
             raise table.error(row, str(error)) from None
         if task_id not in study.items:
@@ -210,10 +194,7 @@ def _answers(
             cause = f'this row is by "{annotator}", but --annotator says "{default}". Drop one.'
         elif annotator not in protocol.annotators:
             cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
-        elif word is None:
-            choices = SIDE_WORDS if by_side else criterion.scale.choices
-            cause = f'"{task_id}" has no label. Give it {choices}, or delete the row.'
-        elif resolutions and not rationales[row]:
+        elif resolutions and not rationale:
             cause = "a resolution needs a rationale. Write down why."
         else:
             try:
@@ -226,7 +207,7 @@ def _answers(
                     label = criterion.scale.parse(word)
             except CellError as error:
                 raise table.error(row, f"label {quoted(word)} {error}") from None
-            yield _Answer(row, task_id, criterion.name, annotator, label, rationales[row] or "")
+            yield _Answer(row, task_id, criterion.name, annotator, label, rationale)
             continue
         raise table.error(row, cause)
 
