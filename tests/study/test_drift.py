@@ -50,5 +50,9 @@ def test_faults_show_no_drift_but_cannot_hide_one():
 
 def test_a_shift_within_the_tolerance_is_drift_unless_it_is_clear_of_the_gates_rating():
     five, graded = scale_of([1, 2, 3, 4, 5]), study((10, 3, 3), (90, 4, 4))
-    again = {item.task_id: 4 for item in drift_sample(graded, five, 20, 1, min_rating=4)}
-    assert [drifted(graded, again, five, cut).drifted for cut in (None, 4, 3)] == [True, True, False]
+    again = {item.task_id: 4 for item in drift_sample(graded, five, 20, 1, passing={4, 5})}
+    assert [drifted(graded, again, five, cut).drifted for cut in (None, {4, 5}, {3, 4, 5})] == [
+        True,
+        True,
+        False,
+    ]

@@ -86,18 +86,22 @@ _names = _Spelling("A,B", lambda text: [name.strip() for name in text.split(",")
 _alpha = _read_as(lambda text: text.lower() != "false" and float(text), "an α takes a number or false")
 _sizes = _read_as(lambda text: [*map(int, text.split(","))], "--sizes takes whole numbers, as in 50,100")
 _METAVARS = {
-    "NAME": "against annotator criterion judge subject suite",
-    "FILE": "export junit key plot summary",
+    "NAME": "against annotator criterion judge revoke round study subject suite",
+    "FILE": "certfile export junit key keyfile plot summary table",
     "COLUMN": "by cluster",
     "GIT_REF": "base since",
-    "REASON": "amend",
+    "REASON": "abandon amend",
+    "ADDRESS": "host",
+    "URL": "url",
     "KIND": "subject_kind",
 }
+# A key such as "init.judges" holds for that command alone.
 _SPELLINGS = {
     **{name: _Spelling(metavar) for metavar, names in _METAVARS.items() for name in names.split()},
     **dict.fromkeys(["verdicts", "verdicts_a", "verdicts_b"], _Spelling("FILE", typed=_MANY)),
     **dict.fromkeys(["alpha", "family_alpha"], _Spelling("X|false", _alpha, str | None)),
-    **dict.fromkeys(["raters", "people"], _names),
+    **dict.fromkeys(["raters", "people", "init.judges"], _names),
+    "scale": _Spelling("A,B,C"),
     "sizes": _Spelling("N,N", _sizes, str | None),
     "judges": _Spelling("NAME", typed=_MANY, flag="--judge"),
     "columns": _Spelling("OURS=THEIRS", _mapping, _MANY, "--column", "Map a column's name."),
@@ -142,6 +146,7 @@ def application(*loaded: str) -> Typer:
 def _command(name: str) -> Callable[..., Answered]:
     function = getattr(evalkit, _FUNCTIONS.get(name, name))
     own = inspect.signature(function).parameters
+    spellings = {key: _SPELLINGS.get(f"{name}.{key}") or _SPELLINGS.get(key, _Spelling()) for key in own}
     described = {
         parameter: " ".join(text.replace("`", "").split())
         for names, text in reversed(_PARAMETER.findall(inspect.getdoc(function) or ""))
@@ -153,11 +158,12 @@ def _command(name: str) -> Callable[..., Answered]:
         markdown = typed.pop("markdown", False)
         # What is left out is not passed, so that the function's own default applies.
         given = {key: value for key, value in typed.items() if value is not None and value is not False}
-        return Answered(function(**{key: _read(own[key], value) for key, value in given.items()}), markdown)
+        read = {key: _read(own[key], spellings[key], value) for key, value in given.items()}
+        return Answered(function(**read), markdown)
 
     outputs = {"markdown": "Print Markdown."} if name in _IN_MARKDOWN else {}
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [_typed(parameter, described.get(key, "")) for key, parameter in own.items()]
+        [_typed(parameter, spellings[key], described.get(key, "")) for key, parameter in own.items()]
         + [
             _switch(key, f"--{key}", text)
             for key, text in (outputs | {"json": "Print one JSON object."}).items()
@@ -166,17 +172,15 @@ def _command(name: str) -> Callable[..., Answered]:
     return command
 
 
-def _read(parameter: inspect.Parameter, value: object) -> object:
+def _read(parameter: inspect.Parameter, spelling: _Spelling, value: object) -> object:
     if value is True:
         return not parameter.default
-    read = _SPELLINGS.get(parameter.name, _Spelling()).read
-    return read(value) if read else value
+    return spelling.read(value) if spelling.read else value
 
 
-def _typed(parameter: inspect.Parameter, described: str) -> inspect.Parameter:
+def _typed(parameter: inspect.Parameter, spelling: _Spelling, described: str) -> inspect.Parameter:
     """The parameter as Typer wants it."""
     name, default = parameter.name, parameter.default
-    spelling = _SPELLINGS.get(name, _Spelling())
     flag = spelling.flag or f"--{'no-' * (default is True)}{name.replace('_', '-')}"
     text = (spelling.help or described) + " Repeatable." * (spelling.typed == _MANY)
     if isinstance(default, bool):

@@ -1,5 +1,6 @@
 """Yes or no."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,15 @@ class PassFail(Scale):
 
     def measure(self, table: "Crosstab") -> dict[str, "Estimate"]:
         return {"sensitivity": table.recall(1), "specificity": table.recall(0)}
+
+    def passing(self, min_rating: Point | None, pass_labels: Sequence[Point] | None) -> frozenset[Point]:
+        if min_rating is not None:
+            raise ValueError("only a study on a graded scale has ratings. Name one, or remove min_rating.")
+        if pass_labels is not None:
+            raise ValueError(
+                "only a study of categories has labels to choose. Name one, or remove pass_labels."
+            )
+        return frozenset([True])
 
     def word(self, point: Point) -> str:
         return "pass" if point else "fail"

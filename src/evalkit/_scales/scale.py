@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from evalkit._readers.cells import CellError
 
 if TYPE_CHECKING:
-    from evalkit.stats import Estimate
     from evalkit.stats._crosstab import Crosstab
 
 Point = bool | int | float | str
@@ -68,7 +67,13 @@ class Scale(ABC):
     @property
     def written(self) -> str | tuple[Point, ...]:
         """As a protocol has it."""
-        return self.points if self.ordered else self.name
+        return self.name
+
+    def passing(self, min_rating: Point | None, pass_labels: Sequence[Point] | None) -> frozenset[Point]:
+        """The points that pass in a gate, by a check's keys. Raises ValueError if those do not fit."""
+        raise ValueError(
+            "the study is of preferences, which pass nothing. It serves only `compare --pairwise`."
+        )
 
     def word(self, point: Point) -> str:
         return str(point)
@@ -96,23 +101,25 @@ class Scale(ABC):
         from evalkit.stats._crosstab import Crosstab
 
         codes = {point: code for code, point in enumerate(self.points)}
-        answers = (self.wrong_answer(a) if b is None else b for a, b in zip(gold, given, strict=True))
+        among = Counter(gold) if None in given else None
+        answers = (self.wrong_answer(a, among) if b is None else b for a, b in zip(gold, given, strict=True))
         return Crosstab(
             [codes[point] for point in gold],
             [codes[point] for point in answers],
             points=len(self.points),
             ordered=self.ordered,
+            named=self.written != "pass_fail",
             tolerance=self.tolerance,
             clusters=clusters,
             weights=weights,
         )
 
-    def measure(self, table: "Crosstab") -> dict[str, "Estimate"]:
+    def measure(self, table: "Crosstab") -> dict[str, Any]:
         """The scale's own `statistics`."""
         return {name: getattr(table, name) for name in self.statistics}
 
-    def wrong_answer(self, gold: Point) -> Point:
-        """What a tolerated fault counts as: the answer that is furthest from gold."""
+    def wrong_answer(self, gold: Point, among: Counter[Point] | None = None) -> Point:
+        """What a tolerated fault counts as: the answer furthest from gold. `among` counts all the gold."""
         return self.points[0] if 2 * self.code(gold) >= len(self.points) - 1 else self.points[-1]
 
     def gold(self, labels: Sequence[Point], rule: GoldRule) -> Point | None:

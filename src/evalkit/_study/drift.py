@@ -1,18 +1,18 @@
 """Whether a judge still answers as it did when it was calibrated. Pure."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from evalkit._scales import Point, Scale
+from evalkit._scales import Categories, Point, Scale
 from evalkit._study.items import Item
 from evalkit._values.frozen import Frozen
 
 Calibrated = tuple[Item, Point, Point | None]
 """An item, its gold and the judge's verdict at the calibration. None is a fault."""
 
-_LEVEL = 0.005  # for each of the two groups
+_LEVEL = 0.01  # shared among the groups
 _NOISE = 0.04  # the share of its answers that any judge may change
 _PRIOR_ITEMS = 10  # what the judge's overall error rate counts for, in a group's
 
@@ -32,38 +32,43 @@ class Drift(Frozen):
 
 
 class _Line(NamedTuple):
-    """What divides low gold from high, and right answers from wrong."""
+    """What divides gold into groups, and right answers from wrong."""
 
     scale: Scale
-    min_rating: Point | None
+    passing: Collection[Point] | None
 
-    def is_low(self, point: Point) -> bool:
-        middle = (len(self.scale.points) - 1) / 2
-        return self.scale.code(point) < (
-            middle if self.min_rating is None else self.scale.code(self.min_rating)
-        )
+    def group(self, point: Point) -> int:
+        if self.passing is not None:
+            return point in self.passing
+        code = self.scale.code(point)
+        return code if isinstance(self.scale, Categories) else 2 * code >= len(self.scale.points) - 1
+
+    def grouped(self, graded: Sequence[Calibrated]) -> list[list[Calibrated]]:
+        groups = sorted({*map(self.group, self.scale.points)})
+        return [[row for row in graded if self.group(row[1]) == group] for group in groups]
 
     def is_right(self, gold: Point, point: Point | None) -> bool:
         if point is None:
             return False
         return (
-            self.scale.agrees(gold, point)
-            if self.min_rating is None
-            else self.is_low(gold) == self.is_low(point)
+            self.scale.agrees(gold, point) if self.passing is None else self.group(gold) == self.group(point)
         )
 
 
 def drift_sample(
-    graded: Sequence[Calibrated], scale: Scale, size: int, seed: int | str, min_rating: Point | None = None
+    graded: Sequence[Calibrated],
+    scale: Scale,
+    size: int,
+    seed: int | str,
+    passing: Collection[Point] | None = None,
 ) -> list[Item]:
     """Items that the judge rightly failed and rightly passed, in equal numbers as far as they last.
 
     Those that it got wrong come last, since they cannot get worse.
     """
-    line, rows = _Line(scale, min_rating), sorted(graded, key=lambda row: row[0].task_id)
+    line, rows = _Line(scale, passing), sorted(graded, key=lambda row: row[0].task_id)
     random.Random(seed).shuffle(rows)
-    right = [row for row in rows if line.is_right(*row[1:])]
-    in_turn = zip_longest(*([row for row in right if line.is_low(row[1]) is low] for low in (True, False)))
+    in_turn = zip_longest(*line.grouped([row for row in rows if line.is_right(*row[1:])]))
     wrong = (row for row in rows if not line.is_right(*row[1:]))
     return [row[0] for row in chain(*in_turn, wrong) if row][:size]
 
@@ -72,14 +77,17 @@ def drifted(
     graded: Sequence[Calibrated],
     again: Mapping[str, Point | None],
     scale: Scale,
-    min_rating: Point | None = None,
+    passing: Collection[Point] | None = None,
 ) -> Drift:
     """Compare all of a calibration's items with the answers, by id, on those that were asked `again`.
 
-    With `min_rating`, an answer is right if it is on the same side of that rating as gold. Without,
-    every such cut is tried as well, since a tolerance would hide a shift that carries ratings across one.
+    Given the points that are `passing` in a gate, an answer is right if it passes or fails as gold does.
+    Otherwise every cut of a scale with a tolerance is tried as well, since that would hide a shift that
+    carries ratings across one.
     """
-    cuts = [min_rating, *(scale.points[1:] if min_rating is None and scale.tolerance else ())]
+    cuts = [passing]
+    if passing is None and scale.tolerance:
+        cuts += [scale.points[lowest:] for lowest in range(1, len(scale.points))]
     tests = [_test(graded, again, _Line(scale, cut), _LEVEL / len(cuts)) for cut in cuts]
     return min(tests, key=lambda test: (not test.drifted, test.steady))
 
@@ -95,10 +103,8 @@ def _test(
     }
     answered = {key: right for key, right in now.items() if again[key] is not None}
     error_rate = 1 - sum(then.values()) / max(len(then), 1)
-    groups = [
-        {item.task_id: then[item.task_id] for item, gold, _ in graded if line.is_low(gold) is low}
-        for low in (True, False)
-    ]
+    groups = [{item.task_id: then[item.task_id] for item, _, _ in rows} for rows in line.grouped(graded)]
+    level /= len(groups)
     found = any(_got_worse(group, answered, error_rate, level) for group in groups)
     return Drift(
         n=len(answered),

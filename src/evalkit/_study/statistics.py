@@ -20,7 +20,7 @@ class Confusion(Frozen):
 
     @classmethod
     def of(cls, table: Crosstab) -> Self | None:
-        if table.points != 2 or table.ordered:
+        if not table.is_pass_fail:
             return None
         (tn, fp), (fn, tp) = table.counts.tolist()
         return cls(tp=tp, fn=fn, fp=fp, tn=tn)
@@ -68,6 +68,7 @@ class Statistics(Frozen):
     exact: Estimate | None = None
     bias: Estimate | None = None
     spearman: Estimate | None = None
+    recall: dict[str, Estimate] | None = None
     confusion: Confusion | None = None
 
     @staticmethod

@@ -20,8 +20,9 @@ Cells = NDArray[np.bool_]
 
 
 class Crosstab:
-    """Each item's gold and the judge's answer, as codes from 0 to `points` − 1. A fail is 0 and a pass 1.
+    """Each item's gold and the judge's answer, as codes from 0 to `points` − 1.
 
+    Two points are a fail and a pass, unless they are `ordered` or `named` otherwise.
     Ratings agree within `tolerance` steps. If the points are `ordered`, κ is quadratic and α ordinal.
     `weights` say how many items of a pool each stands for; the statistics are then the pool's.
     `counts` is the table of gold × answer, and `weighted` the same with the weights, scaled to `n`.
@@ -34,12 +35,14 @@ class Crosstab:
         *,
         points: int,
         ordered: bool = False,
+        named: bool = False,
         tolerance: int = 0,
         clusters: Clusters = None,
         weights: ArrayLike | None = None,
     ) -> None:
         self.gold, self.given = np.asarray(gold, dtype=np.intp), np.asarray(given, dtype=np.intp)
         self.points, self.ordered, self.tolerance, self.n = points, ordered, tolerance, len(self.gold)
+        self.is_pass_fail = points == 2 and not (ordered or named)
         self.clusters = cluster_codes(clusters, self.n)
         self.weights: Floats | None = None
         if weights is not None and len(np.unique(weights)) > 1:
@@ -64,6 +67,7 @@ class Crosstab:
             self.given[kept],
             points=self.points,
             ordered=self.ordered,
+            named=not self.is_pass_fail,
             tolerance=self.tolerance,
             clusters=None if self.clusters is None else self.clusters[kept].tolist(),
             weights=None if self.weights is None else self.weights[kept],

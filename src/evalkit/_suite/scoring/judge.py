@@ -39,6 +39,7 @@ class SuiteJudge:
         written = None if self.standing.calibration else scale_of(ledger.workspace, check.settings)
         self.scale = written or self.standing.scale
         self.least = lowest_passing(suite, check, self.scale)
+        self.passing = self.scale.passing(check.settings.min_rating, None)
         self.evidence, self.usages = self._vouching(), list[Usage]()
 
     def _vouching(self) -> JudgeEvidence:
@@ -82,7 +83,7 @@ class SuiteJudge:
     @cached_property
     def _drift_items(self) -> Sequence[Any]:
         size = self.suite.settings.drift_items or 0
-        return drift_sample(self._graded, self.scale, size, self.identity.id, self.check.settings.min_rating)
+        return drift_sample(self._graded, self.scale, size, self.identity.id, self.passing)
 
     def prepare(self, views: Mapping[int, ItemView], *, gating: bool) -> None:
         """Find what the outputs could cost, and what the study showed the judge that they do not."""
@@ -104,10 +105,10 @@ class SuiteJudge:
             return
         grading = grade(self.settings, items, cache=None, scale=self.scale, fresh=True)
         again = {item.task_id: verdict.point for item, verdict in zip(items, grading.verdicts, strict=True)}
-        rating = self.check.settings.min_rating
-        drift = drifted(self._graded, again, self.scale, rating)
+        drift = drifted(self._graded, again, self.scale, self.passing)
         # A test that even a judge who passed everything would pass shows nothing.
-        if not drifted(self._graded, dict.fromkeys(again, self.scale.points[-1]), self.scale, rating).drifted:
+        lenient = dict.fromkeys(again, max(self.passing, key=self.scale.code))
+        if not drifted(self._graded, lenient, self.scale, self.passing).drifted:
             drift = drift.model_copy(update={"steady": False})
         self._count(grading.usage, grading.verdicts)
         self._note(drift=drift)
