@@ -14,6 +14,8 @@ VALUES = {
     "lenient": "CCCCCC",
     "stars": [1, 1, 5, 4, 2, 3],
     "stars_too": [1, 1, 2, 1, 5, 5],
+    "ones": [1, 1.0, 1, 1, "1", 1],
+    "binary": [1, 1, 0, 0, 1, 1],
     "letters": "ABCCDE",
     "words": ["C", "I", "unsure", "C", "C", "C"],
     "share": [1.0, 0.25, 0.0, 0.5, 0.5, 0.5],
@@ -107,6 +109,23 @@ def test_a_reviewers_corrections_are_not_the_judges_verdicts(reviewed):
 def test_a_rating_is_refused_as_a_pass(log, root):
     study(root, "stars", GOLD)
     assert 'label "5" is not pass or fail' in refusal(w.calibrate, root, log, from_tool="inspect")
+
+
+def test_nothing_but_ones_is_no_pass_until_the_user_says_so(log, root):
+    study(root, "ones", GOLD)
+    assert "--column pass=1" in refusal(w.calibrate, root, log, from_tool="inspect")
+    judge = w.calibrate(root, log, from_tool="inspect", columns={"pass": "1"}).judges["ones"]
+    assert judge.agreement.value == pytest.approx(4 / 6)
+
+
+def test_nothing_but_ones_is_the_lowest_rating_on_a_graded_scale(log, root):
+    study(root, "ones", dict(zip(IDS, VALUES["stars_too"], strict=True)), keys="scale = [1, 2, 3, 4, 5]")
+    assert w.calibrate(root, log, from_tool="inspect").judges["ones"].exact.value == pytest.approx(3 / 6)
+
+
+def test_ones_beside_zeros_are_passes(log, root):
+    study(root, "binary", GOLD)
+    assert w.calibrate(root, log, from_tool="inspect").judges["binary"].agreement.value == 1
 
 
 def test_a_rating_is_a_verdict_on_a_graded_scale(log, root):

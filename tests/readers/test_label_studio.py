@@ -154,3 +154,17 @@ def test_each_control_is_a_criterion_or_can_be_chosen_for_agreement(export, root
         "yes"
     ]
     assert "could be any of" in refusal(read, "ratings", path, columns={"label": "sfae"}, **TOOL)
+
+
+def test_one_star_is_no_pass(export):
+    def stars(n):
+        return {"from_name": "stars", "type": "rating", "value": {"rating": n}}
+
+    path = export(annotation(3, stars(1)), annotation(4, stars(1)))
+    assert "lowest rating" in refusal(labels, path, **TOOL)
+    assert [row[2] for row in labels(path, columns={"pass": "1"}, **TOOL)] == [True, True]
+
+
+def test_an_annotation_whose_result_is_null_is_no_label(export):
+    path = export(annotation(3, choice("Fail")), annotation(4) | {"result": None})
+    assert [row[1:3] for row in labels(path, **TOOL)] == [("3", False), ("4", None)]

@@ -92,18 +92,21 @@ def _entries(table: Table, scale: Scale, criterion: str | None, expected: Sequen
     scores = (
         table.numbers("score", low=0, high=1) if "score" in scale.question.schema else [None] * len(table)
     )
-    points: dict[str | None, Point | None] = {None: None}
+    points: dict[tuple[str | None, str | None], Point | None] = {}
     for row, name in enumerate(table.words("criterion")):
         if criterion and name and name != criterion:
             continue
         text, stated, word = outputs[row], hashes[row], labels[row]
         if table.tool and judges[row] not in (None, *expected):
             word = None  # A tool's other scorers may have other scales.
-        if word and word not in points:
-            points[word] = None if word.lower() in _NO_VERDICT else point_in(table, row, word, scale)
+        # By judge, since one's 1 may be a pass and another's a rating.
+        if (said := (judges[row], word)) not in points:
+            points[said] = (
+                point_in(table, row, word, scale) if word and word.lower() not in _NO_VERDICT else None
+            )
         named = {None if text is None else sha256(text), stated and stated.lower()}
         yield Given(
-            _verdict(points[word], scores[row]), frozenset(filter(None, named)), table, row, reasons[row]
+            _verdict(points[said], scores[row]), frozenset(filter(None, named)), table, row, reasons[row]
         )
 
 

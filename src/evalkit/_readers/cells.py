@@ -30,6 +30,12 @@ class JsonNumber(str):
     __slots__ = ()
 
 
+class LoneOne(str):
+    """The 1 of a rater that gave no other number, which may as well be the lowest of five."""
+
+    __slots__ = ()
+
+
 def encodable(text: str) -> str:
     """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
@@ -52,12 +58,19 @@ def as_text(cell: object) -> str | None:
 
 
 def as_word(cell: object) -> str | None:
+    if isinstance(cell, LoneOne):
+        return cell
     # pandas turns a column of whole numbers into floats when one is missing.
     whole = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
     return (as_text(whole) or "").strip() or None
 
 
 def as_label(word: str) -> bool:
+    if isinstance(word, LoneOne):
+        raise CellError(
+            "is the only value that this scorer or control gave, so it could be a pass or the lowest rating "
+            "of a scale. If 1 means a pass, say so with --column pass=1."
+        )
     if digit := _ONE_OR_ZERO.fullmatch(word):
         return digit[1] == "1"
     if word.lower() not in _LABELS:

@@ -38,7 +38,7 @@ def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
             f"Give the {request.role} as a .csv, .tsv or .xlsx file."
         )
     try:
-        placed = [*rows_for(request, with_labels(read(request, data), request.role))]
+        placed = [*rows_for(request, with_labels(read(request, data), request))]
     except BadInputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, CellError):

@@ -1,6 +1,6 @@
 """Label Studio's JSON export. Only submitted annotations count: no draft, prediction or skipped task."""
 
-from evalkit._readers.cells import as_word, quoted
+from evalkit._readers.cells import LoneOne, as_word, quoted
 from evalkit._readers.columns import Request, Role, fold
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
@@ -32,6 +32,7 @@ def samples(request: Request, data: bytes) -> list[Sample]:
     submitted = [_submitted(task) if labelling else [] for task in tasks]
     parts = [part for entries in submitted for entry in entries for part in _parts(entry)]
     controls = _controls(request, parts)
+    lone = set() if request.mapping.get("pass") == "1" else _only_ones(parts)
     found = []
     for task, entries in zip(tasks, submitted, strict=True):
         place = f"task {task['id']}"
@@ -41,7 +42,7 @@ def samples(request: Request, data: bytes) -> list[Sample]:
             raise request.error(place, "its data has no id. Name the field with --column id=NAME.")
         if causes := [_NOT_OWN[e["last_action"]] for e in entries if e.get("last_action") in _NOT_OWN]:
             raise request.error(place, f"an annotation {causes[0]}. Have its author submit it, or delete it.")
-        ratings = [_rating(entry, control) for entry in entries for control in controls]
+        ratings = [_rating(entry, control, control in lone) for entry in entries for control in controls]
         found.append(Sample(task_id or str(task["id"]), place, {}, task["data"], ratings))
     return found
 
@@ -52,7 +53,7 @@ def _submitted(task: Row) -> list[Row]:
 
 def _parts(annotation: Row) -> list[Row]:
     """A relation between two regions is the one result that no control gives."""
-    return [part for part in annotation["result"] if part["type"] != "relation"]
+    return [part for part in annotation["result"] or () if part["type"] != "relation"]
 
 
 def _controls(request: Request, parts: list[Row]) -> list[str]:
@@ -71,7 +72,13 @@ def _controls(request: Request, parts: list[Row]) -> list[str]:
     return chosen or names or [""]
 
 
-def _rating(annotation: Row, control: str) -> Rating:
+def _only_ones(parts: list[Row]) -> set[str]:
+    """The controls of stars or numbers that nobody set to anything but 1."""
+    given = [(p["from_name"], p["value"].get(p["type"])) for p in parts if p["type"] in ("rating", "number")]
+    return {name for name, _ in given} - {name for name, value in given if value and float(value) != 1}
+
+
+def _rating(annotation: Row, control: str, only_ones: bool) -> Rating:
     answers: dict[str, list[str]] = {}
     notes = []
     for part in _parts(annotation):
@@ -93,4 +100,6 @@ def _rating(annotation: Row, control: str) -> Rating:
     details.setdefault("control", control)
     if "rationale" not in map(fold, details):
         details["rationale"] = "\n".join(notes)
-    return Rating(str(user.get("email") or user["id"]), label, details)
+    return Rating(
+        str(user.get("email") or user["id"]), LoneOne(label) if label and only_ones else label, details
+    )
