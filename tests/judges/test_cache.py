@@ -4,12 +4,13 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 from loopback import Say, in_turn, shown, verdict
 
-from evalkit._judges import Reply, Usage, grade
+from evalkit._judges import Fault, Usage, grade
+from evalkit._judges.model import Reply
 from evalkit._values.item_view import ItemView
 
 VIEWS = [ItemView(output=str(n)) for n in range(40)]
@@ -30,8 +31,11 @@ def even_passes(prompt):
     return verdict(int(shown(prompt)) % 2 == 0)
 
 
-def in_process(prompt):
-    return Reply(text=even_passes(prompt.user))
+@pytest.fixture
+def in_process(monkeypatch):
+    """A model that needs no HTTP."""
+    model = nullcontext(lambda prompt: Reply(text=even_passes(prompt.user)))
+    monkeypatch.setattr("evalkit._judges.replies.connect", lambda _: model)
 
 
 def start(settings, cache, first, last):
@@ -76,34 +80,34 @@ def test_no_file_holds_the_output_or_the_judges_words(server, provider, cache, t
     assert b"CANARY" not in cache.read_bytes()
 
 
-def test_an_edited_row_is_not_believed(server, cache):
-    grade(server.settings(), VIEWS, cache=cache, judge=in_process)
+def test_an_edited_row_is_not_believed(server, cache, in_process):
+    grade(server.settings(), VIEWS, cache=cache)
     with closing(sqlite3.connect(cache)) as database, database:
         database.execute("UPDATE answers SET answer = replace(answer, 'false', 'true')")
-    grading = grade(server.settings(), VIEWS, cache=cache, judge=in_process)
+    grading = grade(server.settings(), VIEWS, cache=cache)
     assert ([v.passed for v in grading.verdicts], grading.usage.calls) == (EVEN, 20)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_damaged_file_gives_right_verdicts_and_is_replaced(server, cache, seed):
+def test_a_damaged_file_gives_right_verdicts_and_is_replaced(server, cache, in_process, seed):
     settings, dice = server.settings(), random.Random(seed)
-    grade(settings, VIEWS, cache=cache, judge=in_process)
+    grade(settings, VIEWS, cache=cache)
     content = bytearray(cache.read_bytes())
     for _ in range(40):
         content[dice.randrange(len(content) if seed % 2 else 4096)] = dice.randrange(256)
     cache.write_bytes(content[: dice.randrange(len(content))] if seed % 3 == 0 else content)
     for _ in range(3):
-        grading = grade(settings, VIEWS, cache=cache, judge=in_process)
+        grading = grade(settings, VIEWS, cache=cache)
         assert [v.passed for v in grading.verdicts] == EVEN
     assert grading.usage.calls == 0
 
 
-def test_the_cache_may_be_deleted_during_a_run(server, cache):
+def test_the_cache_may_be_deleted_during_a_run(server, cache, in_process):
     def delete(index, reason):
         cache.unlink()
         cache.parent.rmdir()
 
-    grading = grade(server.settings(), VIEWS, cache=cache, judge=in_process, explain=delete)
+    grading = grade(server.settings(), VIEWS, cache=cache, explain=delete)
     assert [v.passed for v in grading.verdicts] == EVEN
 
 
@@ -147,3 +151,10 @@ def test_ctrl_c_waits_for_no_call_and_the_next_run_pays_only_for_the_rest(server
     server.script = even_passes
     grading = grade(server.settings(), VIEWS, cache=cache)
     assert ([v.passed for v in grading.verdicts], grading.usage.calls) == (EVEN, 30)
+
+
+def test_cached_only_makes_no_call_and_needs_no_key(server, cache):
+    grade(server.settings(), VIEWS[:1], cache=cache)
+    grading = grade(server.settings(api_key_env="UNSET_KEY"), VIEWS[:9], cache=cache, cached_only=True)
+    assert [v.fault or v.passed for v in grading.verdicts] == [True] + [Fault.missing] * 8
+    assert (server.calls, grading.usage.calls, grading.usage.cached) == (1, 0, 1)

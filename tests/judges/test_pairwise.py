@@ -1,8 +1,11 @@
 import csv
+from contextlib import nullcontext
+from datetime import UTC, datetime
 
 from loopback import choice, shown
 
-from evalkit._judges import Reply, prefer
+from evalkit._judges import prefer
+from evalkit._judges.model import Reply
 from evalkit._values.item_view import ItemView
 
 
@@ -60,10 +63,20 @@ def test_replaying_llmbar_gives_its_published_counts(shared, server, cache, monk
             label = labels[judge, case_id, "ab" if first == "a" else "ba"]
             return Reply(text=label and choice("first" if label == first else "second"))
 
+        monkeypatch.setattr("evalkit._judges.replies.connect", lambda _, model=replay: nullcontext(model))
         cases = [case for case in all_cases if case["family"] == row["family"]]
         pairs = [pair(f"{case['case_id']} a", f"{case['case_id']} b") for case in cases]
-        result = prefer(server.settings(model=row["judge"], concurrency=2), pairs, cache=cache, judge=replay)
+        result = prefer(server.settings(model=row["judge"], concurrency=2), pairs, cache=cache)
         consistent = int(row["same_in_both_orders"]) - int(row["both_unparsed"])
         assert (result.position_consistency.k, result.position_consistency.n) == (consistent, int(row["n"]))
         right = sum(winner == case["preferred"] for winner, case in zip(result.winners, cases, strict=True))
         assert right == int(row["correct_both"])
+
+
+def test_a_preference_from_before_a_drift_is_asked_again(server, cache):
+    server.script = lambda prompt: choice("first")
+    asked = [
+        prefer(server.settings(), [pair("one", "two")], cache=cache, since=since()).usage.calls
+        for since in (lambda: None, lambda: None, lambda: datetime.now(UTC))
+    ]
+    assert asked == [2, 0, 2]

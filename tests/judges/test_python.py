@@ -30,6 +30,9 @@ def judge(tmp_path):
     ("returned", "scale", "point", "reason"),
     [
         ("item.output == item.reference", PASS_FAIL, True, ""),
+        ("True, None", PASS_FAIL, True, ""),
+        ("[False, 'From JSON.']", PASS_FAIL, False, "From JSON."),
+        ("Score(1, True, None)", PASS_FAIL, True, ""),
         ("numpy.False_", PASS_FAIL, False, ""),
         ("'fail', 'Too short.'", PASS_FAIL, False, "Too short."),
         ("Score(0.2, False, 'Off.')", PASS_FAIL, False, "Off."),

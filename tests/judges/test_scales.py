@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import pytest
 from loopback import choice, in_turn, rating, shown, verdict
 
-from evalkit._judges import Connection, Fault, annotate_views, forget, grade, prefer, worst_case_cost
+from evalkit._judges import Connection, Fault, annotate_views, grade, prefer, worst_case_cost
+from evalkit._judges.cache import Cache
 from evalkit._judges.recorded import check_criteria, given_verdicts, verdict_tables
 from evalkit._scales import PASS_FAIL, PREFERENCE, scale_of
 from evalkit._values.errors import BadInputError
@@ -96,7 +97,7 @@ def test_only_one_judges_later_verdicts_are_forgotten(server, cache):
     steady = datetime.now(UTC)
     for settings in (judge, other):
         grade(settings, views, cache=cache)
-    forget(judge, cache=cache, since=steady)
+    Cache(cache, judge.identity()).forget(steady)
     assert [v.at is None for v in grade(judge, views, cache=cache).verdicts] == [False, True]
     assert grade(other, views, cache=cache).usage.calls == 0
 

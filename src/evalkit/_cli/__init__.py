@@ -2,27 +2,63 @@
 
 import gc
 import json
+import os
 import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, NoReturn
+from functools import partial
+from threading import Timer
+from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import typer
 
 from evalkit._cli.commands import parse_and_call
-from evalkit._cli.streams import unbreakable
+from evalkit._cli.streams import reserved, unbreakable
 from evalkit._values.errors import EvalkitError
+from evalkit._workspace import stopping
 
 if TYPE_CHECKING:
     from evalkit._rendering.result import Result
+
+_EXIT_SECONDS = 3
+_STUCK = (
+    "A python judge ran past its timeout inside compiled code, which cannot be interrupted. Give that call "
+    "a time limit of its own, and run again. The verdicts so far are cached."
+)
 
 
 def main() -> NoReturn:
     # Nearly all that a command imports or reads lives until it exits, so collecting often frees little.
     gc.set_threshold(100_000)
     sys.stdout, sys.stderr = (stream and unbreakable(stream) for stream in (sys.stdout, sys.stderr))
-    sys.exit(run(sys.argv[1:]))
+    if "--json" in sys.argv and sys.stdout and sys.stderr:
+        sys.stdout = reserved(sys.stdout)
+    stopping.if_stuck = partial(_give_up, sys.stdout)
+    code = run(sys.argv[1:])
+    if "--json" in sys.argv and sys.stdout:
+        sys.stdout.flush()
+        sys.stdout = sys.stderr  # For a plug-in that prints as Python exits.
+    # Python waits for every thread, and a judge may have left one that never ends.
+    timer = Timer(_EXIT_SECONDS, _leave, [code])
+    timer.daemon = True
+    timer.start()
+    sys.exit(code)
+
+
+def _give_up(stdout: TextIO) -> NoReturn:
+    sys.stdout = stdout
+    _leave(_failed(_STUCK, 3, "--json" in sys.argv))
+
+
+def _leave(code: int) -> NoReturn:
+    from multiprocessing import active_children
+
+    for child in active_children():
+        child.kill()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

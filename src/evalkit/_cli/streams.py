@@ -1,7 +1,8 @@
-"""Output whose reader may leave early, as `head` does."""
+"""Output whose reader may leave early, as `head` does, and which others may write to."""
 
 import errno
 import io
+import os
 from typing import Any, TextIO
 
 
@@ -22,3 +23,10 @@ def unbreakable(stream: TextIO) -> TextIO:
         return stream
     pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(pipe, stream.encoding, line_buffering=True)
+
+
+def reserved(stdout: TextIO) -> TextIO:
+    """Standard output for us alone: what a subprocess or compiled code prints goes to standard error."""
+    own = os.fdopen(os.dup(stdout.fileno()), "w", encoding=stdout.encoding, closefd=False)
+    os.dup2(2, stdout.fileno())
+    return unbreakable(own)

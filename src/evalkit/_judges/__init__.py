@@ -2,13 +2,12 @@
 
 from evalkit._judges.grading import Grading as Grading
 from evalkit._judges.grading import annotate_views as annotate_views
-from evalkit._judges.grading import forget as forget
 from evalkit._judges.grading import grade as grade
 from evalkit._judges.grading import worst_case_cost as worst_case_cost
 from evalkit._judges.judge import Judge as Judge
-from evalkit._judges.model import Reply as Reply
 from evalkit._judges.pairwise import Winner as Winner
 from evalkit._judges.pairwise import prefer as prefer
+from evalkit._judges.reads import file_hashes as file_hashes
 from evalkit._judges.settings import ACCESS_KEYS as ACCESS_KEYS
 from evalkit._judges.settings import Connection as Connection
 from evalkit._judges.settings import Identity as Identity

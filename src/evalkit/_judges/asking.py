@@ -1,15 +1,16 @@
 """From requests to answers: each distinct request is looked up, or else sent and cached."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from typing import Protocol, TypeVar
 
 from evalkit._judges.cache import Cache
-from evalkit._judges.dispatch import dispatch, with_progress
+from evalkit._judges.dispatch import Arrivals, until_hopeless, with_progress
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Answer, Fault, Usage, Verdict
 
 _NO_WORK = Answer(Verdict(fault=Fault.ungradable), "the item has no output, transcript or workspace")
+_NOT_CACHED = Answer(Verdict(fault=Fault.missing), "the cache has no verdict on the item")
 
 
 class Keyed(Protocol):
@@ -23,13 +24,13 @@ R = TypeVar("R", bound=Keyed)
 def ask(
     connection: Connection,
     requests: Sequence[R | None],
-    session: AbstractContextManager[Callable[[R], Answer]],
+    send: Callable[[Mapping[str, R], set[str]], Arrivals] | None,
     cache: Cache | None,
     on_answer: Callable[[int, Answer], None],
 ) -> Usage:
     """Hand each request's index and answer to `on_answer`, on arrival. None is an item with no work.
 
-    `session` is entered only if a call is needed.
+    `send` makes the calls, and adds each one's key to a set. Without it, what is not cached is missing.
     """
     places: dict[str, list[int]] = {}
     pending: dict[str, R] = {}
@@ -48,7 +49,8 @@ def ask(
         for index in places[key]:
             on_answer(index, answer)
     if pending:
-        with session as call, closing(dispatch(call, pending, connection.workers, sent)) as arrivals:
+        answers = send(pending, sent) if send else ((key, _NOT_CACHED) for key in pending)
+        with closing(until_hopeless(answers, pending, connection.workers)) as arrivals:
             for key, answer in with_progress(arrivals, len(pending), connection.model):
                 input_tokens += answer.input_tokens
                 output_tokens += answer.output_tokens

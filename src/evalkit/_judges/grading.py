@@ -4,15 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from evalkit._judges.asking import ask
-from evalkit._judges.cache import Cache
+from evalkit._judges.cache import Cache, FunctionCache
 from evalkit._judges.dispatch import GIVEN_UP
-from evalkit._judges.model import Model, Prompt
+from evalkit._judges.model import Prompt
 from evalkit._judges.prompt import annotation_prompt, grading_prompt, worded_examples
-from evalkit._judges.python_judge import call_of, function_session
-from evalkit._judges.replies import model_session
+from evalkit._judges.python_judge import ask_function, call_of
+from evalkit._judges.replies import ask_model
 from evalkit._judges.settings import Connection, JudgeSettings
 from evalkit._judges.showing import Showings, Shown
 from evalkit._judges.verdict import Answer, Usage, Verdict
@@ -28,12 +29,16 @@ _NOT_KEPT = "from the cache, which keeps no reasons"
 
 class Grading(Frozen):
     """Only if reasons are kept: each view's reason or error (None if it was cached without), and
-    the commonest errors."""
+    the commonest errors.
+
+    `files` are those of the workspace that a python judge read for these verdicts, each with its hash.
+    """
 
     verdicts: tuple[Verdict, ...]
     usage: Usage
     reasons: tuple[str | None, ...] = ()
     messages: tuple[str, ...] = ()
+    files: dict[str, str] = {}
 
 
 def grade(
@@ -46,14 +51,14 @@ def grade(
     fresh: bool = False,
     keep_reasons: bool = False,
     since: datetime | None = None,
-    judge: Model | None = None,
+    cached_only: bool = False,
 ) -> Grading:
     """A verdict or a fault for each view, in order. A preference may also be asked of two whole views.
 
     `cache` is the SQLite file: `fresh` neither reads nor writes it, and `since` ignores its older rows.
     A reason or an error may quote the output, so `keep_reasons` is never for a candidate's, and what
-    `explain` gets with each index must not be stored. `judge` stands in for the settings' provider.
-    Raises BrokenRunError if no call can succeed, as with a rejected key.
+    `explain` gets with each index must not be stored. With `cached_only` no call is made, and what
+    is not cached is `missing`. Raises BrokenRunError if no call can succeed, as with a rejected key.
     """
 
     def on_answer(index: int, answer: Answer) -> None:
@@ -61,14 +66,22 @@ def grade(
             explain(index, _NOT_KEPT if answer.reason is None else answer.reason[:_LONGEST_REASON])
 
     showings = Showings(views, scale, on_answer)
-    store = Cache(cache, settings.identity(), since, keep_reasons) if cache and not fresh else None
-    if settings.function:
-        calls = showings.requests(lambda shown: call_of(shown, scale))
-        usage = ask(settings, calls, function_session(settings, scale), store, showings.take)
-    else:
-        prompts = _prompts(settings, showings, scale)
-        usage = ask(settings, prompts, model_session(settings, scale, judge), store, showings.take)
-    return _grading(showings.answers, usage, keep_reasons)
+    path, identity = None if fresh else cache, settings.identity()
+    if not settings.function:
+        store = Cache(path, identity, since, keep_reasons) if path else None
+        send = None if cached_only else partial(ask_model, settings, scale)
+        usage = ask(settings, _prompts(settings, showings, scale), send, store, showings.take)
+        return _grading(showings.answers, usage, keep_reasons)
+    function = settings.loaded
+    function.refresh()
+    by_files = FunctionCache(path, identity, since, keep_reasons, function) if path else None
+    calls = showings.requests(lambda shown: call_of(shown, scale))
+    try:
+        call = None if cached_only else partial(ask_function, settings, scale)
+        usage = ask(settings, calls, call, by_files, showings.take)
+    finally:
+        files = by_files.close() if by_files else function.reads.data
+    return _grading(showings.answers, usage, keep_reasons).model_copy(update={"files": files})
 
 
 def worst_case_cost(
@@ -92,11 +105,6 @@ def worst_case_cost(
     return math.inf if cost is None else cost
 
 
-def forget(settings: JudgeSettings, *, cache: Path, since: datetime) -> None:
-    """Drop from the cache the verdicts that this judge gave since it was last seen steady."""
-    Cache(cache, settings.identity()).forget(since)
-
-
 def annotate_views(
     connection: Connection,
     views: Sequence[ItemView],
@@ -115,7 +123,7 @@ def annotate_views(
 
     showings = Showings(views, scale, on_answer)
     prompts = showings.requests(lambda shown: annotation_prompt(question, rubric, shown, scale, sceptical))
-    usage = ask(connection, prompts, model_session(connection, scale), None, showings.take)
+    usage = ask(connection, prompts, partial(ask_model, connection, scale), None, showings.take)
     return _grading(showings.answers, usage, keep_reasons=True)
 
 

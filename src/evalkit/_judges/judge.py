@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
+from evalkit._judges.function import Function
 from evalkit._judges.grading import grade
 from evalkit._judges.saving import save_judge
 from evalkit._judges.settings import JudgeSettings, load_judges
@@ -51,9 +52,10 @@ class Judge:
         if not workspace:
             with suppress(BadInputError):
                 self._workspace = Workspace.find()
-        self._is_object = callable(function := keys.get("function"))
+        self._function: Any = keys.get("function")
+        self._is_object = callable(self._function)
         if self._is_object:
-            keys["function"] = f"<object>:{getattr(function, '__name__', 'function')}"
+            keys["function"] = f"<object>:{getattr(self._function, '__name__', 'function')}"
         try:
             self._settings = JudgeSettings(**keys).within(self._workspace.root)
         except ValidationError as error:
@@ -61,7 +63,8 @@ class Judge:
             cause = ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
             raise BadInputError(f"The judge cannot be made: {cause}.") from None
         if self._is_object:
-            vars(self._settings).update(loaded=function, source_sha256=None)
+            given = Function(keys["function"], self._workspace.root, {}, self._function)
+            vars(self._settings).update(loaded=given, source_sha256=None)
         self._settings.ready()
         self._identity = self._settings.identity()
 
@@ -161,7 +164,7 @@ class Judge:
             The name by which studies and suites will find it.
         """
         workspace = Workspace.find(self._workspace.root)
-        function = self._settings.loaded if self._is_object else None
+        function = self._function if self._is_object else None
         if not function and JudgeSettings(**self._keys).within(workspace.root).identity() != self._identity:
             raise BadInputError(
                 "The judge's module or examples have changed since it was made. Put them back."

@@ -1,11 +1,11 @@
 """Which of two sets of outputs a judge prefers, case by case."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
 from evalkit._judges.grading import grade
-from evalkit._judges.model import Model
 from evalkit._judges.settings import JudgeSettings
 from evalkit._judges.verdict import Usage
 from evalkit._scales import PREFERENCE
@@ -38,12 +38,12 @@ def prefer(
     pairs: Sequence[tuple[ItemView, ItemView]],
     *,
     cache: Path,
-    judge: Model | None = None,
+    since: datetime | None = None,
 ) -> Preferences:
     """The winner of each pair, where both orders name the same one. Identical outputs tie unjudged."""
     from evalkit.stats import proportion
 
-    grading = grade(settings, pairs, cache=cache, scale=PREFERENCE, judge=judge)
+    grading = grade(settings, pairs, cache=cache, scale=PREFERENCE, since=since)
     winners = tuple(Winner(str(verdict.label or Winner.error)) for verdict in grading.verdicts)
     orders = [verdict.orders for verdict in grading.verdicts if verdict.orders]
     errors = winners.count(Winner.error)

@@ -1,12 +1,12 @@
 """From a model's reply to an answer, unless the reply is unfinished or the prompt was not read whole."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
 from evalkit._judges.calling import connect
-from evalkit._judges.model import Model, Prompt, Reply
+from evalkit._judges.dispatch import Arrivals, dispatch
+from evalkit._judges.model import Prompt, Reply
 from evalkit._judges.parsing import read_verdict
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
@@ -19,10 +19,9 @@ _STOPPED = {
 }
 
 
-@contextmanager
-def model_session(
-    connection: Connection, scale: Scale, stand_in: Model | None = None
-) -> Iterator[Callable[[Prompt], Answer]]:
+def ask_model(
+    connection: Connection, scale: Scale, prompts: Mapping[str, Prompt], sent: set[str]
+) -> Arrivals:
     def answer(prompt: Prompt) -> Answer:
         reply = model(prompt)
         try:
@@ -33,8 +32,8 @@ def model_session(
             verdict, reason = Verdict(fault=error.fault), str(error)
         return Answer(verdict, reason, reply.input_tokens, reply.output_tokens + reply.thinking_tokens)
 
-    with nullcontext(stand_in) if stand_in else connect(connection) as model:
-        yield answer
+    with connect(connection) as model:
+        yield from dispatch(answer, connection.workers, prompts, sent)
 
 
 def _check(reply: Reply, prompt: Prompt, max_tokens: int) -> None:

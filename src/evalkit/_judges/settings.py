@@ -1,13 +1,11 @@
 """What judges.toml holds, and which part of it is a judge's identity."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -21,14 +19,13 @@ from pydantic import (
 )
 
 from evalkit._judges import providers
+from evalkit._judges.function import Function, function_named, unusable
 from evalkit._judges.prompt import PROMPT_VERSION
 from evalkit._judges.tables import Examples
 from evalkit._readers import read_toml
 from evalkit._values.digest import digest
-from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen, Settings
 from evalkit._values.item_view import ItemView
-from evalkit._workspace import plugins
 
 ACCESS_KEYS = frozenset(
     {"base_url", "api_key_env", "concurrency", "timeout", "retries", "input_price", "output_price"}
@@ -197,7 +194,9 @@ class JudgeSettings(Connection):
         """Read the examples and import the function now, and not after other calls have been paid for."""
         self.identity()
         if self.function:
-            self.loaded  # noqa: B018
+            self.loaded.refresh()
+            with self.loaded.imported():
+                pass
 
     @cached_property
     def example_set(self) -> Examples | None:
@@ -209,25 +208,15 @@ class JudgeSettings(Connection):
 
     @cached_property
     def source_sha256(self) -> str | None:
-        with self._naming_the_function():
-            return plugins.source_sha256(self.function, self._folder) if self.function else None
+        return function_named(self.function, self._folder).source_sha256 if self.function else None
 
     @cached_property
-    def loaded(self) -> Callable[[ItemView], Any]:
+    def loaded(self) -> Function:
         """The function whose source the identity holds."""
-        named = self.source_sha256
-        with self._naming_the_function():
-            plugin = plugins.load(self.function or "", self._folder)
-            if plugin.source_sha256 != named:
-                raise plugins.PluginError("was edited while this ran. Run it again")
-        return plugin.function
-
-    @contextmanager
-    def _naming_the_function(self) -> Iterator[None]:
-        try:
-            yield
-        except plugins.PluginError as error:
-            raise BadInputError(f'The judge\'s function "{self.function}" {error}.') from None
+        named, function = self.source_sha256, function_named(self.function or "", self._folder)
+        if function.source_sha256 != named:
+            raise unusable(str(self.function), "was edited while this ran. Run it again")
+        return function
 
 
 class Judges(RootModel[dict[str, JudgeSettings]]):

@@ -28,13 +28,21 @@ class Fault(StrEnum):
     missing = "missing"
     ungradable = "ungradable"
 
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it follows from the item and the judge's identity, so that asking again is no cure.
+
+        An unreadable or rejected call may be a proxy's doing, and a function may raise in an outage.
+        """
+        return self in (Fault.too_long, Fault.refused, Fault.cut_off, Fault.ungradable)
+
 
 class NoVerdictError(Exception):
     """One item got no verdict. The message may quote the server, so it is for the terminal only."""
 
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
-        self.fault = fault
+        self.fault, self.answer = fault, Answer(Verdict(fault=fault), message)
 
 
 class Verdict(Frozen):

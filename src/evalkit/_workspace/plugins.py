@@ -34,22 +34,47 @@ class _Source(NamedTuple):
     text: str
 
 
+Sources = dict[str, _Source]
+
+
 def load(name: str, folder: Path) -> Plugin:
     """The function, installed or else in `folder`, as its source is now."""
-    with _WORKSPACE.lock, _importing():
-        sources = _sources(name, folder)
-        _WORKSPACE.switch(folder, sources)
-        function = pkgutil.resolve_name(name)
-    if not callable(function):
-        raise PluginError("is not a function. Name one, as module:function")
-    return Plugin(function, _hash(sources) if sources else _installed_hash(inspect.getmodule(function)))
+    with _WORKSPACE.lock:
+        _WORKSPACE.switch(folder, sources := sources_of(name, folder))
+        function = resolve(name)
+    return Plugin(function, hash_of(sources) or installed_hash(inspect.getmodule(function)))
 
 
 def source_sha256(name: str, folder: Path) -> str:
     """The hash that `load` gives. A module in `folder` is read, but not run."""
-    with _importing():
-        sources = _sources(name, folder)
-    return _hash(sources) if sources else load(name, folder).source_sha256
+    return hash_of(sources_of(name, folder)) or load(name, folder).source_sha256
+
+
+@contextmanager
+def apart(folder: Path, sources: Sources, own: dict[str, ModuleType]) -> Iterator[None]:
+    """Have `own` stand in for the folder's modules, and keep in it those that are imported meanwhile."""
+
+    def local() -> dict[str, ModuleType]:
+        modules, beside = dict(sys.modules), {path.stem for path in folder.glob("*")} - {"__main__"}
+        tops = {name.partition(".")[0] for name in sources}
+        tops |= {name for name in beside & modules.keys() if _lies_in(folder, modules[name])}
+        return {name: module for name, module in modules.items() if name.partition(".")[0] in tops}
+
+    with _WORKSPACE.lock:
+        _WORKSPACE.switch(folder, sources)
+        others = {name: sys.modules.pop(name) for name in local()}
+        sys.modules.update(own)
+        try:
+            yield
+        finally:
+            own |= local()
+            sys.modules.update({name: x for name, x in others.items() if name.partition(".")[0] not in own})
+            _WORKSPACE.lent = True
+
+
+def _lies_in(folder: Path, module: ModuleType) -> bool:
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
+    return any(Path(place).parent == folder for place in places)
 
 
 @contextmanager
@@ -64,20 +89,29 @@ def _importing() -> Iterator[None]:
         ) from None
 
 
-def _hash(sources: dict[str, _Source]) -> str:
-    return sha256(canonical({module: source.text for module, source in sources.items()}))
+def resolve(name: str) -> Callable[..., Any]:
+    with _importing():
+        function: object = pkgutil.resolve_name(name)
+    if not callable(function):
+        raise PluginError("is not a function. Name one, as module:function")
+    return function
+
+
+def hash_of(sources: Sources) -> str | None:
+    return sha256(canonical({module: source.text for module, source in sources.items()})) if sources else None
 
 
 @cache  # Python imports it once, so later edits are not what runs.
-def _installed_hash(module: ModuleType | None) -> str:
+def installed_hash(module: ModuleType | None) -> str:
     with suppress(OSError, TypeError):  # A compiled module has no source.
         return sha256(inspect.getsource(module))  # type: ignore[arg-type]
     return sha256("")
 
 
-def _sources(name: str, folder: Path) -> dict[str, _Source]:
+@_importing()
+def sources_of(name: str, folder: Path) -> Sources:
     """The named module, and all in `folder` that its import statements lead to, even inside a function."""
-    found: dict[str, _Source] = {}
+    found: Sources = {}
     wanted = [name.partition(":")[0]]
     while wanted:
         module = wanted.pop()
@@ -127,20 +161,22 @@ class _Finder:
     def __init__(self) -> None:
         self.lock = RLock()
         self.folder: str | None = None
-        self.sources: dict[str, _Source] = {}
+        self.sources: Sources = {}
+        # Whether the modules in place are a judge's own, which no other plug-in may use.
+        self.lent = False
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if source := self.sources.get(name):
             return spec_from_file_location(name, source.path, loader=_Loader(name, str(source.path)))
         return None
 
-    def switch(self, folder: Path, sources: dict[str, _Source]) -> None:
+    def switch(self, folder: Path, sources: Sources) -> None:
         """Forget what was imported from another workspace, or from sources that have changed since."""
         edited = any(self.sources.get(name, source) != source for name, source in sources.items())
         deleted = not all(source.path.is_file() for source in self.sources.values())
-        if edited or deleted or str(folder) != self.folder:
+        if edited or deleted or self.lent or str(folder) != self.folder:
             _forget(self.sources)
-            self.sources = {}
+            self.sources, self.lent = {}, False
         # Whoever else imported these may have had other files, or older ones.
         _forget(sources.keys() - self.sources.keys())
         self.sources |= sources
