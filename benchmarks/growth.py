@@ -47,7 +47,7 @@ def with_judged_gates(root: Path, size: int) -> Path:
 
 
 def in_a_fresh_checkout(root: Path, *arguments: str) -> None:
-    shutil.rmtree(root / ".evalkit")
+    shutil.rmtree(root / ".evalkit", ignore_errors=True)
     evalkit_command(root, *arguments)
 
 
@@ -77,10 +77,8 @@ def main() -> None:
             ratio_row(f"`{name}` with 10,000 records against 10", many, few, 2)
         roots = [with_judged_gates(Path(folder, f"judged{size}"), size) for size in (10_000, 10)]
         judged = (*GATE, "--verdicts", "verdicts.jsonl")
-        many, few = medians(*(partial(evalkit_command, root, *judged) for root in roots))
-        ratio_row("The same `gate`, with a recorded judge", many, few, 2)
-        many, few = medians(*(partial(in_a_fresh_checkout, root, *judged) for root in roots), rounds=3)
-        ratio_row("The same, without `.evalkit/`", many, few, 2)
+        many, few = medians(*(partial(in_a_fresh_checkout, root, *judged) for root in roots))
+        ratio_row("The same `gate`, with a recorded judge, in a fresh checkout", many, few, 3)
         studies = [study_files(Path(folder, f"items{size}"), size) for size in (100_000, 10_000)]
         large, small = medians(
             *(partial(whole_study, files, itertools.count()) for files in studies), rounds=3

@@ -149,3 +149,10 @@ def test_server_answers_while_it_scores(site):
         assert site.client.get("/scorecards").status_code == 200
         answered.set()
         assert scoring.result().json()["counts"]["pass"] == 1
+
+
+def test_gate_takes_a_base_and_a_run_does_not(site):
+    base = w.commit(site.root)
+    assert site.client.post("/gate", json=BODY | {"base": base}).json()["base"]["commit"] == base
+    for route, ref in (("/runs", base), ("/gate", ""), ("/gate", "--output=x")):
+        assert site.client.post(route, json=BODY | {"base": ref}).status_code == 400

@@ -42,7 +42,7 @@ def test_labels_notebook_standing_and_baseline_still_serve(old):
         assert [judge.agreement.k for judge in again.judges.values()] == [8, 6]
         assert (old / again.report).is_file()
         gate = w.gate(old, w.outputs(4, wrong=[2]))
-    assert (gate.reasons, gate.baseline.difference.n) == (("regression", "ai_gold"), 4)
+    assert (gate.reasons, gate.baseline.difference.n) == (("regression", "thin_calibration", "ai_gold"), 4)
 
 
 @pytest.mark.parametrize("file", ["reports/*-baseline-*/record.json", "labels/s/a.jsonl"])

@@ -5,8 +5,11 @@ Running this file appends what is new.
 
 import inspect
 import re
+import shutil
 import typing
+from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import MagicMock
 
 import pytest
@@ -15,9 +18,8 @@ from pydantic import BaseModel
 
 import evalkit
 from evalkit._cli.commands import COMMANDS, application
-from evalkit._records.show import KINDS
 from evalkit._server import _load_jupyter_server_extension
-from evalkit.notebook import _SECTIONS
+from evalkit.notebook import _SECTIONS, _TABLES
 
 PINNED = Path(__file__).with_name("public.txt")
 
@@ -28,18 +30,37 @@ def signature(function):
     return str(inspect.Signature(bare))
 
 
-def json_fields(annotation, models):
-    """Collect the fields of every model that a result can hold."""
+def json_fields(annotation, path, public):
+    """The fields at each path into a result. A private class's name is nothing that a program can use."""
     for inner in typing.get_args(annotation):
-        json_fields(inner, models)
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel) and annotation not in models:
-        fields = {
-            name: field.annotation for name, field in annotation.model_fields.items() if not field.exclude
-        }
+        yield from json_fields(inner, path, public)
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if "." in path and annotation in public:
+            return
+        fields = {name: one.annotation for name, one in annotation.model_fields.items() if not one.exclude}
         fields |= {name: field.return_type for name, field in annotation.model_computed_fields.items()}
-        models[annotation] = sorted(fields)
-        for inner in fields.values():
-            json_fields(inner, models)
+        yield from ((f"JSON of {path}", name) for name in fields)
+        for name, inner in fields.items():
+            yield from json_fields(inner, f"{path}.{name}", public)
+
+
+def frames(root):
+    """Each frame that the workspace gives, by name."""
+    results = [evalkit.show(folder.name, workspace=root) for folder in sorted(root.glob("reports/*"))]
+    results += [command(workspace=root) for command in (evalkit.status, evalkit.findings, evalkit.results)]
+    results += [evalkit.scorecard(workspace=root), evalkit.plan(sizes=[16])]
+    ratings = [{"id": n, "a": n % 2, "b": n % 3 % 2, "gpt": n % 2} for n in range(9)]
+    for result in [*results, evalkit.agree(ratings, people="a,b")]:
+        kind = type(result).__name__
+        if hasattr(result, "to_frame"):
+            yield f"{kind}.to_frame()", result.to_frame()
+        for name in _TABLES.get(type(result), ()):
+            yield f"{kind} {name}", evalkit.notebook.frame(result, name)
+        for name in {"Calibration": ["items"], "Run": ["rows"], "Gate": ["rows"]}.get(kind, ()):
+            yield f"{kind}.{name}", getattr(result, name)
+    study = evalkit.study("s", workspace=root)
+    for name in (name for name in dir(study) if not name.startswith("_")):
+        yield f"study.{name}", getattr(study, name)
 
 
 def surface():
@@ -47,8 +68,8 @@ def surface():
     for module in (evalkit, evalkit.stats, evalkit.scorers, evalkit.judges, evalkit.plots, evalkit.notebook):
         for name in module.__all__:
             value = getattr(module, name)
-            if inspect.isfunction(value):
-                json_fields(inspect.signature(value).return_annotation, models)
+            if isinstance(value, type) and issubclass(value, BaseModel):
+                models[value] = name
             shown = inspect.isfunction(value) or hasattr(value, "__dataclass_fields__")
             yield f"{module.__name__}.{name}{signature(value) if shown else ''}"
     for name, command in typer.main.get_command(application(*COMMANDS)).commands.items():
@@ -59,9 +80,13 @@ def surface():
         yield f"route {route}: {' '.join(method for method in ('get', 'post') if method in vars(handler))}"
     for result, sections in _SECTIONS.items():
         yield f"sections of {result.__name__}: {' '.join(sections)}"
-    for model in KINDS.values():
-        json_fields(model, models)
-    yield from sorted(f"JSON of {model.__name__}: {' '.join(fields)}" for model, fields in models.items())
+    found = {pair for model, name in models.items() for pair in json_fields(model, name, models)}
+    for fixture in PINNED.parent.glob("format-*/"):
+        with TemporaryDirectory() as folder:
+            for name, frame in frames(shutil.copytree(fixture, Path(folder, "copy"))):
+                found |= {(f"frame {name}", column) for column in ["", *frame]}
+    for about, names in groupby(sorted(found), key=lambda pair: pair[0]):
+        yield f"{about}: {' '.join(name for _, name in names if name)}".strip()
 
 
 def parts(line):
@@ -73,7 +98,7 @@ def parts(line):
         name, _, arguments = line.removesuffix(")").partition("(")
         placed, _, named = (re.findall(r"(?:[^, (]|\(.*?\))+", part) for part in arguments.partition("*"))
         return name, placed, set(named)
-    about, _, names = line.partition(": ")
+    about, _, names = line.partition(":")
     return about, [], set(names.split())
 
 

@@ -213,10 +213,11 @@ def test_new_version_is_a_new_judge_and_post_hoc(tmp_path):
 
 
 def test_gold_changed_after_statistics_is_post_hoc(tmp_path):
-    assert not w.calibrate(w.study(tmp_path)).judges["judge"].post_hoc
+    given = w.verdicts(GOLD, wrong=list(GOLD)[:7])
+    assert not w.calibrate(w.study(tmp_path), given).judges["judge"].post_hoc
     flip = w.labels({"t000": False}, "a", rationale="on reflection")
     evalkit.import_labels("s", flip, resolutions=True, workspace=tmp_path)
-    assert w.calibrate(tmp_path).judges["judge"].post_hoc_reasons == ("gold_changed",)
+    assert w.calibrate(tmp_path, given).judges["judge"].post_hoc_reasons == ("gold_changed",)
 
 
 def test_second_study_on_the_same_items_is_post_hoc_under_any_ids(tmp_path):
@@ -242,7 +243,7 @@ def test_gold_is_human_only_when_a_person_stands_behind_every_item(tmp_path):
     audit = w.labels(GOLD, "p", rationale="checked")
     evalkit.import_labels("s", audit[1:], resolutions=True, workspace=tmp_path)
     gold = w.calibrate(tmp_path).gold
-    assert gold.claim == "validated against independent AI-annotator gold; a person audited 39 of 40 items"
+    assert gold.claim == "validated against AI-annotator gold; a person audited 39 of 40 items"
     assert gold.claim in w.cli(tmp_path, "status").out
     assert gold.claim in w.cli(tmp_path, "findings").out
     evalkit.import_labels("s", audit, resolutions=True, workspace=tmp_path)

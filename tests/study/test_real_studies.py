@@ -74,7 +74,7 @@ def test_only_llama_graduates_in_agent_completion(tmp_path, shared):
         "judging itself",
     ):
         assert words in first_screen
-    assert "validated against independent AI-annotator gold" in first_screen
+    assert "validated against AI-annotator gold" in first_screen
     assert "human-validated" not in page + json.dumps(result)
 
 

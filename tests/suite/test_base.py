@@ -116,7 +116,7 @@ def test_added_check_is_no_cover_for_a_baseline_that_holds_fewer_cases(root):
     w.commit(root)
     w.pinned(publish(root, w.cases(1), both), w.outputs(1))
     publish(root, w.cases(), both)
-    assert decided(gate(root, w.outputs(wrong=range(1, 46)))) == ("fail", "rules_weakened")
+    assert decided(gate(root, w.outputs(wrong=range(1, 46)))) == ("fail", "regression", "rules_weakened")
     w.pinned(root)
     assert decided(gate(root)) == ("pass",)
 

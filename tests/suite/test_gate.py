@@ -257,7 +257,7 @@ def test_budget_without_prices_is_bad_input(judged):
 def test_ai_gold_must_be_accepted(judged, server, accept, expected):
     gate = w.gate(judged(study={"annotators": w.MODELS}, accept_ai_gold=accept), w.outputs(20))
     assert (decided(gate), server.calls) == (expected, 20 * accept)
-    assert "independent AI-annotator gold" in gate.judge.claim
+    assert "AI-annotator gold" in gate.judge.claim
 
 
 def test_post_hoc_calibration_warns(judged, server):

@@ -62,8 +62,7 @@ def recorded(root):
 def test_first_recorded_verdict_on_a_case_and_output_stands(recorded):
     given = w.outputs(20)
     assert w.gate(recorded, given, verdicts=labelled(given, "fail")).verdict == "fail"
-    (index,) = recorded.glob(".evalkit/first-verdicts*")
-    index.write_text("damaged")
+    shutil.rmtree(recorded / ".evalkit")
     again = w.gate(recorded, given, verdicts=labelled(given, "pass"))
     assert (again.verdict, again.judge.verdicts_differed) == ("fail", 20)
     assert "20 recorded verdicts differed" in w.cli(recorded, "show", again.id).out
@@ -273,3 +272,14 @@ def test_only_a_preference_study_vouches_for_pairwise(judged, server):
         w.suite(root, w.cases(20), scorer="llm_judge", judge="judge", study="p")
     w.suite(root, w.cases(20), judge="judge", study="p")
     assert compared() == ("graduated", False)
+
+
+def test_edited_or_removed_first_verdicts_are_damage(recorded):
+    given = w.outputs(20)
+    path = (
+        recorded / "reports" / w.gate(recorded, given, verdicts=labelled(given, "fail")).id / "verdicts.jsonl"
+    )
+    for harm in (lambda: w.edit(path, '"code": 0', '"code": 1'), path.unlink):
+        harm()
+        with pytest.raises(evalkit.DamagedEvidenceError, match=r"verdicts\.jsonl"):
+            w.gate(recorded, given, verdicts=labelled(given, "pass"))

@@ -127,3 +127,15 @@ def open_folder(folder: Path) -> dict[str, Any]:
     for cause in differences(files, hashes):
         raise damaged(name, cause)
     return fields
+
+
+def read_sealed(reports: Path, record: str, name: str, sha256: str) -> bytes:
+    """One file of a record, given the start of its hash."""
+    try:
+        with open(f"{reports}/{record}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (twice as quick)
+            data = file.read()
+    except FileNotFoundError:
+        raise damaged(record, f"{name} is missing") from None
+    if not file_hash(data).startswith(sha256):
+        raise damaged(record, f"{name} was edited")
+    return data

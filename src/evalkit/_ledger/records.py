@@ -61,6 +61,7 @@ class Ledger:
         self.workspace = workspace
         self.folder = workspace.root / "reports"
         self._links: dict[str, Links] = {}
+        self._read: dict[str, Recorded] = {}
         self._order = Order(self._links_of)
 
     @cached_property
@@ -141,6 +142,8 @@ class Ledger:
 
     def read(self, model: type[R], record: str) -> R:
         """A record, which must be whole and have its parents."""
+        if isinstance(known := self._read.get(record), model):
+            return known
         folder = self._place(record)
         fields = layout.open_folder(folder)
         for parent in fields["parents"]:
@@ -151,6 +154,8 @@ class Ledger:
         own |= {"id": record, "at": fields.get("clock", fields["at"]), "report": _report(folder)}
         result = understood(model, record, own)
         result._workspace = self.workspace
+        if result.kind not in layout.MEASUREMENTS:
+            self._read[record] = result
         return result
 
     def data(self, record: str, name: str) -> bytes:
@@ -161,6 +166,21 @@ class Ledger:
             sealed = layout.open_folder(folder)["files"][name]
             return next(form for form in layout.forms(name, data) if layout.file_hash(form) == sealed)
         return data
+
+    def unparsed(self, model: type[Recorded], scope: str) -> Iterator[tuple[str, bytes]]:
+        """Each record's id and `record.json`, checked but not parsed, for a search through very many."""
+        own = f'"scope": {json.dumps(scope)},'.encode()
+        for record in self.ids(model, scope):
+            if own in (fields := layout.read_sealed(self.folder, record, layout.RECORD, record[-16:])):
+                yield record, fields
+
+    def sealed(self, record: str, fields: bytes, name: str, *, seen: set[bytes]) -> bytes:
+        """A data file of such a record. Empty if it has none, or if a file with its hash has been `seen`."""
+        sha256 = fields.rpartition(b'"files": {')[2].partition(f'"{name}": "'.encode())[2][:64]
+        if not sha256 or sha256 in seen:
+            return b""
+        seen.add(sha256)
+        return layout.read_sealed(self.folder, record, name, sha256.decode())
 
     def rows(self, record: str, name: str, build: Callable[[lines.Line], T]) -> list[T]:
         """The lines of such a file, as `build` makes them. It must raise on what it does not know."""
@@ -204,6 +224,7 @@ class Ledger:
     def render_again(self, record: str, render: Render | None) -> None:
         """Replace a record's report; with no `render`, remove what poses as one."""
         files = rendered(record, render) if render else {}
+        self._read.pop(record, None)
         for name, data in files.items():
             with drafted(data, self.workspace.scratch()) as draft:
                 move(draft, self.folder / record / name)
@@ -231,7 +252,9 @@ class Ledger:
 
     def _place(self, record: str) -> Path:
         # The notebook that renders a record reads it before it is moved into place.
-        if record not in self._ids and layout.ID.fullmatch(record) and self._staged(record).is_dir():
+        if layout.ID.fullmatch(record) and (self.folder / record).is_dir():
+            return self.folder / record
+        if layout.ID.fullmatch(record) and self._staged(record).is_dir():
             return self._staged(record)
         return self.folder / self.find(record)[0]
 

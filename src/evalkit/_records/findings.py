@@ -9,6 +9,9 @@ from evalkit._ledger import Ledger
 from evalkit._rendering.result import TableResult
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome, Reason
+from evalkit._study.standing.facts import standing
+from evalkit._study.standing.rules import Rank
+from evalkit._study.study import Study
 from evalkit._suite.gating.results import Gate, Overruling
 from evalkit._suite.gating.rules import GateVerdict
 from evalkit._suite.overriding.override import Overrides
@@ -18,10 +21,14 @@ from evalkit.stats import Estimate
 
 
 class JudgeFinding(Frozen):
+    """`outcome` is as recorded, on `n` items. `standing` is what the study holds of this identity today."""
+
     outcome: Outcome
     reasons: tuple[Reason, ...]
     post_hoc: bool
     alpha: Estimate | None
+    n: int | None
+    standing: Rank
 
 
 class CriterionFinding(Frozen):
@@ -104,19 +111,26 @@ def findings(*, workspace: Location | None = None) -> Findings:
     'calibration'
     """
     ledger = Ledger(Workspace.find(workspace))
-    found: list[CalibrationFinding | RegressionFinding] = [
-        CalibrationFinding.model_validate(
-            _summary(record) | {"criteria": {name: _summary(part) for name, part in record.criteria.items()}}
+    studies = cache(lambda name: Study(ledger.workspace, name, ledger))
+    ranks: dict[tuple[str, str | None, str], Rank] = {}
+
+    def summary(study: str, criterion: str | None, part: CriterionResult) -> dict[str, Any]:
+        judges = {}
+        for name, judge in part.judges.items():
+            if (key := (study, criterion, judge.identity.id)) not in ranks:
+                ranks[key] = standing(studies(study), judge.identity, criterion).rank
+            judges[name] = dict(judge, n=judge.agreement and judge.agreement.n, standing=ranks[key])
+        return dict(part, alpha_threshold=part.thresholds.alpha or None, judges=judges)
+
+    found: list[CalibrationFinding | RegressionFinding] = []
+    for record in ledger.all(Calibration):
+        criteria = {name: summary(record.study, name, part) for name, part in record.criteria.items()}
+        found.append(
+            CalibrationFinding.model_validate(summary(record.study, None, record) | {"criteria": criteria})
         )
-        for record in ledger.all(Calibration)
-    ]
     overrides = cache(lambda suite: Overrides(ledger, suite))
     for gate in ledger.all(Gate):
         if gate.finding:
             fields = overrides(gate.suite).applied(gate).model_dump()
             found.append(RegressionFinding.model_validate(fields | gate.finding.model_dump()))
     return Findings(findings=tuple(sorted(found, key=lambda finding: finding.id)))
-
-
-def _summary(part: CriterionResult) -> dict[str, Any]:
-    return part.model_dump() | {"alpha_threshold": part.thresholds.alpha or None}

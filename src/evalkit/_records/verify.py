@@ -4,14 +4,20 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from evalkit._ledger import Ledger, Recorded, integrity
 from evalkit._records.show import read_record
 from evalkit._rendering.result import Result
+from evalkit._study.calibration.history import entries
+from evalkit._study.calibration.result import Calibration
+from evalkit._study.calibration.rules import Outcome
 from evalkit._study.changes import changed_evidence
 from evalkit._study.items import Pack
 from evalkit._study.labels import label_files
 from evalkit._study.registration import Registration
+from evalkit._study.standing.facts import standing
+from evalkit._study.standing.words import after_corrections, lost_gold
 from evalkit._study.study import Study
 from evalkit._suite.gating.baseline import Pin
 from evalkit._suite.publishing.publication import Publication
@@ -104,7 +110,12 @@ def verify(*, since: str | None = None, workspace: Location | None = None) -> Ve
         records=len(folders),
         since=since,
         problems=tuple(dict.fromkeys(problems)),
-        notes=(*_forks(ledger, records), *_from_the_future(records), *torn),
+        notes=(
+            *_forks(ledger, records),
+            *_from_the_future(records),
+            *torn,
+            *(() if problems else _corrections(ledger)),
+        ),
     )
 
 
@@ -116,6 +127,16 @@ def _study_problems(study: Study) -> Iterator[str]:
             yield f"reports/{missing} is missing, and labels in labels/{study.name}/ were made under it."
     except DamagedEvidenceError as error:
         yield str(error)
+
+
+def _corrections(ledger: Ledger) -> Iterator[str]:
+    """Revised labels are no damage, but they can cost a judge its standing."""
+    passed = (e for e in entries(ledger.all(Calibration)) if e.judge.outcome is Outcome.GRADUATED)
+    studies = cache(lambda name: Study(ledger.workspace, name, ledger))
+    for entry in {(e.record.study, e.criterion, e.judge.identity.id): e for e in passed}.values():
+        found = standing(studies(entry.record.study), entry.judge.identity, entry.criterion)
+        if said := after_corrections(found) or lost_gold(found):
+            yield f"{entry.name} in {entry.record.study}: {said}"
 
 
 def _forks(ledger: Ledger, records: Sequence[Recorded]) -> Iterator[str]:

@@ -27,6 +27,8 @@ def _findings(result: Findings) -> list[Block]:
             "judge": name + " (post hoc)" * judge.post_hoc,
             "outcome": judge.outcome,
             "reasons": ", ".join(judge.reasons),
+            "items": judge.n,
+            "standing_today": judge.standing.replace("_", " "),
             "alpha": judge.alpha,
             "alpha.threshold": part.alpha_threshold,
             "gold": part.gold and part.gold.kind.replace("ai", "AI"),

@@ -20,7 +20,7 @@ import evalkit
 from evalkit._values.errors import BadInputError, EvalkitError, UnknownRecordError
 
 T = TypeVar("T")
-_TEXTS = ("suite", "subject", "subject_kind", "revision")
+_TEXTS = ("suite", "subject", "subject_kind", "revision", "base")
 _TABLES = ("outputs", "verdicts")
 
 
@@ -56,6 +56,8 @@ class _Score(_Handler):
     async def post(self, route: str) -> None:
         def score(root: Path) -> object:
             body = _request(self.request.body)
+            if route == "runs" and "base" in body:
+                raise BadInputError("A run decides nothing, so it takes no base. Post to /evalkit/gate.")
             if route == "runs":
                 return evalkit.run(**body, workspace=root)
             return evalkit.gate(**body, notebook=False, workspace=root)
@@ -129,7 +131,7 @@ def _request(data: bytes) -> dict[str, Any]:
     }:
         raise BadInputError(
             "The body must be a JSON object with suite, subject and outputs, and at most subject_kind, "
-            "revision and verdicts besides."
+            "revision, verdicts and, for a gate, base besides."
         )
     body = {
         name: value

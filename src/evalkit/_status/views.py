@@ -3,7 +3,8 @@
 from evalkit._rendering.blocks import Block, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._status.status import Status
-from evalkit._study.calibration.standing import Rank
+from evalkit._study.standing.rules import Rank
+from evalkit._study.standing.words import standing_in_words
 from evalkit._study.status import JudgeStatus
 from evalkit._values.wording import count
 
@@ -11,12 +12,12 @@ from evalkit._values.wording import count
 def _standing(name: str, judge: JudgeStatus) -> str:
     mark = Tone.GOOD.mark if judge.standing is Rank.GRADUATED else ""
     notes = [
-        judge.standing.replace("_", " "),
+        standing_in_words(judge.standing, judge.n),
         *(["post hoc"] if judge.post_hoc else []),
         *([f"add about {count(judge.more_items, 'item')}"] if judge.more_items else []),
         *filter(None, [judge.claim]),
     ]
-    return f"{mark}{name}: {', '.join(notes)}"
+    return ". ".join([f"{mark}{name}: {', '.join(notes)}", *judge.notes])
 
 
 @view.register

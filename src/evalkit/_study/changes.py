@@ -34,23 +34,37 @@ def changed_protocol(study: Study) -> list[str]:
     return changes
 
 
-def changed_evidence(study: Study) -> list[str]:
-    """Items and labels that were edited or removed after a label or a record saw them."""
+def changed_evidence(study: Study, *, calibrated: bool = False) -> list[str]:
+    """Items and labels that were edited or removed after a label or a record saw them.
+
+    With `calibrated`, items that have only been packed are left aside.
+    """
     # Until the first label, a pack may be thrown away and made again.
     if not study.labelling_began and not study.items:
         return []
     labels = study.labels.by_id
-    named = {other for label in labels.values() for other in (label.supersedes, *(label.saw or ())) if other}
+    seen = {other: "" for x in labels.values() for other in (x.supersedes, *(x.saw or ())) if other}
+    for calibration in study.calibrations:
+        seen |= study.labels_seen_by(calibration)
     changes = [f"{place} was edited." for place in study.labels.edited[:10]]
-    if items := _changed_items(study):
+    if items := _changed_items(study, packed=not calibrated):
         changes.append(f"Items of labels/{study.name}/pack.jsonl were edited or removed: {some(items)}.")
-    if lost := named.union(*map(study.labels_seen_by, study.calibrations)) - labels.keys():
-        changes.append(f"Lines in labels/{study.name}/ were edited or removed; their ids: {some(lost)}.")
+    if lost := seen.keys() - labels.keys():
+        files = {seen[key] for key in lost} - {""} or _likely_files(study)
+        where = some(f"labels/{study.name}/{file}" for file in files)
+        changes.append(f"Lines in {where} were edited or removed; their ids: {some(lost)}.")
     return changes
 
 
-def _changed_items(study: Study) -> set[str]:
-    seen = study.packed | {(label.task_id, label.item) for label in study.labels.by_id.values()}
+def _likely_files(study: Study) -> set[str]:
+    """Where no record says which file held a line: the annotators' files that are gone, or else all."""
+    files = {f"{name}.jsonl" for record in study.registrations for name in record.protocol.annotators}
+    return {file for file in files if not (study.folder / file).exists()} or files or {""}
+
+
+def _changed_items(study: Study, *, packed: bool = True) -> set[str]:
+    seen = {(label.task_id, label.item) for label in study.labels.by_id.values()}
+    seen.update(study.packed if packed else ())
     for calibration in study.calibrations:
         seen.update(study.digests_seen_by(calibration).items())
     present = {(task_id, item.fingerprint) for task_id, item in study.items.items()}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from evalkit._scales import GoldRule, Scale, WrittenScale
 from evalkit._study.thresholds import Thresholds
@@ -18,6 +18,7 @@ class CriterionKeys(Settings):
     question: Words | None = None
     rubric: Words | None = None
     scale: WrittenScale | None = None
+    ordered: StrictBool | None = None
     gold: GoldRule | None = None
     tolerance: int | None = Field(default=None, strict=True, ge=0)
     judges: tuple[Words, ...] | None = Field(default=None, min_length=1)
@@ -35,6 +36,11 @@ class Criterion:
     gold: GoldRule
     judges: tuple[str, ...]
     thresholds: Thresholds
+
+    @property
+    def asks(self) -> tuple[str, str]:
+        """The question and the rubric, however their lines are broken."""
+        return " ".join(self.question.split()), " ".join(self.rubric.split())
 
     @property
     def place(self) -> str:

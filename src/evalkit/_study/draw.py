@@ -20,6 +20,7 @@ from evalkit._study.criterion import Criterion
 from evalkit._study.items import DRAWN, Draw, PoolGroup
 from evalkit._study.masking import Masker
 from evalkit._study.offer import Offer
+from evalkit._study.standing.cache import trusted_since
 from evalkit._study.study import Study
 from evalkit._values.digest import canonical, sha256
 from evalkit._values.errors import BadInputError
@@ -149,7 +150,8 @@ def _graded(
         raise BadInputError(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
     if judge.is_live:
         views = [item.view() for item in pool.items(range(len(pool.ids)), Masker())]
-        grading = grade(judge, views, cache=study.workspace.cache, scale=criterion.scale)
+        since = trusted_since(study.ledger, judge.identity())
+        grading = grade(judge, views, cache=study.workspace.cache, scale=criterion.scale, since=since)
         points, usage = [verdict.point for verdict in grading.verdicts], grading.usage
     else:
         points, usage = _recorded(study, pool, name, criterion, tables), Usage()

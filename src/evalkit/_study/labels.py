@@ -62,6 +62,11 @@ class Label(Frozen):
     def is_resolution(self) -> bool:
         return self.saw is not None
 
+    @property
+    def file(self) -> str:
+        """Its place in the study's folder."""
+        return f"{'resolutions/' * self.is_resolution}{self.annotator}.jsonl"
+
     def line(self) -> dict[str, Any]:
         absent = {name for name in ("supersedes", "saw", "criterion") if getattr(self, name) is None}
         return self.model_dump(mode="json", exclude=absent)
@@ -94,6 +99,12 @@ class Labels:
             insort(history, label, key=lambda line: (line.at, line.id))
         return True
 
+    def ids_by_file(self) -> dict[str, list[str]]:
+        files = defaultdict(list)
+        for key, label in sorted(self.by_id.items()):
+            files[label.file].append(key)
+        return files
+
     def history(self, task_id: str, criterion: str | None = None) -> list[Label]:
         """Every line about an item on a criterion, oldest first."""
         return self._histories.get((task_id, criterion), [])
@@ -112,10 +123,6 @@ def label_files(folder: Path) -> list[Path]:
     """The journal comes first: a line that leaves it meanwhile is then met in its own file."""
     files = [*folder.glob("[!.]*.jsonl"), *folder.glob("resolutions/[!.]*.jsonl")]
     return [folder / _JOURNAL, *sorted(path for path in files if path != folder / PACK)]
-
-
-def file_of(folder: Path, annotator: str, *, resolutions: bool) -> Path:
-    return (folder / "resolutions" if resolutions else folder) / f"{annotator}.jsonl"
 
 
 def parse_labels(data: bytes, name: str) -> Iterator[Label | str]:
@@ -178,8 +185,5 @@ def import_lines(folder: Path, labels: Sequence[Label], scratch: Path) -> None:
 def _by_file(folder: Path, labels: Iterable[Label]) -> dict[Path, bytes]:
     groups = defaultdict(list)
     for label in labels:
-        groups[label.annotator, label.is_resolution].append(label.line())
-    return {
-        file_of(folder, annotator, resolutions=resolutions): lines.encode(group)
-        for (annotator, resolutions), group in groups.items()
-    }
+        groups[label.file].append(label.line())
+    return {folder / file: lines.encode(group) for file, group in groups.items()}

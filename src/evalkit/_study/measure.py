@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalkit._judges import Verdict
-from evalkit._scales import PASS_FAIL, Point, Scale
+from evalkit._scales import PASS_FAIL, Categories, Point, Scale
 from evalkit._study.calibration.rows import Row
 from evalkit._study.calibration.rules import Assessment, Check, Outlook, Reason
 from evalkit._study.items import Item
@@ -150,6 +150,8 @@ def gain(scale: Scale, before: Sequence[Graded], now: Sequence[Graded]) -> Estim
 
 def _verbosity_bias(scale: Scale, rows: Sequence[Graded], items: Mapping[str, Item]) -> dict[str, Any]:
     """The correlation of an output's length with the judge's score less gold, both from 0 to 1."""
+    if isinstance(scale, Categories):
+        return {}
     lengths, errors, answered, top = [], [], [], len(scale.points) - 1
     for row in rows:
         if (text := items[row.item.task_id].answer) is not None and (point := row.verdict.point) is not None:

@@ -99,13 +99,17 @@ class Protocol(CriterionKeys):
             if keys[key] is None:
                 raise ValueError(f'the key "{prefix}{key}" is missing. Add it.')
         try:
-            scale = scale_of(keys["scale"], keys["tolerance"])
+            scale = scale_of(keys["scale"], keys["tolerance"], keys["ordered"])
         except ValueError as error:
             raise ValueError(f"{prefix}scale: {error}") from None
         thresholds: Thresholds = keys["thresholds"]
         gold: GoldRule = keys["gold"] or "unanimous"
         if not scale.ordered and (own.gold == "median" or own.tolerance):
             raise ValueError(f'{prefix}tolerance and gold = "median" need a scale of ordered points.')
+        if own.ordered is not None and isinstance(keys["scale"] or "", str):
+            raise ValueError(
+                f"{prefix}ordered is for a scale that lists its points. List them, or remove the key."
+            )
         for rate in {"sensitivity", "specificity"} - {*scale.statistics}:
             if getattr(thresholds, rate, None) is not None:
                 raise ValueError(f"{prefix}thresholds.{rate} needs the pass/fail scale. Remove it.")

@@ -9,9 +9,11 @@ from evalkit._judges import JudgeSettings
 from evalkit._study.calibration.obstacles import obstacles
 from evalkit._study.calibration.result import Split
 from evalkit._study.calibration.rules import Outcome, Reason
-from evalkit._study.calibration.standing import Rank, Standing, standing
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
+from evalkit._study.standing.facts import standing
+from evalkit._study.standing.rules import Rank, Standing
+from evalkit._study.standing.words import caveats
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
@@ -29,13 +31,15 @@ class Stage(StrEnum):
 
 
 class JudgeStatus(Frozen):
-    """`more_items` is about how many to add for an undecided judge."""
+    """`n` items decided it. `more_items` is about how many to add for an undecided judge."""
 
     standing: Rank
     calibration: str | None
     post_hoc: bool
     claim: str | None
     more_items: int | None = None
+    n: int | None = None
+    notes: tuple[str, ...] = ()
 
 
 class CriterionStatus(Frozen):
@@ -94,17 +98,18 @@ def _judges(study: Study, criterion: Criterion, known: Mapping[str, JudgeSetting
     judges = {}
     for name, judge in known.items():
         try:
-            found = standing(study.ledger, study.name, judge.identity(), criterion.name)
+            found = standing(study, judge.identity(), criterion.name)
         except BadInputError:  # Its function or examples are gone, which calibrating will say.
-            found = Standing(Rank.UNCALIBRATED)
+            found = Standing()
         if found.calibration or name in criterion.judges:
-            gold = found.criterion.gold if found.criterion and found.rank is Rank.GRADUATED else None
             judges[name] = JudgeStatus(
                 standing=found.rank,
-                calibration=found.calibration and found.calibration.id,
-                post_hoc=bool(found.judge and found.judge.post_hoc),
-                claim=gold.claim if gold else None,
-                more_items=found.judge.more_items if found.judge else None,
+                n=found.n,
+                calibration=found.calibration,
+                post_hoc=bool(found.post_hoc),
+                claim=found.claim,
+                more_items=found.facts.latest.judge.more_items if found.facts else None,
+                notes=tuple(caveats(found)),
             )
     return judges
 
@@ -134,7 +139,7 @@ def _with_gold(
             f"evalkit try {name} --judge NAME{files} until one does well on the dev share, then "
             f"evalkit calibrate {name} --judge NAME{files}"
         )
-    if not measured or study.labels_seen_by(measured[-1]) != study.labels.by_id.keys():
+    if not measured or study.labels_seen_by(measured[-1]).keys() != study.labels.by_id.keys():
         return Stage.READY, f"evalkit calibrate {name}{files}"
     ranks = [{judge.standing for judge in found.values()} for found in judges.values()]
     lacking = [found for found in ranks if Rank.GRADUATED not in found]

@@ -9,18 +9,20 @@ from functools import cached_property
 
 from evalkit._judges import Identity
 from evalkit._ledger import Ledger
+from evalkit._ledger.folder import file_hash
 from evalkit._readers import read_toml
 from evalkit._study.calibration.result import LABEL_IDS, Calibration, Split
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, item_gold
-from evalkit._study.items import DIGESTS, DRAWN, Draw, Item, Pack, PoolGroup, read_items
-from evalkit._study.labels import Labels, read_labels
+from evalkit._study.items import DIGESTS, DRAWN, PACK, Draw, Item, Pack, PoolGroup, read_items
+from evalkit._study.labels import Labels, label_files, read_labels
 from evalkit._study.protocol import Protocol
 from evalkit._study.registration import NOTEBOOK, Registration
-from evalkit._values.digest import canonical, sha256
+from evalkit._values.digest import canonical, digest, sha256
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import in_bulk
 from evalkit._workspace import Workspace
+from evalkit._workspace.lines import contents
 
 
 class Study:
@@ -72,12 +74,24 @@ class Study:
         """As registered."""
         return self.registration.protocol
 
+    @property
+    def sole_criterion(self) -> Criterion | None:
+        criteria = [*self.protocol.by_criterion.values()] if self.registrations else []
+        return criteria[0] if len(criteria) == 1 else None
+
     def registered_notebook(self) -> str:
         return self.ledger.data(self.registration.id, NOTEBOOK).decode().replace("\r\n", "\n")
 
     @cached_property
     def items(self) -> dict[str, Item]:
         return read_items(self.folder)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A quick hash of all that gold is made from."""
+        files = [self.folder / PACK, *label_files(self.folder)]
+        hashes = {path.relative_to(self.folder).as_posix(): file_hash(contents(path)) for path in files}
+        return digest([hashes, self.ledger.ids(Registration, self.name), self.ledger.ids(Pack, self.name)])
 
     @cached_property
     def packs(self) -> list[Pack]:
@@ -104,7 +118,7 @@ class Study:
     @cached_property
     def timely_exclusions(self) -> set[str] | None:
         """Once statistics have been shown, the ids of the lines that came before all of them."""
-        return set.intersection(*map(self.labels_seen_by, self.shown)) if self.shown else None
+        return set.intersection(*({*self.labels_seen_by(c)} for c in self.shown)) if self.shown else None
 
     @in_bulk()
     def gold_of(self, criterion: str | None) -> dict[str, ItemGold]:
@@ -115,11 +129,6 @@ class Study:
                 for key in self.items
             }
         return self._gold[criterion]
-
-    @property
-    def gold(self) -> dict[str, ItemGold]:
-        """Of a study with one criterion."""
-        return self.gold_of(self.protocol.criterion(None).name)
 
     def in_dev(self, task_id: str, cluster: str | None) -> bool:
         """The split follows from the first registration, so nobody picks it, and a cluster stays whole."""
@@ -137,8 +146,8 @@ class Study:
     @cached_property
     def copied(self) -> set[str]:
         """The hold-out items that also stand in the dev share, under another id."""
-        tried = {self.items[key].digest() for key in self.dev if not self.items[key].is_blank}
-        return {key for key in self.holdout if tried and self.items[key].digest() in tried}
+        tried = {self.items[key].shows for key in self.dev} - {None}
+        return {key for key in self.holdout if tried and self.items[key].shows in tried}
 
     @cached_property
     def holdout(self) -> set[str]:
@@ -180,8 +189,14 @@ class Study:
         digests: dict[str, str] = json.loads(self.ledger.data(record.id, DIGESTS))
         return digests
 
-    def labels_seen_by(self, calibration: Calibration) -> set[str]:
-        return set(json.loads(self.ledger.data(calibration.id, LABEL_IDS)))
+    def labels_seen_by(self, calibration: Calibration) -> dict[str, str]:
+        """Each line's id, with its file if the record has that."""
+        seen = json.loads(self.ledger.data(calibration.id, LABEL_IDS))
+        return {
+            key: file
+            for file, keys in ({"": seen} if isinstance(seen, list) else seen).items()
+            for key in keys
+        }
 
     def is_registered(self, identity: Identity, criterion: Criterion) -> bool:
         """After a merge of two registrations, both must name it."""

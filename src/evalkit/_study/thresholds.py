@@ -82,6 +82,12 @@ class Thresholds(Settings):
         return {name: floor for name in get_args(Statistic) if (floor := getattr(self, name))}
 
     @property
+    def ungated(self) -> str:
+        """In words, the checks that are switched off."""
+        names = {"overall α": self.alpha, "α by family": self.family_alpha}
+        return " and ".join(name for name, threshold in names.items() if threshold is False)
+
+    @property
     def on_estimates(self) -> Self:
         return self.model_copy(update={"decide_on": "estimate", "max_items": None})
 

@@ -23,6 +23,7 @@ class JudgeResult(Examined):
     `more_items` is an undecided judge's only figure.
     `verdicts_from` dates its oldest verdict. `decided_in` is the earlier calibration
     whose decision this repeats. `free_look` marks the unregistered identity that a split allows.
+    `files` has the hash of each workspace file that a python judge read for these verdicts.
     """
 
     outcome: Outcome
@@ -40,6 +41,7 @@ class JudgeResult(Examined):
     verdicts_from: datetime | None = None
     decided_in: str | None = None
     recheck: Drift | None = None
+    files: dict[str, str] = {}
 
     @property
     def is_decided(self) -> bool:

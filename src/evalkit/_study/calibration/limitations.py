@@ -13,7 +13,6 @@ from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, State, spot_check_agrees
 from evalkit._study.labels import Origin
 from evalkit._study.study import Study
-from evalkit._study.thresholds import Thresholds
 from evalkit._values.wording import count, some
 from evalkit.stats import proportion
 
@@ -30,24 +29,16 @@ def describe_gold(study: Study, criterion: Criterion) -> Gold:
         spot_check_agrees(study.labels.history(key, criterion.name), study.protocol) for key in measured
     ]
     agreed = [agrees for agrees in checks if agrees is not None]
-    if audited == n:
-        claim = f"human-validated: a person stands behind each of the {n:,} items"
-    else:
-        claim = (
-            f"validated against independent AI-annotator gold; a person audited {audited:,} of {n:,} items"
-        )
-    if ungated := _ungated(criterion.thresholds):
-        claim += f"; {ungated} reported but not gated on"
     return Gold(
-        kind="human" if audited == n else "ai",
+        kind="ai",
         n=n,
         passes=counts[True] if "sensitivity" in scale.statistics else None,
         counts={scale.word(point): counts[point] for point in scale.points},
         audited=audited,
         excluded=len(measured) - n,
         spot_check=proportion(sum(agreed), len(agreed)) if agreed else None,
-        claim=claim,
-    )
+        claim="",
+    ).audited_by(audited, n, criterion.thresholds)
 
 
 def limitations(
@@ -60,7 +51,7 @@ def limitations(
     for label, rate in (("pass", "sensitivity"), ("fail", "specificity")):
         if gold.passes is not None and (n := gold.counts[label]) < _FEW:
             yield f"Gold has few items of one class: only {n} {label}. That leaves {rate}, κ and α uncertain."
-    if ungated := _ungated(criterion.thresholds):
+    if ungated := criterion.thresholds.ungated:
         yield f"The protocol has {ungated} reported but not gated on, so graduating says less than usual."
     if names := [name for name, judge in judges.items() if judge.identity.provider is Provider.recorded]:
         yield f"The verdicts of {some(names, 20)} were recorded elsewhere, and are taken as they came."
@@ -82,11 +73,6 @@ def limitations(
 
 def _measured(study: Study, criterion: Criterion) -> dict[str, ItemGold]:
     return {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
-
-
-def _ungated(thresholds: Thresholds) -> str:
-    names = {"overall α": thresholds.alpha, "α by family": thresholds.family_alpha}
-    return " and ".join(name for name, threshold in names.items() if threshold is False)
 
 
 def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[str]:

@@ -1,15 +1,15 @@
 """One criterion's judges against its gold: the steps, in their order."""
 
-import math
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-from evalkit._judges import JudgeSettings, Usage, Verdict, load_judges
+from evalkit._judges import JudgeSettings, Verdict, load_judges
 from evalkit._judges.recorded import MISSING, Given
 from evalkit._readers import Table
 from evalkit._study.calibration import pool
-from evalkit._study.calibration.history import History
+from evalkit._study.calibration.history import verifier_verdicts
 from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
 from evalkit._study.calibration.limitations import describe_gold, limitations
 from evalkit._study.calibration.obstacles import Obstacles
@@ -17,10 +17,13 @@ from evalkit._study.calibration.people import Ratings
 from evalkit._study.calibration.post_hoc import Hindsight
 from evalkit._study.calibration.result import CriterionResult, VerifierResult
 from evalkit._study.calibration.rows import Row
-from evalkit._study.calibration.rules import Outcome, Outlook, Reason, study_outcome, verifier_check
+from evalkit._study.calibration.rules import Outcome, Reason, study_outcome, verifier_check
 from evalkit._study.calibration.verdicts import Verdicts, lacking, read_verdicts, require_credential
 from evalkit._study.criterion import Criterion
-from evalkit._study.measure import Examination, Graded, crosstab, misses
+from evalkit._study.measure import Examination, Examined, Graded, crosstab, misses
+from evalkit._study.standing.facts import standing
+from evalkit._study.standing.rules import Rank
+from evalkit._study.study import Study
 from evalkit._study.thresholds import FEWEST_ITEMS
 from evalkit._study.true_rates import describe_pool
 from evalkit._values.errors import BadInputError
@@ -28,17 +31,32 @@ from evalkit._values.wording import some
 from evalkit.stats._estimate import reaches
 
 
+class Decision(NamedTuple):
+    """What the rules made of one judge's `rows`. If it is `kept`, it confirms the judge's standing."""
+
+    outcome: Outcome
+    reasons: tuple[Reason, ...] = ()
+    rows: Sequence[Graded] = ()
+    figures: Examined = Examined()
+    detail: str | None = None
+    more_items: int | None = None
+    decided_in: str | None = None
+    kept: bool = False
+
+
 class Measurement:
     """Bad input is refused on construction and by `take`, before any call is paid for."""
 
     def __init__(
         self,
-        history: History,
+        study: Study,
         criterion: Criterion,
         judges: Mapping[str, JudgeSettings],
         floors: Mapping[str, float | None],
+        now: datetime,
     ) -> None:
-        self.history, self.study, self.criterion, self.judges = history, history.study, criterion, judges
+        self.now = now
+        self.study, self.criterion, self.judges = study, criterion, judges
         self.thresholds = criterion.thresholds.raised(**floors)
         self.sequential = self.thresholds.decide_on == "sequential"
         if self.sequential and self.thresholds != criterion.thresholds:
@@ -52,8 +70,11 @@ class Measurement:
         }
         self.weights = pool.weights(self.study, self.gold)
         identities = {judge.identity().id: judge for judge in judges.values()}
-        shared = {key: Verdicts(history, criterion, judge, self.gold) for key, judge in identities.items()}
+        shared = {key: Verdicts(study, criterion, judge, self.gold) for key, judge in identities.items()}
         self.verdicts = {name: shared[judge.identity().id] for name, judge in judges.items()}
+        self.standings = {
+            name: standing(study, one.identity, criterion.name) for name, one in self.verdicts.items()
+        }
         self.given: dict[str, dict[str, Given]] = {}
         self.verifier: dict[str, Verdict] = {}
 
@@ -67,9 +88,7 @@ class Measurement:
         if verifier in self.given:
             self.verifier = {key: entry.verdict for key, entry in self.given[verifier].items()}
         elif verifier:
-            self.verifier = {
-                k: Verdict.of(v) for k, v in self.history.verifier_verdicts(self.criterion).items()
-            }
+            self.verifier = verifier_verdicts(self.study, self.criterion)
             # New verdicts under a misspelt name might have stopped the line, where the old ones do not.
             if self.verifier and (
                 strangers := self.given.keys() - load_judges(self.study.workspace.judges).keys()
@@ -81,7 +100,7 @@ class Measurement:
 
     def require_credentials(self) -> None:
         for name, verdicts in self.verdicts.items():
-            if verdicts.pending and not self._decision(name):
+            if verdicts.pending and not self._stays_decided(name):
                 require_credential(name, self.judges[name])
 
     def verifier_gaps(self) -> list[str]:
@@ -98,34 +117,48 @@ class Measurement:
         check = verifier_check(crosstab(scale, rows), self.thresholds)
         return VerifierResult(name=name, kappa=check.estimate, check=check, wrong=misses(scale, rows))
 
+    def ask(self) -> None:
+        """The live judges. Faults that the study tolerates then stand as wrong answers."""
+        for name, verdicts in self.verdicts.items():
+            if not self._stays_decided(name):
+                verdicts.ask()
+                weight = sum(self.weights[key] for key in verdicts.faulty()) / sum(self.weights.values())
+                if reaches(self.study.protocol.max_fault_rate or 0, weight):
+                    verdicts.tolerate()
+
+    @property
+    def relied_on(self) -> set[str]:
+        return {record for verdicts in self.verdicts.values() for record in verdicts.earlier.sources}
+
     def result(self, obstacles: Obstacles, *, stopped: bool) -> CriterionResult:
+        study, criterion, verifier = self.study, self.criterion, self.study.protocol.verifier
         identities = [verdicts.identity for verdicts in self.verdicts.values()]
-        self.hindsight = Hindsight(self.history, self.criterion, None if obstacles else self.gold, identities)
-        if obstacles:
-            details = tuple(detail for found in obstacles.values() for detail in found)
-            return self._halted(Outcome.VOID, tuple(obstacles)).model_copy(update={"details": details})
-        verifier = self.study.protocol.verifier
-        if stopped:
-            result = self._halted(Outcome.STOP_THE_LINE, (Reason.VERIFIER_KAPPA,))
-        else:
-            result = self._halted(Outcome.VOID, (Reason.GRADING_FAILED,))
-            judges = {name: self._judged(name, judge) for name, judge in result.judges.items()}
-            if (outcome := study_outcome(judge.outcome for judge in judges.values())) is Outcome.VOID:
-                return result.model_copy(update={"judges": judges})
-            result = result.model_copy(update={"judges": judges, "outcome": outcome, "reasons": ()})
-        gold = describe_gold(self.study, self.criterion)
-        said = [*result.limitations, *limitations(self.study, self.criterion, gold, result.judges)]
-        if verifier and verifier not in self.given:
+        hindsight = Hindsight(study, criterion, None if obstacles else self.gold, identities)
+        halt = Decision(Outcome.VOID, tuple(obstacles)) if obstacles else None
+        halt = Decision(Outcome.STOP_THE_LINE, (Reason.VERIFIER_KAPPA,)) if stopped else halt
+        judges = {name: self._judged(name, halt or self._decision(name), hindsight) for name in self.judges}
+        outcome = halt.outcome if halt else study_outcome(judge.outcome for judge in judges.values())
+        gold = None if outcome is Outcome.VOID else describe_gold(study, criterion)
+        said = [*study.protocol.limitations, *(limitations(study, criterion, gold, judges) if gold else ())]
+        if gold and verifier and verifier not in self.given:
             said.append(f"The verdicts of the verifier, {verifier}, are those of an earlier calibration.")
-        return result.model_copy(
-            update={
-                "gold": gold,
-                "verifier": self.checked,
-                "annotators": self._ratings.pairs(),
-                "ceiling": self._ratings.ceiling(),
-                "pool": (drawn := pool.sample_of(self.study, self.criterion)) and describe_pool(drawn),
-                "limitations": tuple(said),
-            }
+        return CriterionResult(
+            question=criterion.question,
+            scale=criterion.scale.written,
+            ordered=criterion.scale.ordered,
+            tolerance=criterion.scale.tolerance,
+            outcome=outcome,
+            reasons=halt.reasons if halt else () if gold else (Reason.GRADING_FAILED,),
+            details=tuple(detail for found in obstacles.values() for detail in found),
+            gold=gold,
+            verifier=gold and self.checked,
+            annotators=self._ratings.pairs() if gold else (),
+            ceiling=gold and self._ratings.ceiling(),
+            pool=gold and (drawn := pool.sample_of(study, criterion)) and describe_pool(drawn),
+            limitations=tuple(said),
+            judges=judges,
+            thresholds=self.thresholds,
+            registered_thresholds=None if self.thresholds == criterion.thresholds else criterion.thresholds,
         )
 
     @cached_property
@@ -136,7 +169,7 @@ class Measurement:
         return [
             Row(
                 key,
-                self.history.views[key],
+                item.shows,
                 item.family,
                 item.stratum,
                 item.cluster,
@@ -154,97 +187,91 @@ class Measurement:
             for item in [self.study.items[key]]
         ]
 
-    def _halted(self, outcome: Outcome, reasons: tuple[Reason, ...]) -> CriterionResult:
-        """A result in which no judge has been measured."""
-        criterion, judges = self.criterion, {}
-        for name, verdicts in self.verdicts.items():
-            marks = self.hindsight.reasons(verdicts.identity)
-            if any(kept.read_again for kept in verdicts.kept.values()):
-                marks.append(PostHoc.VERDICTS_READ_AGAIN)
-            judges[name] = JudgeResult(
-                outcome=outcome,
-                reasons=reasons,
-                identity=verdicts.identity,
-                post_hoc=bool(marks),
-                post_hoc_reasons=tuple(marks),
-                free_look=self._took_the_look(verdicts),
-                judges_itself=self.study.protocol.has_subject(self.judges[name].model),
+    def _stays_decided(self, name: str) -> bool:
+        """A sequential decision stands while its gold does, or is corrected harmlessly."""
+        found = self.standings[name]
+        unchanged = all(self.gold.get(row.item.task_id) == row.gold for row in found.graded)
+        return self.sequential and bool(found.graded) and unchanged and not found.missed
+
+    def _decision(self, name: str) -> Decision:
+        verdicts, found, scale = self.verdicts[name], self.standings[name], self.criterion.scale
+        if found.facts and self._stays_decided(name):
+            judge = found.facts.decided.judge
+            thresholds = self.thresholds.on_estimates if found.corrected else self.thresholds
+            figures = (
+                Examination(scale, found.graded, thresholds).figures(self.study.items)
+                if found.corrected
+                else judge
             )
-        return CriterionResult(
-            question=criterion.question,
-            scale=criterion.scale.written,
-            tolerance=criterion.scale.tolerance,
-            outcome=outcome,
-            reasons=reasons,
-            limitations=self.study.protocol.limitations,
-            judges=judges,
-            thresholds=self.thresholds,
-            registered_thresholds=None if self.thresholds == criterion.thresholds else criterion.thresholds,
+            return Decision(
+                judge.outcome,
+                judge.reasons,
+                found.graded,
+                figures,
+                decided_in=found.facts.decided.record.id,
+                kept=True,
+            )
+        if verdicts.pending:
+            way_out = (
+                "Calibrate again to retry just those."
+                if verdicts.settings.is_live
+                else self._how_to_give(name)
+            )
+            return Decision(
+                Outcome.VOID, (Reason.GRADING_FAILED,), detail=f"{lacking(name, verdicts.faulty())} {way_out}"
+            )
+        rows, thresholds = (
+            self._graded({key: kept.verdict for key, kept in verdicts.kept.items()}),
+            self.thresholds,
         )
-
-    def _took_the_look(self, verdicts: Verdicts) -> bool:
-        faced = any(key in verdicts.kept for key in self.hindsight.gold or ())
-        return faced and self.hindsight.is_free_look(verdicts.identity)
-
-    def _decision(self, name: str) -> JudgeResult | None:
-        """A decided judge stays decided."""
-        identity = self.verdicts[name].identity
-        return self.history.decision(identity, self.criterion, self.gold) if self.sequential else None
-
-    def _judged(self, name: str, judge: JudgeResult) -> JudgeResult:
-        if decided := self._decision(name):
-            self.history.relied_on.add(str(decided.decided_in))
-            # A merge can show that a look was not free after all.
-            marks = tuple(dict.fromkeys([*decided.post_hoc_reasons, *judge.post_hoc_reasons]))
-            fields = dict(decided) | {"usage": Usage(), "post_hoc": bool(marks), "post_hoc_reasons": marks}
-        else:
-            fields = self._measured(name)
-        judge = judge.model_copy(update=fields)
-        if judge.agreement and any(r.study == self.study.name for r in self.history.drifts(judge.identity)):
-            reasons = tuple(dict.fromkeys([*judge.reasons, Reason.JUDGE_DRIFTED]))
-            return judge.model_copy(update={"outcome": Outcome.NOT_GRADUATED, "reasons": reasons})
-        return judge
-
-    def _measured(self, name: str) -> dict[str, Any]:
-        verdicts = self.verdicts[name]
-        usage = verdicts.ask()
-        used = [verdicts.kept[key] for key in self.gold if key in verdicts.kept]
-        fields: dict[str, Any] = {
-            "usage": usage,
-            "free_look": self._took_the_look(verdicts),
-            "served_models": tuple(sorted({m for kept in used if (m := kept.verdict.served_model)})),
-            "verdicts_from": min((kept.at or self.history.now for kept in used), default=None),
-        }
-        faults = verdicts.faulty()
-        weight = sum(self.weights[key] for key in faults)
-        if not reaches(self.study.protocol.max_fault_rate or 0, weight / sum(self.weights.values())):
-            self.history.causes[name] = tuple(verdicts.messages)
-            live = self.judges[name].is_live
-            way_out = "Calibrate again to retry just those." if live else self._how_to_give(name)
-            return fields | {"detail": f"{lacking(name, faults)} {way_out}"}
-        verdicts.tolerate()
-        rows = self._graded({key: kept.verdict for key, kept in verdicts.kept.items()})
-        shares = pool.family_shares(self.study, most) if (most := self.thresholds.max_items) else None
-        thresholds = self.thresholds
-        if most and self.study.draw and len(self.study.drawn) == self.study.draw.n:
+        # Correcting gold cannot cost a standing on other grounds than the estimates.
+        kept = found.rank is Rank.GRADUATED and self.gold.keys() <= {row.item.task_id for row in found.graded}
+        if kept and thresholds == self.criterion.thresholds:
+            thresholds = thresholds.on_estimates
+        outlook = pool.outlook(self.study, thresholds)
+        if thresholds.max_items and not outlook.undrawn:
             # The pool is used up, so this look is the last.
-            thresholds = thresholds.model_copy(update={"max_items": min(most, max(len(rows), FEWEST_ITEMS))})
-        draw, scale = self.study.draw, self.criterion.scale
-        undrawn = (
-            (draw.n - len(self.study.drawn)) * (1 - (self.study.protocol.dev_share or 0))
-            if draw
-            else math.inf
+            thresholds = thresholds.model_copy(
+                update={"max_items": min(thresholds.max_items, max(len(rows), FEWEST_ITEMS))}
+            )
+        examined = Examination(scale, rows, thresholds, outlook)
+        if (rules := examined.assessment).outcome is Outcome.UNDECIDED:
+            return Decision(rules.outcome, more_items=rules.more_items)
+        return Decision(rules.outcome, rules.reasons, rows, examined.figures(self.study.items), kept=kept)
+
+    def _judged(self, name: str, decision: Decision, hindsight: Hindsight) -> JudgeResult:
+        verdicts, found, scale = self.verdicts[name], self.standings[name], self.criterion.scale
+        marks = [
+            mark
+            for mark in hindsight.reasons(verdicts.identity)
+            if not decision.kept or mark is not PostHoc.GOLD_CHANGED
+        ]
+        marks += found.post_hoc if decision.kept else ()
+        if any(kept.read_again for kept in verdicts.kept.values()):
+            marks.append(PostHoc.VERDICTS_READ_AGAIN)
+        used = [verdicts.kept[key] for key in hindsight.gold or () if key in verdicts.kept]
+        drifted = bool(decision.rows and found.facts and found.facts.drifted_in)
+        points = {row.item.task_id: row.verdict.point for row in decision.rows}
+        figures = {key: getattr(decision.figures, key) for key in Examined.model_fields if key != "reasons"}
+        return JudgeResult(
+            **figures,
+            outcome=Outcome.NOT_GRADUATED if drifted else decision.outcome,
+            reasons=tuple(dict.fromkeys([*decision.reasons, *[Reason.JUDGE_DRIFTED] * drifted])),
+            detail=decision.detail,
+            identity=verdicts.identity,
+            post_hoc=bool(marks),
+            post_hoc_reasons=tuple(dict.fromkeys(marks)),
+            free_look=bool(used) and hindsight.is_free_look(verdicts.identity),
+            judges_itself=self.study.protocol.has_subject(self.judges[name].model),
+            more_items=decision.more_items,
+            alt_test=self._ratings.alt_test(points) if points else None,
+            wrong=misses(scale, decision.rows),
+            served_models=tuple(sorted({model for kept in used if (model := kept.verdict.served_model)})),
+            usage=verdicts.grading.usage,
+            verdicts_from=min((kept.at or self.now for kept in used), default=None),
+            decided_in=decision.decided_in,
+            files=verdicts.files,
         )
-        found = Examination(scale, rows, thresholds, Outlook(shares or {}, undrawn=undrawn))
-        fields |= {
-            "outcome": found.assessment.outcome,
-            "reasons": (),
-            "more_items": found.assessment.more_items,
-        }
-        if fields["outcome"] is not Outcome.UNDECIDED:
-            fields |= dict(found.figures(self.study.items), wrong=misses(scale, rows))
-            fields["alt_test"] = self._ratings.alt_test({row.item.task_id: row.verdict.point for row in rows})
-        return fields
 
     def _graded(self, verdicts: Mapping[str, Verdict]) -> list[Graded]:
         items = self.study.items

@@ -59,9 +59,9 @@ class Ratings:
         return found if found.agreement.n else None
 
     def alt_test(self, verdicts: Mapping[str, Point | None]) -> AltTest | None:
-        if len(self.people) < 3:
+        if len(self.people) < 3 or len(verdicts) < len(self.ids):
             return None
-        judge = [None if (point := verdicts[key]) is None else self.scale.code(point) for key in self.ids]
+        judge = [None if (point := verdicts.get(key)) is None else self.scale.code(point) for key in self.ids]
         return alt_test(
             judge, [*zip(*self.people, strict=True)], score="rmse" if self.scale.ordered else "accuracy"
         )

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 
+from evalkit._study.calibration.rules import Outlook
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.measure import NO_FAMILY
 from evalkit._study.study import Study
+from evalkit._study.thresholds import Thresholds
 from evalkit._study.true_rates import Labelled, Sample
 from evalkit._values.wording import count
 from evalkit.stats._allocation import draw_order
@@ -27,14 +29,18 @@ def weights(study: Study, labelled: Collection[str]) -> dict[str, float]:
     return {key: each[study.drawn[key]] if key in study.drawn else 1.0 for key in labelled}
 
 
-def family_shares(study: Study, max_items: int) -> dict[str, float] | None:
-    """Each family's share of the labels that a draw gives in the end."""
-    if study.draw is None or not any(group.family for group in study.draw.groups):
-        return None
-    groups, size = study.draw.groups, round(max_items / (1 - (study.protocol.dev_share or 0)))
+def outlook(study: Study, thresholds: Thresholds) -> Outlook:
+    """How many hold-out items a draw has left, and each family's share of the labels that it gives in the
+    end.
+    """
+    if study.draw is None:
+        return Outlook()
+    groups, held_out = study.draw.groups, 1 - (study.protocol.dev_share or 0)
+    size = round((thresholds.max_items or 0) / held_out) if any(group.family for group in groups) else 0
     order = islice(draw_order([group.size for group in groups]), size)
     taken = Counter(groups[place].family or NO_FAMILY for place in order)
-    return {name: n / taken.total() for name, n in taken.items()}
+    shares = {name: n / taken.total() for name, n in taken.items()}
+    return Outlook(shares, undrawn=(study.draw.n - len(study.drawn)) * held_out)
 
 
 def sample_of(study: Study, criterion: Criterion) -> Sample | None:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from evalkit._judges import Identity
 from evalkit._scales import Point
-from evalkit._study.calibration.history import Earlier, History
+from evalkit._study.calibration.history import Entry, entries
 from evalkit._study.calibration.judge_result import PostHoc
+from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
 from evalkit._study.registration import Registration
@@ -21,13 +22,18 @@ class Hindsight:
 
     def __init__(
         self,
-        history: History,
+        study: Study,
         criterion: Criterion,
         gold: Mapping[str, Point] | None,
         identities: Collection[Identity],
     ) -> None:
-        self.history, self.study, self.criterion, self.gold = history, history.study, criterion, gold
-        self.unregistered = {one.id for one in identities if not self.study.is_registered(one, criterion)}
+        self.study, self.criterion, self.gold = study, criterion, gold
+        self.unregistered = {one.id for one in identities if not study.is_registered(one, criterion)}
+        self._own = [
+            e
+            for e in entries(study.calibrations)
+            if e.criterion == criterion.name and not e.record.is_recheck
+        ]
 
     def reasons(self, identity: Identity) -> list[PostHoc]:
         marks = {
@@ -42,24 +48,23 @@ class Hindsight:
         """A split lets one unregistered identity face the hold-out, if no other has faced it before."""
         if not self.study.protocol.dev_share or identity.id not in self.unregistered:
             return False
-        own = self.history.own(self.criterion)
-        first = next((entry for entry in own if identity.id in _faced(entry)), None)
+        looks = [entry for entry in self._own + self._other_studies if entry.faced]
+        first = next((e for e in self._own if e.faced and e.judge.identity == identity), None)
         if first is None:
-            return len(self.unregistered) == 1 and not any(map(_faced, own + self._other_studies))
+            return len(self.unregistered) == 1 and not looks
         # Its verdicts stand, so looks that are known to have come later take nothing from it.
-        before = [
-            entry
-            for entry in own + self._other_studies
-            if entry is not first and not self.study.ledger.saw(entry.record.id, first.record.id)
-        ]
-        was_free = any(first.part.judges[name].free_look for name in first.names(identity))
-        return was_free and not any(_faced(entry) - {identity.id} for entry in before)
+        return first.judge.free_look and all(
+            entry.judge.identity == identity
+            or entry.record.id == first.record.id
+            or self.study.ledger.saw(entry.record.id, first.record.id)
+            for entry in looks
+        )
 
     @cached_property
     def _gold_changed(self) -> bool:
         if self.gold is None:
             return False
-        for entry in self.history.own(self.criterion):
+        for entry in self._own:
             seen = entry.rows
             if not entry.part.shows_statistics:
                 asked = {name for row in seen for name in row.verdicts}
@@ -75,22 +80,22 @@ class Hindsight:
             # A sequential study was registered to grow.
             elif len(seen) != len(self.gold) and self.criterion.thresholds.decide_on != "sequential":
                 return True
-            if not self.history.still_stands(seen, self.gold):
+            if any(self.gold.get(row.task_id) != row.gold for row in seen):
                 return True
         return False
 
     @cached_property
     def _ours(self) -> set[str]:
-        return {self.history.views[key] or key for key in self.study.holdout}
+        return {self.study.items[key].shows or key for key in self.study.holdout}
 
     @cached_property
-    def _other_studies(self) -> list[Earlier]:
+    def _other_studies(self) -> list[Entry]:
         """Their calibrations on any of our hold-out's items."""
+        records = (
+            c for c in self.study.ledger.all(Calibration) if c.study != self.study.name and not c.is_recheck
+        )
         return [
-            entry
-            for entry in self.history.earlier
-            if entry.record.study != self.study.name
-            and any((row.view or row.task_id) in self._ours for row in entry.rows)
+            e for e in entries(records) if any((row.shows or row.task_id) in self._ours for row in e.rows)
         ]
 
     @cached_property
@@ -103,14 +108,7 @@ class Hindsight:
         workspace, ledger = self.study.workspace, self.study.ledger
         split = {record.study for record in ledger.all(Registration) if record.protocol.dev_share}
         return any(
-            (key if other.items[key].is_blank else other.items[key].digest()) in self._ours
+            (other.items[key].shows or key) in self._ours
             for other in (Study(workspace, name, ledger) for name in split - {self.study.name})
             for key in other.dev
         )
-
-
-def _faced(entry: Earlier) -> set[str]:
-    """The identities whose verdicts a record holds beside gold."""
-    return {
-        entry.part.judges[name].identity.id for name in {name for row in entry.rows for name in row.verdicts}
-    }

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import computed_field
 
-from evalkit._judges import Identity
 from evalkit._ledger import Ledger, Recorded
 from evalkit._rendering.result import EvalResult, TableResult
 from evalkit._scales import Scale, WrittenScale, scale_of
@@ -42,6 +42,18 @@ class Gold(Frozen):
     spot_check: Estimate | None
     claim: str
 
+    def audited_by(self, audited: int, n: int, thresholds: Thresholds) -> "Gold":
+        """With the kind and the claim of `n` items, of which a person stands behind `audited`."""
+        if audited == n:
+            claim = f"human-validated: a person stands behind each of the {n:,} items"
+        else:
+            claim = f"validated against AI-annotator gold; a person audited {audited:,} of {n:,} items"
+        if thresholds.ungated:
+            claim += f"; {thresholds.ungated} reported but not gated on"
+        return self.model_copy(
+            update={"kind": "human" if audited == n else "ai", "audited": audited, "claim": claim}
+        )
+
 
 class VerifierResult(Frozen):
     name: str
@@ -67,7 +79,10 @@ class Amendment(Frozen):
 
 
 class Provenance(Frozen):
-    """`readers` rises when a release corrects how files are read."""
+    """`readers` rises when a release corrects how files are read.
+
+    `evidence` is a hash of the study's files. While it holds, gold is as this calibration found it.
+    """
 
     registration: str
     registered_at: datetime
@@ -76,6 +91,7 @@ class Provenance(Frozen):
     annotators: dict[str, str]
     versions: dict[str, str]
     readers: int = 1
+    evidence: str | None = None
 
 
 class CriterionResult(Frozen):
@@ -86,6 +102,7 @@ class CriterionResult(Frozen):
 
     question: str
     scale: WrittenScale = "pass_fail"
+    ordered: bool | None = None
     tolerance: int = 0
     outcome: Outcome
     reasons: tuple[Reason, ...] = ()
@@ -102,11 +119,7 @@ class CriterionResult(Frozen):
 
     @property
     def its_scale(self) -> Scale:
-        return scale_of(self.scale, self.tolerance)
-
-    @property
-    def alpha_gated(self) -> bool:
-        return self.thresholds.alpha is not False and self.thresholds.family_alpha is not False
+        return scale_of(self.scale, self.tolerance, self.ordered)
 
     @property
     def shows_statistics(self) -> bool:
@@ -207,14 +220,18 @@ class Calibration(CriterionResult, Recorded, TableResult):
             for row in self.shown_rows()
         ).pipe(lambda frame: frame if len(frame) else frame.reindex(columns=groups))
 
-    def found_drift(self, identity: Identity) -> bool:
-        judges = (judge for part in self.by_criterion.values() for judge in part.judges.values())
-        return any(j.recheck and j.recheck.drifted and j.identity == identity for j in judges)
+    @cached_property
+    def stored_rows(self) -> Mapping[str | None, list[Row]]:
+        """The measured items, by criterion."""
+        rows: dict[str | None, list[Row]] = {name: [] for name in self.by_criterion}
+        for row in read_rows(Ledger(self._home), self.id):
+            rows[row.criterion].append(row)
+        return rows
 
     def shown_rows(self) -> list[Row]:
         """The items of the criteria whose statistics were shown."""
-        rows = read_rows(Ledger(self._home), self.id)
-        return [row for row in rows if self.by_criterion[row.criterion].shows_statistics]
+        shown = (name for name, part in self.by_criterion.items() if part.shows_statistics)
+        return [row for name in shown for row in self.stored_rows[name]]
 
     def pack(self) -> dict[str, Item]:
         """The study's items, whose text a record does not hold."""
@@ -237,3 +254,13 @@ class Calibration(CriterionResult, Recorded, TableResult):
 def _merit(judge: JudgeResult) -> tuple[bool, float]:
     alpha = judge.alpha.value if judge.alpha else None
     return judge.outcome is Outcome.GRADUATED, -2 if alpha is None else alpha
+
+
+class Found(NamedTuple):
+    """What measuring or rechecking found, before it is a record."""
+
+    parts: Mapping[str | None, CriterionResult]
+    rows: list[Row]
+    relied_on: set[str]
+    causes: dict[str, tuple[str, ...]]
+    gold_is_as_decided: bool = False

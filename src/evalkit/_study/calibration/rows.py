@@ -8,9 +8,11 @@ from evalkit._judges import Verdict
 from evalkit._judges.recorded import MISSING
 from evalkit._ledger import Ledger
 from evalkit._scales import Point
+from evalkit._values.frozen import in_bulk
 from evalkit._workspace import lines
 
 ROWS = "items.jsonl"
+_BARE = {passed: Verdict(passed=passed) for passed in (False, True)}
 _VERDICT_KEYS = {*Verdict.model_fields, "read_again"}
 
 
@@ -27,7 +29,7 @@ class Kept(NamedTuple):
     @classmethod
     def read(cls, stored: dict[str, Any], recorded_at: datetime) -> "Kept":
         at = datetime.fromisoformat(stored["at"]) if "at" in stored else recorded_at
-        return cls(Verdict.model_validate(stored), at, "read_again" in stored)
+        return cls(_verdict(stored), at, "read_again" in stored)
 
     def stored(self) -> dict[str, Any]:
         notes = {"at": self.at and self.at.isoformat(), "read_again": self.read_again}
@@ -57,11 +59,17 @@ class Row(NamedTuple):
         return self.view
 
     def verdict(self, judge: str) -> Verdict:
-        return Verdict.model_validate(self.verdicts[judge]) if judge in self.verdicts else MISSING
+        return _verdict(self.verdicts[judge]) if judge in self.verdicts else MISSING
 
 
+def _verdict(stored: dict[str, Any]) -> Verdict:
+    """Most are a bare pass or fail, of which two objects will do."""
+    return _BARE[stored["passed"]] if stored.keys() == {"passed"} else Verdict.model_validate(stored)
+
+
+@in_bulk()
 def read_rows(ledger: Ledger, record: str) -> list[Row]:
-    return list(ledger.rows(record, ROWS, _understood))
+    return ledger.rows(record, ROWS, _understood)
 
 
 def _understood(line: dict[str, Any]) -> Row:

@@ -2,14 +2,16 @@
 
 import platform
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import Any
 
 from evalkit._judges import JudgeSettings, load_judges
 from evalkit._judges.recorded import check_criteria, verdict_tables
 from evalkit._ledger import Render
 from evalkit._readers import Columns, Sources, Table
 from evalkit._runner.report import renderer
-from evalkit._study.calibration.history import History
+from evalkit._study.calibration.history import line_stopped
 from evalkit._study.calibration.measurement import Measurement
 from evalkit._study.calibration.obstacles import obstacles
 from evalkit._study.calibration.recheck import rechecked
@@ -18,11 +20,11 @@ from evalkit._study.calibration.result import (
     Amendment,
     Calibration,
     CriterionResult,
+    Found,
     Provenance,
 )
-from evalkit._study.calibration.rows import ROWS, Row, encode_rows
+from evalkit._study.calibration.rows import ROWS, encode_rows
 from evalkit._study.calibration.rules import Outcome, Reason
-from evalkit._study.calibration.standing import line_stopped
 from evalkit._study.changes import changed_evidence
 from evalkit._study.examples import require_blind
 from evalkit._study.items import DIGESTS, READERS
@@ -112,17 +114,26 @@ def record_calibration(
     with study.workspace.lock("calibrate"):
         # What was read before the lock may have been overtaken.
         study = Study(study.workspace, study.name)
-        history = History(study)
+        # The hash is taken before the files are read, so that it vouches for nothing that came later.
+        evidence, now = study.fingerprint, datetime.now(UTC)
         if not recheck:
-            parts, rows = _measured(history, _judges(study, names, criterion), tables, floors)
+            found = _measured(study, _judges(study, names, criterion), tables, floors, now)
         elif tables or any(floors.values()):
             raise BadInputError("--recheck asks live judges again, so it takes no verdicts and no floor.")
         else:
-            parts, rows = rechecked(history, names, criterion)
-        packs = [pack.id for pack in study.ledger.heads(study.packs)]
-        parents = tuple(sorted({study.registration.id, *history.relied_on, *packs}))
-        result = _whole(study, parts, recheck=recheck).model_copy(
-            update={"at": history.now, "parents": parents, "is_recheck": recheck, "causes": history.causes}
+            found = rechecked(study, names, criterion)
+        latest = [*study.ledger.heads(study.packs), *study.ledger.heads(study.calibrations)]
+        result = Calibration(
+            **_whole(study, found.parts, recheck=recheck),
+            at=now,
+            parents=tuple(
+                sorted({study.registration.id, *found.relied_on, *(record.id for record in latest)})
+            ),
+            study=study.name,
+            split=study.split,
+            is_recheck=recheck,
+            provenance=_provenance(study, evidence if found.gold_is_as_decided else None),
+            causes=found.causes,
         )
         # A record vouches for no evidence that is known to have changed.
         sound = study.labelling_began and not (result.details and changed_evidence(study))
@@ -130,8 +141,8 @@ def record_calibration(
             DIGESTS: canonical(
                 {key: item.fingerprint for key, item in study.items.items() if sound}
             ).encode(),
-            LABEL_IDS: canonical(sorted(study.labels.by_id) if sound else []).encode(),
-            ROWS: encode_rows(rows),
+            LABEL_IDS: canonical(study.labels.ids_by_file() if sound else {}).encode(),
+            ROWS: encode_rows(found.rows),
         }
         if unless_unchanged and not recheck and (same := _repeated(study, result, files)):
             return same.model_copy(update={"unchanged": True})
@@ -169,16 +180,16 @@ def _judges(
 
 
 def _measured(
-    history: History,
+    study: Study,
     judges: Mapping[str | None, Mapping[str, JudgeSettings]],
     tables: Sequence[Table],
     floors: Mapping[str, float | None],
-) -> tuple[dict[str | None, CriterionResult], list[Row]]:
-    study = history.study
+    now: datetime,
+) -> Found:
     if not study.labelling_began:
         study.require_items()
     found, criteria = obstacles(study), study.protocol.by_criterion
-    steps = [Measurement(history, criteria[name], found, floors) for name, found in judges.items()]
+    steps = [Measurement(study, criteria[name], found, floors, now) for name, found in judges.items()]
     check_criteria(tables, criteria)
     for step in steps if Reason.EVIDENCE_CHANGED not in found else ():
         step.take(tables)
@@ -187,11 +198,24 @@ def _measured(
     if not found and (gaps := [gap for step in steps for gap in step.verifier_gaps()]):
         found = {Reason.GRADING_FAILED: gaps}
     stopped = not found and any(step.checked and not step.checked.check.passed for step in steps)
+    for step in steps if not (found or stopped) else ():
+        step.ask()
     parts = {step.criterion.name: step.result(found, stopped=stopped) for step in steps}
-    return parts, [] if found else [row for step in steps for row in step.rows()]
+    return Found(
+        parts,
+        [] if found else [row for step in steps for row in step.rows()],
+        {record for step in steps for record in step.relied_on},
+        {
+            name: one.grading.messages
+            for step in steps
+            for name, one in step.verdicts.items()
+            if one.grading.messages and one.pending
+        },
+        not any(judge.decided_in for part in parts.values() for judge in part.judges.values()),
+    )
 
 
-def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck: bool) -> Calibration:
+def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck: bool) -> dict[str, Any]:
     """A study graduates when every criterion has a graduate."""
     first, outcomes = next(iter(parts.values())), {part.outcome for part in parts.values()}
     fields = dict(first)
@@ -223,12 +247,12 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
                 for name, part in parts.items()
             },
         }
-    return Calibration(**fields, study=study.name, split=study.split, provenance=_provenance(study))
+    return fields
 
 
 def _repeated(study: Study, result: Calibration, files: Mapping[str, bytes]) -> Calibration | None:
     def findings(calibration: Calibration) -> object:
-        passing = {"usage", "decided_in"}
+        passing = {"usage", "decided_in", "files", "distinct"}
         return calibration.provenance.registration, [
             (
                 part.thresholds,
@@ -239,13 +263,17 @@ def _repeated(study: Study, result: Calibration, files: Mapping[str, bytes]) -> 
         ]
 
     ledger = study.ledger
-    if len(heads := ledger.heads(study.calibrations)) != 1 or line_stopped(ledger, heads[0]):
+    if len(heads := ledger.heads(study.calibrations)) != 1 or line_stopped(ledger, heads[0]) not in (
+        None,
+        heads[0].id,
+    ):
         return None
-    same_evidence = all(ledger.data(heads[0].id, name) == files[name] for name in (DIGESTS, LABEL_IDS))
+    same_labels = study.labels_seen_by(heads[0]).keys() == study.labels.by_id.keys()
+    same_evidence = same_labels and ledger.data(heads[0].id, DIGESTS) == files[DIGESTS]
     return heads[0] if same_evidence and findings(heads[0]) == findings(result) else None
 
 
-def _provenance(study: Study) -> Provenance:
+def _provenance(study: Study, evidence: str | None) -> Provenance:
     return Provenance(
         registration=study.registration.id,
         registered_at=study.registrations[0].at,
@@ -261,4 +289,5 @@ def _provenance(study: Study) -> Provenance:
         },
         versions={"python": platform.python_version()} | {name: version(name) for name in _SOFTWARE},
         readers=READERS,
+        evidence=evidence,
     )

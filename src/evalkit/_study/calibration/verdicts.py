@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from evalkit._judges import JudgeSettings, Usage, Verdict, grade
+from evalkit._judges import Grading, JudgeSettings, Usage, Verdict, grade
 from evalkit._judges.recorded import MISSING, Given, given_verdicts
 from evalkit._readers import Table
 from evalkit._scales import Point
-from evalkit._study.calibration.history import History
+from evalkit._study.calibration.history import earlier_verdicts
 from evalkit._study.calibration.rows import Kept
 from evalkit._study.criterion import Criterion
 from evalkit._study.masking import was_altered
+from evalkit._study.standing.cache import trusted_since
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import count, some
@@ -46,19 +47,19 @@ class Verdicts:
     """One identity's verdicts on one criterion. Judges with one identity are one, whatever their names."""
 
     def __init__(
-        self, history: History, criterion: Criterion, settings: JudgeSettings, gold: Mapping[str, Point]
+        self, study: Study, criterion: Criterion, settings: JudgeSettings, gold: Mapping[str, Point]
     ) -> None:
-        self.history, self.study, self.criterion = history, history.study, criterion
+        self.study, self.criterion = study, criterion
         self.settings, self.identity, self.gold = settings, settings.identity(), gold
-        self._earlier = history.verdicts(self.identity, criterion)
+        self.earlier = earlier_verdicts(study, self.identity, criterion)
         # If two branches each rolled the dice, the wrong answer stands.
         self.kept = {
-            key: min(found, key=lambda kept: kept.verdict.point == gold.get(key))
-            for key, found in self._earlier.items()
+            key: min(found.values(), key=lambda kept: kept.verdict.point == gold.get(key))
+            for key, found in self.earlier.verdicts.items()
         }
         # These do not stand unless they are tolerated, so that the next calibration can ask again.
         self.faults: dict[str, Verdict] = {}
-        self.messages: Sequence[str] = ()
+        self.grading = Grading(verdicts=(), usage=Usage())
 
     @property
     def pending(self) -> list[str]:
@@ -66,12 +67,12 @@ class Verdicts:
 
     def take(self, name: str, given: Mapping[str, Given]) -> None:
         """A recorded judge's."""
-        draw, misread = self.study.draw, self.history.maybe_misread[self.identity.id]
+        draw, misread = self.study.draw, self.earlier.misread
         drew = draw is not None and (draw.identity, draw.criterion) == (self.identity.id, self.criterion.name)
         for key, entry in given.items():
             if self.settings.is_live:
                 raise entry.error(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
-            point, before = entry.verdict.point, [kept.verdict.point for kept in self._earlier.get(key, ())]
+            point, before = entry.verdict.point, [*self.earlier.verdicts.get(key, ())]
             if key in misread and entry.table.corrected and point not in before:
                 self.kept[key] = Kept(entry.verdict, read_again=True)
                 continue
@@ -89,25 +90,29 @@ class Verdicts:
             else:
                 self.kept.setdefault(key, Kept(entry.verdict))
 
-    def ask(self) -> Usage:
+    def ask(self) -> None:
         """A live judge, about the items that have no verdict yet."""
         if not self.settings.is_live or not (pending := self.pending) or self.faults:
-            return Usage()
-        grading = grade(
+            return
+        self.grading = grade(
             self.settings,
             [self.study.items[key].view() for key in pending],
             cache=self.study.workspace.cache,
             scale=self.criterion.scale,
             keep_reasons=True,
-            since=self.history.trusted_since(self.identity),
+            since=trusted_since(self.study.ledger, self.identity),
         )
-        for key, verdict in zip(pending, grading.verdicts, strict=True):
+        for key, verdict in zip(pending, self.grading.verdicts, strict=True):
             if verdict.fault:
                 self.faults[key] = verdict
             else:
                 self.kept[key] = Kept(verdict, verdict.at)
-        self.messages = grading.messages
-        return grading.usage
+
+    @property
+    def files(self) -> dict[str, str]:
+        """What a python judge read for its new verdicts, and for those that another study holds."""
+        borrowed = (e.judge.files for e in self.earlier.sources.values() if e.record.study != self.study.name)
+        return self.grading.files | {name: sha256 for files in borrowed for name, sha256 in files.items()}
 
     def faulty(self) -> dict[str, Verdict]:
         """Every item with gold that has no verdict."""

@@ -17,6 +17,7 @@ from evalkit._study.develop.result import TriedJudge
 from evalkit._study.examples import require_blind, shown_to
 from evalkit._study.gold import State
 from evalkit._study.measure import NO_FAMILY, Examination, Graded
+from evalkit._study.standing.cache import trusted_since
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError, DamagedEvidenceError
 from evalkit._values.item_view import ItemView
@@ -113,8 +114,9 @@ class Bench:
 
     def ask(self, judge: Entrant, views: Sequence[ItemView], *, fresh: bool = False) -> Grading:
         cache = self.study.workspace.cache if judge.cached else None
+        since, scale = trusted_since(self.study.ledger, judge.settings.identity()), self.criterion.scale
         return grade(
-            judge.settings, views, cache=cache, scale=self.criterion.scale, fresh=fresh, keep_reasons=True
+            judge.settings, views, cache=cache, scale=scale, fresh=fresh, keep_reasons=True, since=since
         )
 
     def grading(self, judge: Entrant) -> Grading:

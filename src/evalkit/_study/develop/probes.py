@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from evalkit._judges import Grading, Verdict
-from evalkit._scales import Point, Scale
+from evalkit._scales import PASS_FAIL, Point, Scale
 from evalkit._study.develop.result import Probes
 from evalkit._values.item_view import ItemView, Message
 from evalkit.stats import proportion
@@ -26,7 +26,8 @@ def run_probes(
 ) -> Probes:
     """`ask` grades views, and is told whether to leave the cache out."""
     answered = [(view, point) for view, point in rows if point is not None]
-    failed = [(view, point) for view, point in answered if scale.paired or point != scale.points[-1]]
+    has_best = scale.ordered or scale == PASS_FAIL
+    failed = [(view, point) for view, point in answered if not has_best or point != scale.points[-1]]
     rates, faults = {}, 0
     for name, asked, text in (
         ("repeat", answered, ""),

@@ -102,6 +102,7 @@ class Tried(TableResult):
     study: str
     criterion: str | None
     scale: WrittenScale
+    ordered: bool
     n: int
     judge: str
     judges: dict[str, TriedJudge]

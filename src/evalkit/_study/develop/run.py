@@ -94,6 +94,7 @@ def try_judge(
         study=study,
         criterion=asked.name,
         scale=asked.scale.written,
+        ordered=asked.scale.ordered,
         n=len(bench.gold),
         judge=tried.name,
         judges={name: bench.measured(grading) for name, grading in gradings.items()},

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from evalkit._judges import Provider
 from evalkit._rendering.blocks import Block, Command, Text
+from evalkit._scales import PASS_FAIL
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.views.remarks import awaits_criteria, people_are_the_limit
@@ -72,7 +73,9 @@ def _use(study: str, criterion: str | None, part: CriterionResult) -> _Steps:
     if scale.paired:
         yield f"The standing of {name} now vouches for it in `evalkit compare --pairwise`.", None
     else:
-        listed = ", ".join(written + ["and a min_rating"] * scale.ordered)
+        listed = ", ".join(
+            written + [f"and {'a min_rating' if scale.ordered else 'pass_labels'}"] * (scale != PASS_FAIL)
+        )
         yield f"To gate on it, give a suite, or one of its checks, these keys: {listed}.", None
     if part.gold and part.gold.kind == "ai":
         yield "The suite also needs accept_ai_gold = true, until a person stands behind every item.", None

@@ -107,7 +107,7 @@ def _probes(probes: Probes) -> list[Block]:
 
 
 def _misses(result: Tried) -> list[Block]:
-    scale, misses = scale_of(result.scale), result.misses
+    scale, misses = scale_of(result.scale, ordered=result.ordered), result.misses
     first, more = (
         [block for miss in part for block in _miss(miss, scale)]
         for part in (misses[:_UNFOLDED], misses[_UNFOLDED:MOST_ROWS])

@@ -5,6 +5,7 @@ from evalkit._rendering.blocks import Banner, Block, Bullets, Heading, Plot, Tex
 from evalkit._rendering.tables import listing, marked
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome
+from evalkit._study.standing.rules import thinness
 from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import awaits_criteria, remarks, shortfall
@@ -120,6 +121,10 @@ def _banner(part: CriterionResult) -> Banner:
     rest = f"; {count(others, 'other judge')} did not" if others else ""
     late = " (post hoc)" * all(part.judges[name].post_hoc for name in names)
     detail = f"{_size(part.gold)} The claim: {part.gold.claim}."
+    counts = [judge.distinct for name in names if (judge := part.judges[name]).distinct]
+    if thin := counts and thinness(min(counts, key=sum), part.its_scale):
+        text = f"{some(names)} graduated{late} against {kind}, but on {thin}{rest}."
+        return Banner(text, Tone.WARN, f"{detail} A gate will warn with thin_calibration.")
     return Banner(f"{some(names)} graduated{late} against {kind}{rest}.", Tone.GOOD, detail)
 
 

@@ -7,10 +7,11 @@ from evalkit._judges import JudgeSettings, prefer
 from evalkit._ledger import Ledger
 from evalkit._readers import Columns, Source, Sources
 from evalkit._rendering.terminal import progress
-from evalkit._study.calibration.standing import standing
+from evalkit._study.standing.cache import trusted_since
+from evalkit._study.standing.facts import standing, whole
+from evalkit._study.study import Study
 from evalkit._suite.comparing.comparison import SIDES, Comparison, Pairwise
-from evalkit._suite.gating.assess import as_far_as_known, score
-from evalkit._suite.publishing.judge_keys import judge_of
+from evalkit._suite.publishing.judge_keys import criteria_of, judge_of
 from evalkit._suite.publishing.publication import Publication, published
 from evalkit._suite.scoring import outcomes, rows
 from evalkit._suite.scoring.first_verdicts import FirstVerdicts
@@ -65,7 +66,7 @@ def compare(
     True
     """
     ledger = Ledger(Workspace.find(workspace))
-    first = FirstVerdicts(ledger, suite)
+    first = FirstVerdicts(ledger)
     with progress("Reading the outputs"):
         version = published(ledger, suite)
         given = [
@@ -82,13 +83,12 @@ def compare(
     for side in sides:
         # A judge shows its own progress.
         with nullcontext() if side.judges else progress("Scoring"):
-            score(side, gating=False)
+            side.run()
     preferences = _pairwise(ledger, version, judge, *given) if judge else None
     with progress("Comparing"):
         scored, fields = [side.scored() for side in sides], dict[str, Any]()
         for name, side, (cases, results, trials) in zip("ab", sides, scored, strict=True):
-            tally = outcomes.tally_cases(cases, results)
-            fields[name] = as_far_as_known(tally) if settings.checks else tally
+            fields[name] = outcomes.tally_cases(cases, results, checked=bool(settings.checks))
             fields[f"checks_{name}"] = rows.by_check(settings.checks, cases, trials)
             fields[f"trials_{name}"] = settings.trials and rows.by_trials(cases, trials, settings.trials)
             fields[f"usage_{name}"] = side.usage
@@ -113,14 +113,11 @@ def _pairwise(
 ) -> Pairwise:
     """Of each case, the first trial that both sides have, so that a case counts once."""
     settings, known = suite.settings, dict[str, Any]()
-    found = standing(ledger, settings.study, judge.identity(), settings.criterion) if settings.study else None
-    if found and found.scale.paired and found.calibration and found.criterion and found.judge:
-        known = {
-            "standing": found.rank,
-            "calibration": found.calibration.id,
-            "post_hoc": found.judge.post_hoc,
-        }
-        known["claim"] = found.criterion.gold and found.criterion.gold.claim
+    study = Study(ledger.workspace, settings.study, ledger) if settings.study else None
+    if study and len(criteria := criteria_of(study, settings.criterion)) == 1 and criteria[0].scale.paired:
+        found = whole(standing(study, judge.identity(), criteria[0].name))
+        known = {"standing": found.rank, "calibration": found.calibration, "n": found.n}
+        known |= {"post_hoc": bool(found.post_hoc), "claim": found.claim}
     if not judge.has_credential():
         return Pairwise(skipped=True, reason="no_judge_credential", **known)
     pairs = {}
@@ -130,5 +127,10 @@ def _pairwise(
                 a.view(slot, case.input, case.expected),
                 b.view(slot, case.input, case.expected),
             )
-    chosen = prefer(judge, list(pairs.values()), cache=ledger.workspace.cache)
+    chosen = prefer(
+        judge,
+        list(pairs.values()),
+        cache=ledger.workspace.cache,
+        since=trusted_since(ledger, judge.identity()),
+    )
     return Pairwise(**dict(chosen) | known | {"winners": dict(zip(pairs, chosen.winners, strict=True))})

@@ -8,7 +8,7 @@ from pydantic import Field, SkipValidation
 from evalkit._judges import Usage, Winner
 from evalkit._ledger import Ledger, Recorded
 from evalkit._rendering.result import TableResult
-from evalkit._study.calibration.standing import Rank
+from evalkit._study.standing.rules import Rank
 from evalkit._suite.scoring import outcomes
 from evalkit._suite.scoring.outcomes import CaseResult, Difference, Tally
 from evalkit._suite.scoring.rows import CheckTally, TrialTally
@@ -34,6 +34,7 @@ class Pairwise(Frozen):
     calibration: str | None = None
     claim: str | None = None
     post_hoc: bool = False
+    n: int | None = None
 
 
 class Comparison(Difference, Recorded, TableResult):

@@ -1,25 +1,38 @@
 """The suite as a pull request found it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evalkit._ledger import Ledger, integrity, workspace_at
 from evalkit._ledger.commits import commit_of
 from evalkit._suite.gating import weakenings
 from evalkit._suite.gating.baseline import pinned_runs, standing_pins
-from evalkit._suite.gating.evidence import AgainstBase
+from evalkit._suite.gating.evidence import AgainstBase, Scores
+from evalkit._suite.gating.results import Measured
 from evalkit._suite.overriding.signatures import ADMINS
 from evalkit._suite.publishing.publication import Publication, newest_versions
+from evalkit._suite.scoring.score import Scoring
 from evalkit._values.errors import DamagedEvidenceError
 from evalkit._values.wording import count
 
 
 class Base(NamedTuple):
-    """`sampled` are the ids that a gate scored there."""
+    """`sampled` are the ids that a gate scored there, by these `checks` and against the `pinned` runs."""
 
-    evidence: AgainstBase
+    found: AgainstBase
     sampled: set[str]
+    checks: set[str]
+    pinned: Mapping[tuple[str, str], Sequence[Measured]]
     admins: bytes
+
+    def evidence(self, scoring: Scoring, scores: Scores | None) -> AgainstBase:
+        """Which files a python judge reads is known only once it has been asked."""
+        files = (
+            change for judge in scoring.judges for change in weakenings.of_files(judge, self.found.commit)
+        )
+        return self.found.model_copy(
+            update={"weakenings": (*self.found.weakenings, *files), "scores": scores}
+        )
 
 
 def read_base(ledger: Ledger, suite: Publication, fingerprints: Mapping[str, str], ref: str) -> Base:
@@ -49,4 +62,4 @@ def read_base(ledger: Ledger, suite: Publication, fingerprints: Mapping[str, str
     evidence = AgainstBase(
         ref=ref, commit=commit, suite_version=number, weakenings=tuple(dict.fromkeys(found))
     )
-    return Base(evidence, sampled, admins)
+    return Base(evidence, sampled, {name for one in versions for name in one.settings.checks}, pinned, admins)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalkit._study.calibration.standing import Rank
 from evalkit._study.drift import Drift
+from evalkit._study.standing.rules import Rank
 from evalkit._suite.publishing.settings import SuiteSettings
 from evalkit._suite.scoring.outcomes import Difference, Tally
 from evalkit._suite.scoring.rows import CheckTally
@@ -15,7 +15,7 @@ from evalkit.stats import Estimate
 
 
 class JudgeEvidence(Frozen):
-    """A suite's judge: its standing in the suite's study, and how it was used in one run."""
+    """A suite's judge: its standing in the suite's study, on `n` items, and how it was used in one run."""
 
     name: str
     identity: str
@@ -38,7 +38,9 @@ class JudgeEvidence(Frozen):
     verdicts_unbound: bool = False
     criterion: str | None = None
     min_rating: int | float | str | None = None
-    # The statistics in which its calibration, cut at `min_rating`, is under the pass/fail floors.
+    pass_labels: tuple[str, ...] | None = None
+    # The statistics in which its calibration, cut into what passes and what fails, is under the pass/fail
+    # floors.
     under_floors: tuple[str, ...] = ()
     checked_at: datetime | None = None
     days_since_checked: float | None = None
@@ -47,12 +49,27 @@ class JudgeEvidence(Frozen):
     view_lacks: tuple[str, ...] = ()
     # Recorded verdicts that were set aside, as an earlier one on the same case and output stands.
     verdicts_differed: int = 0
+    n: int | None = None
+    # The study's criteria, if it has several and the suite names none.
+    criteria_to_choose: tuple[str, ...] = ()
+    # In words: how corrected gold fails it, how much gold is gone, and how little it was measured on.
+    after_corrections: str | None = None
+    lost_gold: str | None = None
+    thin: str | None = None
+    # A study of the same question that has failed it since.
+    failed_elsewhere: str | None = None
+    # The files that a python judge reads, and that are not as they were at its calibration.
+    changed_files: tuple[str, ...] = ()
+    # The families of the judged cases that its study lacks.
+    unknown_families: tuple[str, ...] = ()
 
 
 class AgainstBaseline(Difference):
     """`id` is the pinned run or gate."""
 
     id: str
+    # Cases that still await their judge. They count as unchanged in the difference, and not in its `n`.
+    unjudged: int = 0
     # The difference in outcomes alone, if scores are graded and any case broke.
     pass_difference: Estimate | None = None
     # The earlier and the later score of the cases that fell most without breaking.
@@ -64,27 +81,34 @@ class AgainstBaseline(Difference):
     rivals: dict[str, Estimate | None] = {}
 
 
+class Scores(Tally):
+    """`pass_rate.n` counts the cases that were not skipped. Without a usable pin, there is no `baseline`."""
+
+    families: dict[str, Tally] = {}
+    checks: dict[str, CheckTally] = {}
+    baseline: AgainstBaseline | None = None
+
+
 class AgainstBase(Frozen):
-    """The commit that `--base` named. `suite_version` is None if it had no such suite."""
+    """The commit that `--base` named. `suite_version` is None if it had no such suite.
+
+    If the suite has gained cases or checks since, `scores` are those of the commit's cases, against the
+    commit's baseline on the commit's checks.
+    """
 
     ref: str
     commit: str
     suite_version: int | None
     weakenings: tuple[str, ...]
+    scores: Scores | None = None
 
 
-class Evidence(Tally):
-    """`pass_rate.n` counts the cases that were not skipped. Without a usable pin, there is no `baseline`.
-
-    `judges` has the judge of each check that has one, and `judge` is the first.
-    """
+class Evidence(Scores):
+    """`judges` has the judge of each check that has one, and `judge` is the first."""
 
     settings: SuiteSettings
-    families: dict[str, Tally] = {}
-    checks: dict[str, CheckTally] = {}
     judge: JudgeEvidence | None = None
     judges: dict[str, JudgeEvidence] = {}
-    baseline: AgainstBaseline | None = None
     base: AgainstBase | None = None
     # The versions that other branches published.
     rival_publications: tuple[str, ...] = ()

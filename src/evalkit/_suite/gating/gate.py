@@ -13,16 +13,15 @@ from evalkit._suite.gating import webhook
 from evalkit._suite.gating.assess import assess
 from evalkit._suite.gating.base import read_base
 from evalkit._suite.gating.results import Gate, Regression, Run
+from evalkit._suite.gating.rules import GateReason
 from evalkit._suite.overriding import signatures
 from evalkit._suite.overriding.override import Overrides
 from evalkit._suite.publishing.publication import published
-from evalkit._suite.scoring.first_verdicts import FirstVerdicts
 from evalkit._suite.scoring.score import Scoring
 from evalkit._suite.scoring.submission import read_submission
 from evalkit._suite.views import evidence as gate_evidence
 from evalkit._suite.views.junit import as_junit
 from evalkit._values.errors import BadInputError, BrokenRunError
-from evalkit._values.wording import count
 from evalkit._workspace import Location, Workspace
 
 
@@ -74,17 +73,12 @@ def run(
     False
     """
     ledger, who = Ledger(Workspace.find(workspace)), _subject(subject, subject_kind, revision)
-    version, first = published(ledger, suite), FirstVerdicts(ledger, suite)
-    scoring = Scoring(ledger, version, read_submission(version, outputs, verdicts, columns, from_tool), first)
-    result = Run(
-        **assess(
-            ledger, scoring, (who["subject_kind"], who["subject"]), gating=False, explain=explain
-        ).fields,
-        **who,
-    )
+    version = published(ledger, suite)
+    scoring = Scoring(ledger, version, read_submission(version, outputs, verdicts, columns, from_tool))
+    result = Run(**assess(ledger, scoring, who, gating=False, explain=explain)[0])
     if explain:
         _explain(scoring)
-    return ledger.add(result, result.files() | first.files())
+    return ledger.add(result, result.files() | scoring.first.files())
 
 
 def gate(
@@ -155,27 +149,28 @@ def gate(
     for file in filter(None, (junit, summary)):
         _make_room_for(Path(file))
     ledger = Ledger(found)
-    version, first, overrides = (
-        published(ledger, suite),
-        FirstVerdicts(ledger, suite),
-        Overrides(ledger, suite),
-    )
-    scoring = Scoring(ledger, version, read_submission(version, outputs, verdicts, columns, from_tool), first)
+    version, overrides = published(ledger, suite), Overrides(ledger, suite)
+    scoring = Scoring(ledger, version, read_submission(version, outputs, verdicts, columns, from_tool))
     # An empty `base`, as from a variable that CI left unset, is an error and not "no base".
     then = None if base is None else read_base(ledger, version, scoring.fingerprint_of(), base)
     scoring.keep(version.sampled() | (then.sampled if then else set()))
-    fields, verdict, reasons = assess(
-        ledger, scoring, (who["subject_kind"], who["subject"]), gating=True, explain=explain, base=then
-    )
+    if then and then.checks:
+        scoring.decisive = scoring.decisive & then.checks or scoring.decisive
+    fields, verdict, reasons = assess(ledger, scoring, who, gating=True, explain=explain, base=then)
+    why = reasons.get(GateReason("regression"))
+    finding = Regression(summary=f"{who['subject']} regressed on {suite}. {why}") if why else None
     result = Gate(
-        **fields, **who, verdict=verdict, reasons=tuple(reasons), explanations=reasons, strict=strict
+        **fields,
+        verdict=verdict,
+        reasons=tuple(reasons),
+        explanations=reasons,
+        finding=finding,
+        strict=strict,
     )
-    if result.regressed:
-        result = result.model_copy(update={"finding": _finding(result)})
     if explain:
         _explain(scoring)
 
-    files = result.files() | first.files() | ({signatures.AT_BASE: then.admins} if then else {})
+    files = result.files() | scoring.first.files() | ({signatures.AT_BASE: then.admins} if then else {})
     render = renderer(found, source, f"Gate of {suite}", "notebooks/gate.ipynb") if source else None
     recorded: list[str] = []
 
@@ -202,16 +197,6 @@ def _subject(name: str, kind: str, revision: str | None) -> dict[str, Any]:
         if text is not None and not (0 < len(text) <= 200 and text.isprintable()):
             raise BadInputError(f"--{option.replace('_', '-')} must be one line of 1 to 200 characters.")
     return who
-
-
-def _finding(gate: Gate) -> Regression:
-    change = gate.baseline
-    assert change
-    return Regression(
-        summary=f"{gate.subject} regressed on {gate.suite}: its mean score fell by "
-        f"{-(change.difference.value or 0):.3f}, with {count(len(change.broke), 'case')} broken "
-        f"and {len(change.fixed):,} fixed."
-    )
 
 
 def _tell(gate: Gate, junit: Location | None, summary: Location | None) -> Gate:

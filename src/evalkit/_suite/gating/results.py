@@ -10,7 +10,7 @@ from evalkit._judges import Usage
 from evalkit._ledger import Ledger, Recorded, folder
 from evalkit._rendering.result import EvalResult, TableResult
 from evalkit._suite.gating.evidence import Evidence
-from evalkit._suite.gating.rules import GateReason, GateVerdict, decide
+from evalkit._suite.gating.rules import GateReason, GateVerdict
 from evalkit._suite.publishing.publication import Publication
 from evalkit._suite.scoring import outcomes, rows
 from evalkit._suite.scoring.outcomes import CaseOutcome, CaseResult
@@ -230,8 +230,8 @@ class Gate(Measured):
         return GateVerdict.PASS if self.override else self.verdict
 
     def explanation(self, reason: GateReason) -> str:
-        """Why a reason applied. For a record that kept no explanations, its figures are worded now."""
-        return (self.explanations or decide(self)).get(reason, f"{reason.replace('_', ' ').capitalize()}.")
+        """Why a reason applied. A record of the first release has only its code."""
+        return self.explanations.get(reason, f"{reason.replace('_', ' ').capitalize()}.")
 
     @property
     def _warns(self) -> bool:

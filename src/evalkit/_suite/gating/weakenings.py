@@ -7,18 +7,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import fsum, inf
 from typing import Any, NamedTuple
 
-from evalkit._judges import JudgeSettings, load_judges
+from evalkit._judges import JudgeSettings, file_hashes, load_judges
 from evalkit._ledger import Ledger
 from evalkit._ledger.commits import files_at
+from evalkit._ledger.folder import file_hash
 from evalkit._scales import PASS_FAIL
 from evalkit._suite.gating.baseline import pinned_runs, standing_pins
 from evalkit._suite.gating.results import Measured
 from evalkit._suite.publishing.judge_keys import scale_of
 from evalkit._suite.publishing.publication import AppliedCheck, Publication
-from evalkit._suite.publishing.settings import LLM_JUDGE, SuiteSettings
+from evalkit._suite.publishing.settings import JUDGE_KEYS, LLM_JUDGE, SuiteSettings
+from evalkit._suite.scoring.judge import SuiteJudge
 from evalkit._suite.scoring.outcomes import CaseOutcome, CaseResult
 from evalkit._values.digest import digest
 from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Workspace, plugins
 from evalkit.stats._estimate import reaches
 
@@ -35,7 +38,7 @@ _STRICTNESS: dict[str, Any] = {
     "drift_items": lambda items: items or 0,
     "max_calibration_days": lambda days: -(days or inf),
 }
-_COMPARED_APART = {"trials", "families", "checks", "scorer", "judge", "study", "criterion", "min_rating"}
+_COMPARED_APART = {"trials", "families", "checks", "scorer", *JUDGE_KEYS}
 
 
 def _went(what: str, then: object, now: object) -> str:
@@ -117,6 +120,8 @@ class Scorers(NamedTuple):
             was.min_rating in points and new.min_rating in points[points.index(was.min_rating) :]
         ):
             yield _went(f"the min_rating {what}", was.min_rating, new.min_rating)
+        if not {*(new.pass_labels or ())} <= {*(was.pass_labels or ())}:
+            yield _went(f"the pass_labels {what}", *(some(keys.pass_labels or ()) for keys in (was, new)))
         old, identities = self._earlier_judge(str(was.judge))
         if old and old.function and not self._was_here(old.function):
             used = (run.judges.get(check.name, run.judge) for run in self.pinned)
@@ -192,3 +197,24 @@ def _is_worse(
         if passes < 0 or not reaches(gain / max(len(group), 1), 0):
             return True
     return False
+
+
+def of_files(judge: SuiteJudge, commit: str) -> Iterator[str]:
+    """The files that a python judge reads: against the commit's, or if it lacks one, against its
+    calibration's.
+    """
+    root, calibrated = judge.ledger.workspace.root, judge.upkeep.files if judge.upkeep else set()
+    names = {name for name, _ in calibrated}.union(*(grading.files for grading in judge.gradings))
+    if not names:
+        return
+    then = {name: file_hash(data) for name, data in files_at(root, commit, names.__contains__).items()}
+    for name, now in sorted(file_hashes(root, names).items()):
+        if (
+            {then[name]} - {now}
+            if name in then
+            else {was for file, was in calibrated if file == name} - {now}
+        ):
+            yield (
+                f"the file {name}, which the judge {judge.name} reads, was changed, to "
+                f"{now[:16] or 'nothing'}"
+            )

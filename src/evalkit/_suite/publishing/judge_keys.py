@@ -1,10 +1,12 @@
 """The keys by which a suite names a judge, a study and a rating, and what is refused of them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from evalkit._judges import JudgeSettings, load_judges
-from evalkit._scales import PASS_FAIL, Scale
-from evalkit._study.calibration.standing import scale_in
+from evalkit._scales import PASS_FAIL, Categories, Point, Scale
+from evalkit._study.criterion import Criterion
+from evalkit._study.study import Study
 from evalkit._suite.publishing.publication import AppliedCheck, Publication
 from evalkit._suite.publishing.settings import LLM_JUDGE, CheckSettings
 from evalkit._values.errors import BadInputError
@@ -26,25 +28,35 @@ def judge_of(workspace: Workspace, suite: Publication, name: str | None) -> Judg
     return judge
 
 
+def criteria_of(study: Study, named: str | None) -> list[Criterion]:
+    """What a suite's key may mean, by the study's protocol as it is today. Nothing, if there is no such
+    study.
+    """
+    written = []
+    with suppress(BadInputError):
+        written.append(study.written_protocol)
+    protocols = [study.protocol, *written] if study.registrations else written
+    if named is None and (several := [one for one in protocols if len(one.by_criterion) > 1]):
+        return [*several[0].by_criterion.values()]
+    return [protocol.criterion(named) for protocol in protocols[:1]]
+
+
 def scale_of(workspace: Workspace, check: CheckSettings) -> Scale | None:
-    return scale_in(workspace, check.study, check.criterion) if check.study else None
+    """As the study's file has it. None if there is no such study yet."""
+    if check.study is None or check.study not in workspace.studies():
+        return None
+    return Study(workspace, check.study).written_protocol.criterion(check.criterion).scale
 
 
-def lowest_passing(suite: Publication, check: AppliedCheck, scale: Scale) -> int:
-    """The code of the lowest verdict that passes."""
-    rating = check.settings.min_rating
-    if scale.paired:
-        cause = "the study is of preferences, which pass nothing. It serves only `compare --pairwise`"
-    elif not scale.ordered and rating is not None:
-        cause = "only a study on a graded scale has ratings. Name one, or remove the key"
-    elif not scale.ordered or rating in scale.points[1:]:
-        return scale.code(True if rating is None else rating)
-    else:
-        cause = f"give the lowest rating that passes, one of {', '.join(map(scale.word, scale.points[1:]))}"
-    key = (f"checks.{check.name}." if suite.settings.checks else "") + (
-        "study" if scale.paired else "min_rating"
-    )
-    raise BadInputError(f'protocols/suites/{suite.suite}.toml, key "{key}": {cause}.')
+def passing(suite: Publication, check: AppliedCheck, scale: Scale) -> frozenset[Point]:
+    """The verdicts that pass."""
+    try:
+        return scale.passing(check.settings.min_rating, check.settings.pass_labels)
+    except ValueError as error:
+        categories = check.settings.pass_labels is not None or isinstance(scale, Categories)
+        key = "study" if scale.paired else "pass_labels" if categories else "min_rating"
+        prefix = f"checks.{check.name}." if suite.settings.checks else ""
+        raise BadInputError(f'protocols/suites/{suite.suite}.toml, key "{prefix}{key}": {error}') from None
 
 
 def check_judges(workspace: Workspace, suite: Publication, checks: Sequence[AppliedCheck]) -> None:
@@ -53,7 +65,7 @@ def check_judges(workspace: Workspace, suite: Publication, checks: Sequence[Appl
     live = [judge_of(workspace, suite, check.settings.judge).is_live for check in judged]
     for check in judged:
         if (scale := scale_of(workspace, check.settings)) or not check.settings.study:
-            lowest_passing(suite, check, scale or PASS_FAIL)
+            passing(suite, check, scale or PASS_FAIL)
     if suite.settings.drift_items and not any(live):
         raise BadInputError(
             f'protocols/suites/{suite.suite}.toml, key "drift_items": no case has a judge that '

@@ -13,7 +13,8 @@ from evalkit._readers import read_toml
 from evalkit._rendering.result import TableResult
 from evalkit._suite.publishing.settings import CheckSettings, SuiteSettings
 from evalkit._suite.scoring.outcomes import CASES
-from evalkit._values.digest import sha256
+from evalkit._suite.scoring.scorer import alternatives
+from evalkit._values.digest import digest, sha256
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import in_bulk
 from evalkit._workspace import Workspace, lines
@@ -115,6 +116,19 @@ class Publication(Recorded, TableResult):
             else:
                 expected[name] = dict(enumerate(self.column("expected")))
         return [AppliedCheck(name, self.settings.check(name), wanted) for name, wanted in expected.items()]
+
+    def fingerprints_on(self, checks: Sequence[AppliedCheck]) -> list[str]:
+        """What each case's fingerprint is in a suite with just these checks."""
+        asked: list[dict[str, list[object]]] = [{} for _ in self.cases]
+        for name, settings, expected in checks:
+            graded = [settings.criterion, sorted(settings.pass_labels or ()) or settings.min_rating]
+            scorer = [settings.scorer, *graded] if graded != [None, None] else [settings.scorer]
+            for place, text in expected.items():
+                asked[place][name] = [alternatives(settings, self.cases[place]) or text, *scorer]
+        return [
+            digest([case.input, parts] if self.settings.checks else [case.input, *parts[str(case.scorer)]])
+            for case, parts in zip(self.cases, asked, strict=True)
+        ]
 
     def sampled(self) -> set[str]:
         """The ids that a gate scores. No floor is left without cases by the luck of the draw."""

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 from evalkit._values.frozen import Count, Settings, Words
 
 LLM_JUDGE = "llm_judge"
-_OF_A_JUDGE = ("judge", "study", "criterion", "min_rating")
+JUDGE_KEYS = ("judge", "study", "criterion", "min_rating", "pass_labels")
 
 Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 
@@ -17,6 +17,7 @@ class _Judged(Settings):
     study: Words | None = None
     criterion: Words | None = None
     min_rating: StrictInt | StrictFloat | Words | None = None
+    pass_labels: tuple[Words, ...] | None = None
 
 
 class CheckSettings(_Judged):
@@ -30,7 +31,7 @@ class CheckSettings(_Judged):
         if self.column and self.expected is not None:
             raise ValueError("give `column` or `expected`, not both.")
         if self.scorer != LLM_JUDGE and (
-            idle := [key for key in _OF_A_JUDGE if getattr(self, key) is not None]
+            idle := [key for key in JUDGE_KEYS if getattr(self, key) is not None]
         ):
             raise ValueError(f'`{idle[0]}` is for scorer = "{LLM_JUDGE}". Remove it, or change the scorer.')
         return self
@@ -71,5 +72,5 @@ class SuiteSettings(_Judged):
         if own.scorer != LLM_JUDGE:
             return own
         return own.model_copy(
-            update={key: getattr(self, key) for key in _OF_A_JUDGE if getattr(own, key) is None}
+            update={key: getattr(self, key) for key in JUDGE_KEYS if getattr(own, key) is None}
         )

@@ -1,6 +1,8 @@
 """The pass rate of the judged cases, allowing for the errors that the judge made in its study."""
 
-from evalkit._study.calibration.standing import Rank, cut
+from evalkit._scales import PASS_FAIL
+from evalkit._study.measure import crosstab
+from evalkit._study.standing.rules import Rank
 from evalkit._suite.scoring.outcomes import CaseOutcome, case_clusters
 from evalkit._suite.scoring.score import Scored, Scoring
 from evalkit.stats._corrected import corrected_by
@@ -28,12 +30,12 @@ def corrected_pass_rate(scoring: Scoring, scored: Scored) -> tuple[Estimate | No
     if not judged or judge.standing.rank not in (Rank.GRADUATED, Rank.NOT_GRADUATED):
         return None, None
     table, passed = (
-        cut(judge.ledger, judge.standing, judge.check.settings.min_rating),
+        crosstab(PASS_FAIL, judge.cut),
         [one for _, one in judged],
     )
     size = effective_n(passed, case_clusters([case for case, _ in judged]))
     estimate = corrected_by(table, sum(passed), len(passed), size)
-    if judge.standing.drawn:
+    if judge.standing.facts and judge.standing.facts.decided.part.pool:
         return estimate, _ASSUMES
     # Whatever the true rate, such a judge passes between its rate of false passes and its sensitivity.
     share, least, most = (

@@ -1,29 +1,25 @@
 """A recorded judge gets one roll of the dice: its first verdict on a case and output stands."""
 
-import sqlite3
+import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from evalkit._ledger import Ledger, Recorded
+from evalkit._ledger.upgrades import newer
 from evalkit._suite.comparing.comparison import SIDES, Comparison
 from evalkit._suite.gating.results import Gate, Run
 from evalkit._suite.scoring import outcomes
 from evalkit._suite.scoring.outcomes import CaseOutcome
-from evalkit._values.digest import digest
-from evalkit._workspace import Location, lines
+from evalkit._workspace import lines
 
 _FILE = "verdicts.jsonl"
 # Early records did not hash an output's transcript and workspace, so these count as unchanged.
 _ANY_CONTEXT = "any"
-_TABLES = """
-CREATE TABLE IF NOT EXISTS records (id TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS marks (asked TEXT, code INTEGER, score REAL, PRIMARY KEY (asked, code, score));
-BEGIN IMMEDIATE;
-"""
-# A record repeats what stood, so two differ only if neither saw the other. Then the lower stands.
-_LOWEST = "SELECT code, score FROM marks WHERE asked = ? ORDER BY code, score"
+_MODELS: tuple[type[Recorded], ...] = (Run, Gate, Comparison)
+_OUTPUT = b'"sha256": "'
 
 
 class Asked(NamedTuple):
@@ -43,72 +39,72 @@ class Mark(NamedTuple):
     score: float
 
 
-class FirstVerdicts:
-    """Those in a suite's records, by way of an index that anyone may delete, and the new ones."""
+class Offered(NamedTuple):
+    """A new verdict, under each key that an earlier one may have. With an input, its id does not matter."""
 
-    def __init__(self, ledger: Ledger, suite: str) -> None:
-        self._ledger, self._suite = ledger, suite
+    keys: Sequence[Asked]
+    mark: Mark
+    has_input: bool
+
+
+class FirstVerdicts:
+    """Those in the records, and the new ones."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._new: dict[Asked, Mark] = {}
 
-    def standing(self, given: Mapping[int, tuple[Asked, Mark]]) -> dict[int, Mark]:
-        file = self._ledger.workspace.scratch() / f"first-verdicts.{digest(self._suite)}.sqlite"
-        try:
-            return self._standing(given, file)
-        except sqlite3.Error:
-            file.unlink(missing_ok=True)
-            return self._standing(given, ":memory:")
-
-    def _standing(self, given: Mapping[int, tuple[Asked, Mark]], file: Location) -> dict[int, Mark]:
-        seen, new, found = Counter[Asked](), {}, {}
-        with closing(sqlite3.connect(file, timeout=60)) as index, index:
-            self._update(index)
-            for slot, (first, mark) in given.items():
-                asked = first._replace(repeat=seen[first])
-                seen[first] += 1
-                keys = (asked, first, first._replace(context_sha256=_ANY_CONTEXT))
-                earlier = (
-                    self._new.get(key) or index.execute(_LOWEST, [digest(key)]).fetchone() for key in keys
-                )
-                new[asked] = found[slot] = Mark(*next(filter(None, earlier), mark))
-        self._new |= new
+    def standing(
+        self, given: Mapping[int, Offered], identity: str, suites: Collection[str]
+    ) -> dict[int, Mark]:
+        """A verdict that was given in any of the `suites` stands in all."""
+        earlier: dict[Asked, Mark] = {}
+        for asked, mark in self._stored(identity, suites, {one.keys[0].sha256 for one in given.values()}):
+            for key in (asked, asked._replace(case_id="")):
+                # A record repeats what stood, so two differ only if neither saw the other. The lower stands.
+                earlier[key] = min(earlier.get(key, mark), mark)
+        earlier |= self._new
+        seen, found = Counter[Asked](), {}
+        for slot, (keys, mark, has_input) in given.items():
+            repeat = seen[keys[0]]
+            seen[keys[0]] += 1
+            forms = (
+                form
+                for key in [*keys, *(key._replace(case_id="") for key in keys if has_input)]
+                for form in (key._replace(repeat=repeat), key, key._replace(context_sha256=_ANY_CONTEXT))
+            )
+            found[slot] = next((earlier[form] for form in forms if form in earlier), mark)
+            self._new[keys[0]._replace(repeat=repeat)] = found[slot]
         return found
 
     def files(self) -> dict[str, bytes]:
         rows = (asked._asdict() | rating._asdict() for asked, rating in self._new.items())
         return {_FILE: lines.encode(rows)} if self._new else {}
 
-    def _update(self, index: sqlite3.Connection) -> None:
-        """Add the records that the index lacks, so that each is read once. It starts anew if one has gone."""
-        index.executescript(_TABLES)
-        present = {
-            record: model
-            for model in (Run, Gate, Comparison)
-            for record in self._ledger.ids(model, self._suite)
-        }
-        known = {record for (record,) in index.execute("SELECT id FROM records")}
-        if not known <= present.keys():
-            known.clear()
-            index.execute("DELETE FROM records")
-            index.execute("DELETE FROM marks")
-        for record in present.keys() - known:
-            rows = ((digest(asked), *mark) for asked, mark in self._stored(present[record], record))
-            index.executemany("INSERT OR IGNORE INTO marks VALUES (?, ?, ?)", rows)
-            index.execute("INSERT INTO records VALUES (?)", [record])
-
-    def _stored(self, model: type[Recorded], record: str) -> Iterator[tuple[Asked, Mark]]:
-        ledger, read = self._ledger, self._ledger.read(model, record)
-        if read._scope != self._suite:
-            return
-        if (ledger.folder / record / _FILE).exists():
-            yield from ledger.rows(record, _FILE, _row)
-        elif read.model_fields_set.isdisjoint({"has_context", "checks_a"}):
-            for name in SIDES if model is Comparison else [outcomes.CASES]:
-                yield from _from_cases(outcomes.read(ledger, record, name))
+    def _stored(
+        self, identity: str, suites: Collection[str], outputs: Collection[str | None]
+    ) -> Iterator[tuple[Asked, Mark]]:
+        """There may be thousands of records, so only the lines about these outputs are parsed."""
+        ledger, wanted, texts = self._ledger, {str(one).encode() for one in outputs}, set[bytes]()
+        for model, suite in product(_MODELS, suites):
+            for record, fields in ledger.unparsed(model, suite):
+                if data := ledger.sealed(record, fields, _FILE, seen=texts):
+                    new = {x for x in data.splitlines() if x.partition(_OUTPUT)[2][:64] in wanted} - texts
+                    texts |= new
+                    yield from (_row(record, line) for line in new)
+                elif identity.encode() in fields and not re.search(rb'"(has_context|checks_a)":', fields):
+                    ledger.read(model, record)
+                    for name in SIDES if model is Comparison else [outcomes.CASES]:
+                        yield from _from_cases(outcomes.read(ledger, record, name))
 
 
-def _row(row: lines.Line) -> tuple[Asked, Mark]:
-    rating = Mark(row.pop("code", None), row.pop("score", None))
-    return Asked(**row), rating
+def _row(record: str, line: bytes) -> tuple[Asked, Mark]:
+    row = json.loads(line)
+    try:
+        mark = Mark(row.pop("code"), row.pop("score"))
+        return Asked(**row), mark
+    except (KeyError, TypeError):
+        raise newer(record, f"a key or value in {_FILE}") from None
 
 
 def _from_cases(results: list[outcomes.CaseResult]) -> Iterator[tuple[Asked, Mark]]:

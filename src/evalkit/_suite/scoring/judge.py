@@ -5,18 +5,23 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from evalkit._judges import Fault, Usage, Verdict, grade, worst_case_cost
+from evalkit._judges import Fault, Grading, Verdict, file_hashes, grade, worst_case_cost
 from evalkit._judges.recorded import Given
 from evalkit._ledger import Ledger
-from evalkit._rendering.numbers import number
-from evalkit._study.calibration.standing import Rank, Standing, graded_items, shortfalls, standing
+from evalkit._scales import PASS_FAIL, Scale
 from evalkit._study.drift import Calibrated, drift_sample, drifted
+from evalkit._study.measure import Graded, distinct
+from evalkit._study.standing import words
+from evalkit._study.standing.cache import note_drift, trusted_since
+from evalkit._study.standing.facts import same_question, standing, upkeep, whole, with_items
+from evalkit._study.standing.rules import Rank, Standing, shortfalls, thinness
+from evalkit._study.study import Study
+from evalkit._study.thresholds import Thresholds
 from evalkit._suite.gating.evidence import JudgeEvidence
-from evalkit._suite.publishing.judge_keys import judge_of, lowest_passing, scale_of
+from evalkit._suite.publishing.judge_keys import criteria_of, judge_of, passing
 from evalkit._suite.publishing.publication import AppliedCheck, Publication
 from evalkit._suite.publishing.settings import LLM_JUDGE
-from evalkit._suite.scoring.cached_verdicts import CachedVerdicts
-from evalkit._suite.scoring.first_verdicts import Asked, FirstVerdicts, Mark
+from evalkit._suite.scoring.first_verdicts import Asked, FirstVerdicts, Mark, Offered
 from evalkit._suite.scoring.outcomes import CaseOutcome
 from evalkit._suite.scoring.rows import Ending
 from evalkit._suite.scoring.submission import Submission
@@ -27,92 +32,123 @@ _PARTS = ("transcript", "workspace", "input", "reference")
 
 
 class SuiteJudge:
-    """`evidence` grows as the judge is prepared, tried for drift and asked."""
+    """It is prepared, tried for drift and asked, in that order. `evidence` has what is known so far."""
 
     def __init__(self, ledger: Ledger, suite: Publication, check: AppliedCheck) -> None:
-        self.ledger, self.suite, self.check = ledger, suite, check
-        study, self.name = check.settings.study, str(check.settings.judge)
-        self.settings = judge_of(ledger.workspace, suite, check.settings.judge)
+        self.ledger, self.suite, self.check, keys = ledger, suite, check, check.settings
+        self.name, self.settings = str(keys.judge), judge_of(ledger.workspace, suite, keys.judge)
         self.identity = self.settings.identity()
-        found = standing(ledger, study, self.identity, check.settings.criterion) if study else None
-        self.standing = found or Standing(Rank.UNCALIBRATED)
-        written = None if self.standing.calibration else scale_of(ledger.workspace, check.settings)
-        self.scale = written or self.standing.scale
-        self.least = lowest_passing(suite, check, self.scale)
-        self.passing = self.scale.passing(check.settings.min_rating, None)
-        self.evidence, self.usages = self._vouching(), list[Usage]()
+        self.study = Study(ledger.workspace, keys.study, ledger) if keys.study else None
+        self.criteria = criteria_of(self.study, keys.criterion) if self.study else []
+        self.standing = Standing()
+        self.scale: Scale = PASS_FAIL
+        if self.study and len(self.criteria) == 1:
+            self.standing = whole(standing(self.study, self.identity, self.criteria[0].name))
+            self.scale = self.standing.scale if self.standing.facts else self.criteria[0].scale
+        self.passing = frozenset() if self.is_ambiguous else passing(suite, check, self.scale)
+        facts = self.standing.facts if self.standing.rank is Rank.GRADUATED else None
+        self.upkeep = upkeep(self.study, facts) if self.study and facts else None
+        self.gradings: list[Grading] = []
+        # What came to light while it was prepared and asked, as fields of JudgeEvidence.
+        self._found: dict[str, Any] = {}
 
-    def _vouching(self) -> JudgeEvidence:
-        found, check, known = self.standing, self.check.settings, dict[str, Any]()
-        if found.calibration and found.criterion and found.criterion.gold and found.judge:
-            under = shortfalls(self.ledger, found, check.min_rating) if found.rank is Rank.GRADUATED else []
-            known = found.judge.model_dump(include={"post_hoc", "alpha", "sensitivity", "specificity"}) | {
-                "calibration": found.calibration.id,
-                "gold": found.criterion.gold.kind,
-                "claim": found.criterion.gold.claim if found.rank is Rank.GRADUATED else None,
-                "alpha_gated": found.criterion.alpha_gated,
-                "models_at_calibration": found.judge.served_models,
-                "checked_at": found.checked_at,
-                "days_since_checked": found.checked_at
-                and (datetime.now(UTC) - found.checked_at) / timedelta(1),
-                "under_floors": [_short(one.statistic, one.estimate.value, one.threshold) for one in under],
-            }
+    @property
+    def is_ambiguous(self) -> bool:
+        """The study has several criteria, and the suite does not say which."""
+        return len(self.criteria) > 1
+
+    @property
+    def evidence(self) -> JudgeEvidence:
+        served = {verdict.served_model for grading in self.gradings for verdict in grading.verdicts}
         return JudgeEvidence(
             name=self.name,
             identity=self.identity.id,
             model=self.settings.model,
-            standing=found.rank,
             has_credential=self.settings.has_credential(),
-            revoked_by=found.revoked_by,
-            **check.model_dump(include={"study", "criterion", "min_rating"}),
-            **known,
+            criteria_to_choose=[str(one.name) for one in self.criteria if self.is_ambiguous],
+            models_now=sorted(filter(None, served)),
+            **self.check.settings.model_dump(include={"study", "criterion", "min_rating", "pass_labels"}),
+            **self._vouching,
+            **self._found,
         )
 
-    def _note(self, **found: object) -> None:
-        self.evidence = self.evidence.model_copy(update=found)
+    @cached_property
+    def cut(self) -> list[Graded]:
+        """The items behind its standing, as this check passes and fails them."""
+        return self.standing.cut(self.passing)
 
     @cached_property
-    def _cached(self) -> CachedVerdicts:
-        return CachedVerdicts(self.ledger, self.identity, self.standing)
+    def _vouching(self) -> dict[str, Any]:
+        found, facts = self.standing, self.standing.facts
+        known: dict[str, Any] = {"standing": found.rank, "calibration": found.calibration, "n": found.n}
+        if not (facts and found.gold):
+            return known
+        judge, thresholds = facts.decided.judge, facts.decided.part.thresholds
+        known |= judge.model_dump(include={"alpha", "sensitivity", "specificity"}) | {
+            "revoked_by": facts.drifted_in or facts.line_stopped_in,
+            "gold": found.gold.kind,
+            "claim": found.claim,
+            "post_hoc": bool(found.post_hoc),
+            "alpha_gated": not thresholds.ungated,
+            "models_at_calibration": judge.served_models,
+            "after_corrections": words.after_corrections(found),
+        }
+        if not self.upkeep:
+            return known
+        under = (
+            shortfalls(PASS_FAIL, self.cut, Thresholds(family_alpha=False)) if self.scale != PASS_FAIL else ()
+        )
+        now = file_hashes(self.ledger.workspace.root, {name for name, _ in self.upkeep.files})
+        return known | {
+            "checked_at": self.upkeep.checked_at,
+            "days_since_checked": (datetime.now(UTC) - self.upkeep.checked_at) / timedelta(1),
+            "under_floors": words.missed(under),
+            "lost_gold": words.lost_gold(found),
+            "thin": thinness(distinct(PASS_FAIL, self.cut), PASS_FAIL),
+            "failed_elsewhere": self.upkeep.failed_elsewhere,
+            "changed_files": sorted({name for name, then in self.upkeep.files if now[name] != then}),
+        }
 
     @cached_property
-    def _graded(self) -> list[Calibrated]:
-        graduated = self.standing.rank is Rank.GRADUATED
-        return graded_items(self.ledger, self.standing) if graduated and self.settings.is_live else []
+    def _calibrated(self) -> list[Calibrated]:
+        return (
+            with_items(self.study, self.standing)
+            if self.study and self.upkeep and self.settings.is_live
+            else []
+        )
 
     @cached_property
     def _drift_items(self) -> Sequence[Any]:
         size = self.suite.settings.drift_items or 0
-        return drift_sample(self._graded, self.scale, size, self.identity.id, self.passing)
+        return drift_sample(self._calibrated, self.scale, size, self.identity.id, self.passing)
 
     def prepare(self, views: Mapping[int, ItemView], *, gating: bool) -> None:
-        """Find what the outputs could cost, and what the study showed the judge that they do not."""
+        """Find what the outputs could cost, and how they differ from the items of the study."""
         settings, cache = self.settings, self.ledger.workspace.cache
         if self.suite.settings.budget_usd is not None and settings.is_live and settings.has_credential():
-            again, since = self._drift_items if gating else [], self._cached.trusted_since()
-            self._note(
-                worst_case_usd=worst_case_cost(
-                    settings, [*views.values()], cache=cache, scale=self.scale, since=since
-                )
-                + worst_case_cost(settings, again, cache=cache, scale=self.scale, fresh=True)
-            )
+            again, since = self._drift_items if gating else [], trusted_since(self.ledger, self.identity)
+            self._found["worst_case_usd"] = worst_case_cost(
+                settings, [*views.values()], cache=cache, scale=self.scale, since=since
+            ) + worst_case_cost(settings, again, cache=cache, scale=self.scale, fresh=True)
         if gating:
-            had = [part for part in _PARTS if _most([getattr(item, part) for item, _, _ in self._graded])]
-            self._note(view_lacks=tuple(p for p in had if _most([not getattr(v, p) for v in views.values()])))
+            had = [part for part in _PARTS if _most([getattr(item, part) for item, _, _ in self._calibrated])]
+            self._found["view_lacks"] = [p for p in had if _most([not getattr(v, p) for v in views.values()])]
+        if self.upkeep and (known := {row.item.family for row in self.standing.graded} - {None}):
+            families = {self.suite.cases[slot // (self.suite.settings.trials or 1)].family for slot in views}
+            self._found["unknown_families"] = sorted(filter(None, families - known))
 
     def try_for_drift(self) -> None:
-        if not (items := self._drift_items):
+        if not (self.upkeep and (items := self._drift_items)):
             return
-        grading = grade(self.settings, items, cache=None, scale=self.scale, fresh=True)
+        self.gradings.append(grading := grade(self.settings, items, cache=None, scale=self.scale, fresh=True))
         again = {item.task_id: verdict.point for item, verdict in zip(items, grading.verdicts, strict=True)}
-        drift = drifted(self._graded, again, self.scale, self.passing)
+        drift = drifted(self._calibrated, again, self.scale, self.passing)
         # A test that even a judge who passed everything would pass shows nothing.
         lenient = dict.fromkeys(again, max(self.passing, key=self.scale.code))
-        if not drifted(self._graded, lenient, self.scale, self.passing).drifted:
+        if not drifted(self._calibrated, lenient, self.scale, self.passing).drifted:
             drift = drift.model_copy(update={"steady": False})
-        self._count(grading.usage, grading.verdicts)
-        self._note(drift=drift)
-        self._cached.note(drift)
+        self._found["drift"] = drift
+        note_drift(self.ledger, self.identity, drift, self.upkeep.checked_at)
 
     def ask(
         self, views: Mapping[int, ItemView], *, explain: bool
@@ -144,10 +180,10 @@ class SuiteJudge:
             cache=self.ledger.workspace.cache,
             scale=self.scale,
             fresh=fresh,
-            since=self._cached.trusted_since(),
+            since=trusted_since(self.ledger, self.identity),
             explain=lambda index, reason: reasons.update({slots[index]: reason}),
         )
-        self._count(grading.usage, grading.verdicts)
+        self.gradings.append(grading)
         return dict(zip(slots, grading.verdicts, strict=True))
 
     def take(
@@ -161,52 +197,61 @@ class SuiteJudge:
         found = {
             slot: self._rating(given[slot].verdict) if slot in given else Fault.missing for slot in views
         }
-        criterion = self.check.settings.criterion
-        about = [criterion, self.scale.points] if criterion or self.scale.ordered else []
-        asked = {}
+        # A study's only criterion is the same one, whether or not a suite names it.
+        named, only = self.check.settings.criterion, self.study and self.study.sole_criterion
+        spellings = dict.fromkeys([named, *([None, only.name] if only else [])])
+        abouts = [[name, self.scale.points] if name or self.scale != PASS_FAIL else [] for name in spellings]
+        offers = {}
         for slot, rating in found.items():
             if isinstance(rating, Mark):
-                case = digest([views[slot].input, views[slot].reference, LLM_JUDGE, *about])
-                mark = f"{case}:{self.identity.id}"
+                view, case = views[slot], self.suite.cases[slot // submission.trials]
+                marks = [
+                    f"{digest([view.input, view.reference, LLM_JUDGE, *x])}:{self.identity.id}"
+                    for x in abouts
+                ]
                 hashes = submission.hashes[slot], submission.context_hashes.get(slot)
-                asked[slot] = (
-                    Asked(self.suite.cases[slot // submission.trials].case_id, mark, *hashes),
-                    rating,
+                offers[slot] = Offered(
+                    [Asked(case.case_id, mark, *hashes) for mark in marks], rating, bool(view.input)
                 )
-        stands = first.standing(asked)
-        self._note(
-            verdicts_unbound=any(not given[slot].outputs for slot in views if slot in given),
-            verdicts_differed=sum(rating != found[slot] for slot, rating in stands.items()),
-        )
+        stands = first.standing(offers, self.identity.id, self._suites_like_this)
+        self._found["verdicts_unbound"] = any(not given[slot].outputs for slot in views if slot in given)
+        self._found["verdicts_differed"] = sum(rating != found[slot] for slot, rating in stands.items())
         return {slot: self._ending(rating) for slot, rating in (found | stands).items()}
 
-    def _count(self, usage: Usage, verdicts: Sequence[Verdict]) -> None:
-        served = {*self.evidence.models_now, *(verdict.served_model for verdict in verdicts)}
-        self.usages.append(usage)
-        self._note(models_now=tuple(sorted(filter(None, served))))
+    @cached_property
+    def _suites_like_this(self) -> set[str]:
+        """This suite, and all that have been published with a study of the same question and rubric."""
+        alike = same_question(self.study, self.criteria[0].name) if self.study and self.criteria else ()
+        studies = {name for name, _ in alike}
+        return {self.suite.suite} | {
+            version.suite
+            for version in (self.ledger.all(Publication) if studies else ())
+            if any(keys.study in studies for keys in (version.settings, *version.settings.checks.values()))
+        }
 
     def _rating(self, verdict: Verdict) -> Mark | Fault:
-        """Without a score of its own, a verdict scores its place on the scale, from 0 to 1."""
+        """Without a score of its own, a rating scores its place on the scale, from 0 to 1, and a pass 1."""
         if verdict.point is None:
             return verdict.fault or Fault.missing
         code = self.scale.code(verdict.point)
-        return Mark(code, code / (len(self.scale.points) - 1) if verdict.score is None else verdict.score)
+        place = (
+            code / (len(self.scale.points) - 1)
+            if self.scale.ordered
+            else float(verdict.point in self.passing)
+        )
+        return Mark(code, place if verdict.score is None else verdict.score)
 
     def _ending(self, rating: Mark | Fault) -> Ending:
         if isinstance(rating, Fault):
             return Ending(CaseOutcome.ERROR, 0.0, f"no verdict: {rating}")
-        if rating.code >= self.least:
-            return Ending(CaseOutcome.PASS, rating.score, "passed")
-        rated = f"rated {self.scale.points[rating.code]}, under {self.scale.points[self.least]},"
-        return Ending(
-            CaseOutcome.FAIL, rating.score, f"{rated if self.scale.ordered else 'failed'} by the judge"
-        )
-
-
-def _short(statistic: str, value: float | None, floor: float) -> str:
-    if value is None:
-        return "gold on one side only"
-    return f"{statistic} {number(value, threshold=floor)}, under {floor:g}"
+        passed = (point := self.scale.points[rating.code]) in self.passing
+        # A category that stood from an earlier run may have been scored by other pass_labels.
+        score = float(passed) if self.check.settings.pass_labels else rating.score
+        if passed:
+            return Ending(CaseOutcome.PASS, score, "passed")
+        said = f"rated {point}, under {self.check.settings.min_rating}," if self.scale.ordered else "failed"
+        said = f"called {point}" if self.check.settings.pass_labels else said
+        return Ending(CaseOutcome.FAIL, score, f"{said} by the judge")
 
 
 def _most(flags: Sequence[object]) -> bool:

@@ -77,12 +77,16 @@ def case_clusters(cases: Sequence[Case]) -> list[Hashable] | None:
     return [case.cluster for case in cases] if any(case.cluster for case in cases) else None
 
 
-def tally_cases(cases: Sequence[Case], results: Sequence[CaseResult]) -> Tally:
+def tally_cases(cases: Sequence[Case], results: Sequence[CaseResult], *, checked: bool) -> Tally:
+    """If `checked`, a case that awaits its judge has passed other checks, so the rest are no fair sample."""
     found = tally([one.outcome for one in results], [one.score for one in results], case_clusters(cases))
-    return found if found.pass_rate.n else without_rates(found, "the judge was not asked")
-
-
-def without_rates(found: Tally, reason: str) -> Tally:
+    if found.pass_rate.n and not (checked and found.counts[CaseOutcome.SKIPPED]):
+        return found
+    reason = (
+        "cases that passed the other checks were not judged"
+        if found.pass_rate.n
+        else "the judge was not asked"
+    )
     unknown = {"value": None, "low": None, "high": None, "reason": reason}
     return Tally(
         counts=found.counts,
@@ -91,14 +95,14 @@ def without_rates(found: Tally, reason: str) -> Tally:
     )
 
 
-def by_family(cases: Sequence[Case], results: Sequence[CaseResult]) -> dict[str, Tally]:
+def by_family(cases: Sequence[Case], results: Sequence[CaseResult], *, checked: bool) -> dict[str, Tally]:
     if not any(case.family for case in cases):
         return {}
     groups: dict[str, list[int]] = defaultdict(list)
     for index, case in enumerate(cases):
         groups[case.family or "(none)"].append(index)
     return {
-        name: tally_cases([cases[i] for i in group], [results[i] for i in group])
+        name: tally_cases([cases[i] for i in group], [results[i] for i in group], checked=checked)
         for name, group in sorted(groups.items())
     }
 

@@ -31,7 +31,7 @@ def recorded_verdicts(
         numbers = trial_numbers(table, trials) if trials > 1 else [None] * len(table)
         return list(zip(table.ids("case_id"), numbers, strict=True))
 
-    for judge in recorded:
+    for judge in (judge for judge in recorded if not judge.is_ambiguous):
         names, criterion = sorted({one.name for one in recorded}), judge.check.settings.criterion
         given = given_verdicts(
             submission.verdicts, "case_id", places, names, scale=judge.scale, criterion=criterion, key=keys

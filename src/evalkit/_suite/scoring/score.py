@@ -1,12 +1,13 @@
 """Applying each check to each trial: the rules and plug-ins first, then the judges."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from evalkit._judges import Usage
 from evalkit._ledger import Ledger
+from evalkit._suite.gating.evidence import JudgeEvidence
 from evalkit._suite.publishing.publication import AppliedCheck, Publication
 from evalkit._suite.publishing.settings import LLM_JUDGE
 from evalkit._suite.scoring import rows
@@ -36,13 +37,6 @@ class Scored(NamedTuple):
     results: list[CaseResult]
     trials: list[Trial]
 
-    def among(self, ids: Collection[str]) -> "Scored":
-        return Scored(
-            [case for case in self.cases if case.case_id in ids],
-            [result for result in self.results if result.case_id in ids],
-            [trial for trial in self.trials if trial.case_id in ids],
-        )
-
 
 class Scoring:
     """One submission against one version of a suite. Bad input is refused on construction.
@@ -51,9 +45,12 @@ class Scoring:
     """
 
     def __init__(
-        self, ledger: Ledger, suite: Publication, submission: Submission, first: FirstVerdicts
+        self, ledger: Ledger, suite: Publication, submission: Submission, first: FirstVerdicts | None = None
     ) -> None:
-        self.suite, self.submission, self.first, self.checks = suite, submission, first, suite.checks()
+        self.suite, self.submission, self.checks = suite, submission, suite.checks()
+        self.first = first or FirstVerdicts(ledger)
+        # A trial that fails one of these is not worth a judge's call.
+        self.decisive = {check.name for check in self.checks}
         self.places = list(range(len(suite.cases)))
         self._root, self.plugins = ledger.workspace.root, dict[str, str]()  # The hash of each one's source.
         for name in sorted({check.settings.scorer for check in self.checks} - {*RULES, LLM_JUDGE}):
@@ -61,18 +58,22 @@ class Scoring:
                 self.plugins[name] = plugin_named(name, self._root).source_sha256
             except (UnusableCaseError, PluginError) as error:
                 raise BadInputError(f'Scorer "{name}" {error}.') from None
-        self.judges = [
+        self.judges = self._all_judges = [
             SuiteJudge(ledger, suite, check) for check in self.checks if check.settings.scorer == LLM_JUDGE
         ]
         self.given = recorded_verdicts(ledger.workspace, suite, self.judges, submission)
         # For every case of the suite, sampled or not.
-        self.fingerprints = list(suite.fingerprints)
-        for judge in self.judges:
-            suffix = f":{judge.identity.id}"
-            for place in judge.check.expected:
-                self.fingerprints[place] += suffix
+        self.fingerprints = self._with_judges(suite.fingerprints, self.decisive)
         self.endings: dict[str, list[Ending | None]] = {}
         self.reasons: dict[tuple[int, str], str] = {}
+
+    def _with_judges(self, fingerprints: Sequence[str], checks: Collection[str]) -> list[str]:
+        marked = list(fingerprints)
+        for judge in (judge for judge in self._all_judges if judge.check.name in checks):
+            suffix = f":{judge.identity.id}"
+            for place in judge.check.expected:
+                marked[place] += suffix
+        return marked
 
     def keep(self, sampled: Collection[str]) -> None:
         """Score only these cases."""
@@ -81,13 +82,31 @@ class Scoring:
 
     @property
     def usage(self) -> Usage:
-        usages = [usage for judge in self.judges for usage in judge.usages]
+        usages = [grading.usage for judge in self.judges for grading in judge.gradings]
         return Usage.total(usages) if usages else Usage()
 
     def fingerprint_of(self) -> dict[str, str]:
         return dict(zip((case.case_id for case in self.suite.cases), self.fingerprints, strict=True))
 
-    def apply_rules(self) -> None:
+    def run(
+        self, may_ask: Callable[[list[JudgeEvidence]], bool] | None = None, *, explain: bool = False
+    ) -> None:
+        """A gate says whether its judges `may_ask`, and has each tried for drift first."""
+        self._apply_rules()
+        for judge in self.judges:
+            judge.prepare(self._views(judge.check), gating=bool(may_ask))
+        reachable = [one for one in self.judges if one.settings.has_credential() and not one.is_ambiguous]
+        if may_ask and may_ask([judge.evidence for judge in self.judges]):
+            for judge in reachable:
+                judge.try_for_drift()
+        if not may_ask or may_ask([judge.evidence for judge in self.judges]):
+            for judge in reachable:
+                # Calls for reasons alone are not in the worst case, so a gate with a budget makes none.
+                self._ask(
+                    judge, explain=explain and not (may_ask and self.suite.settings.budget_usd is not None)
+                )
+
+    def _apply_rules(self) -> None:
         """Every check but the judges, whose rows count as skipped until they are asked."""
         outputs, contexts, cases = self.submission.outputs, self.submission.contexts, self.suite.cases
         for check in self.checks:
@@ -112,7 +131,7 @@ class Scoring:
                     if reason:
                         self.reasons[slot, check.name] = reason
 
-    def views(self, check: AppliedCheck) -> dict[int, ItemView]:
+    def _views(self, check: AppliedCheck) -> dict[int, ItemView]:
         """What a judge is still to see, by slot. Only a floor of its own pays for a trial that has failed."""
         return {
             slot: self.submission.view(slot, self.suite.cases[place].input, check.expected[place])
@@ -121,8 +140,8 @@ class Scoring:
             and (check.settings.pass_threshold is not None or not self._has_failed(slot))
         }
 
-    def ask(self, judge: SuiteJudge, *, explain: bool) -> None:
-        name, views = judge.check.name, self.views(judge.check)
+    def _ask(self, judge: SuiteJudge, *, explain: bool) -> None:
+        name, views = judge.check.name, self._views(judge.check)
         if judge.settings.is_live:
             endings, reasons = judge.ask(views, explain=explain)
             self.reasons |= {(slot, name): reason for slot, reason in reasons.items()}
@@ -132,20 +151,32 @@ class Scoring:
             self.endings[name][slot] = ending
 
     @in_bulk()
-    def scored(self) -> Scored:
-        settings, given, names = self.suite.settings, self.submission, [*self.endings]
+    def scored(self, ids: Collection[str] | None = None, checks: Collection[str] | None = None) -> Scored:
+        """Of all the cases and checks, or of some."""
+        settings, given, places = self.suite.settings, self.submission, self.places
+        names, fingerprints = (
+            [name for name in self.endings if checks is None or name in checks],
+            self.fingerprints,
+        )
+        if len(names) < len(self.endings):
+            kept = [check for check in self.checks if check.name in names]
+            fingerprints = self._with_judges(self.suite.fingerprints_on(kept), names)
+            places = [place for place in places if any(place in check.expected for check in kept)]
+        if ids is not None:
+            places = [place for place in places if self.suite.cases[place].case_id in ids]
 
         @cache
         def of_trial(endings: tuple[Ending | None, ...]) -> tuple[Mapping[str, Ending], Ending]:
             checks = {name: ending for name, ending in zip(names, endings, strict=True) if ending}
             return checks, rows.of_trial(checks, named=bool(settings.checks))
 
-        cases, each = [self.suite.cases[place] for place in self.places], given.trials
-        slots = self.places if each == 1 else [slot for place in self.places for slot in given.slots(place)]
+        cases, each = [self.suite.cases[place] for place in places], given.trials
+        slots = places if each == 1 else [slot for place in places for slot in given.slots(place)]
+        columns = [self.endings[name] for name in names]
         found = list(
             map(
                 of_trial,
-                zip(*([column[slot] for slot in slots] for column in self.endings.values()), strict=True),
+                zip(*([column[slot] for slot in slots] for column in columns), strict=True),
             )
         )
         endings, trials = [ending for _, ending in found], []
@@ -155,10 +186,8 @@ class Scoring:
                 of_case(tuple(endings[i : i + each]), settings.pass_on) for i in range(0, len(slots), each)
             ]
         results = [
-            CaseResult(
-                case.case_id, *ending, given.hashes[place] if each == 1 else None, self.fingerprints[place]
-            )
-            for case, place, ending in zip(cases, self.places, endings, strict=True)
+            CaseResult(case.case_id, *ending, given.hashes[place] if each == 1 else None, fingerprints[place])
+            for case, place, ending in zip(cases, places, endings, strict=True)
         ]
         if settings.checks or settings.trials or given.contexts:
             numbers, hashes, contexts = given.numbers, given.hashes, given.context_hashes
@@ -202,7 +231,7 @@ class Scoring:
         return ((place, slot) for place in places for slot in self.submission.slots(place))
 
     def _has_failed(self, slot: int) -> bool:
-        return any((ending := column[slot]) and ending.outcome in FAILING for column in self.endings.values())
+        return any((end := self.endings[name][slot]) and end.outcome in FAILING for name in self.decisive)
 
 
 def _shown(text: str | None) -> str:

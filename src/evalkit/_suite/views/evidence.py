@@ -19,6 +19,7 @@ from evalkit._rendering.blocks import (
 )
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import Table, listing
+from evalkit._study.standing.words import standing_in_words
 from evalkit._suite.gating.baseline import can_be_pinned
 from evalkit._suite.gating.evidence import JudgeEvidence
 from evalkit._suite.gating.results import Gate, Measured, Run
@@ -66,7 +67,7 @@ def _in_brief(result: Measured) -> list[Block]:
         flaky = count(len(result.trials.flaky), "flaky case")
         found["Trials"] = f"pass^{k} {every}; pass@{k} {one}; {flaky}"
     if result.judge:
-        standings = dict.fromkeys(f"{j.name}, {j.standing.replace('_', ' ')}" for j in result._judges)
+        standings = dict.fromkeys(f"{j.name}, {standing_in_words(j.standing, j.n)}" for j in result._judges)
         found["Judge"] = "; ".join([*standings, cost(result.usage)])
     return [_listed(found), *(checks(result) if result.checks else ())]
 
@@ -117,6 +118,7 @@ def difference(gate: Gate) -> list[Block]:
         "Tolerated drop": f"{most:.10g}",
         "Paired test, one-sided": f"{p_value(change)}; {role}",
         "Cases compared": f"{change.difference.n:,} of {sum(gate.counts.values()):,}",
+        "Not judged": change.unjudged and f"{count(change.unjudged, 'case')}, in which a drop cannot be seen",
         "Baseline": change.id,
     }
     return [_listed(found)]
@@ -169,7 +171,7 @@ def _judge(found: JudgeEvidence) -> dict[str, object]:
     study, drift = ", ".join(filter(None, [found.study, found.criterion])), found.drift
     return {
         "Judge": f"{found.name} ({found.model}), identity {found.identity}",
-        "Standing": found.standing.replace("_", " ") + (f" in {study}" if study else ""),
+        "Standing": standing_in_words(found.standing, found.n) + (f", in {study}" if study else ""),
         "Lowest rating that passes": None if found.min_rating is None else str(found.min_rating),
         "Claim": found.claim,
         "α": found.alpha and interval(found.alpha),

@@ -4,6 +4,7 @@ from evalkit._judges.verdict import cost
 from evalkit._ledger.views import where
 from evalkit._rendering.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
+from evalkit._study.standing.words import standing_in_words
 from evalkit._suite.comparing.comparison import Comparison, Pairwise
 from evalkit._suite.gating.baseline import Pin
 from evalkit._suite.gating.rules import MOST_WEAKENINGS, p_value
@@ -67,7 +68,7 @@ def _override(result: Override) -> list[Block]:
 def _vouching(pairs: Pairwise) -> str:
     if pairs.standing == "graduated":
         return f"The judge is {pairs.claim}, by {pairs.calibration}{', which is post hoc' * pairs.post_hoc}."
-    cause = f"by {pairs.calibration}, its standing is {pairs.standing.replace('_', ' ')}"
+    cause = f"by {pairs.calibration}, its standing is {standing_in_words(pairs.standing, pairs.n)}"
     cause = (
         cause if pairs.calibration else "the suite names no preference study that has calibrated its judge"
     )
