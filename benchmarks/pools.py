@@ -5,9 +5,10 @@ from itertools import islice
 import numpy as np
 
 from evalkit.stats._allocation import draw_order
-from evalkit.stats._true_rate import Group
+from evalkit.stats._survey import Group, Survey
 
 POOL = 5000
+PASSES = np.array([0.0, 1.0])
 # The methods were worked out on other settings: pass rates of 0.5, 0.8 and 0.95, judges of 0.8/0.8, 0.95/0.85
 # and 0.97/0.97, and 30, 100 and 300 labels.
 LABELS, PASS_RATES, JUDGES = (40, 120, 250), (0.4, 0.7, 0.9), ((0.85, 0.75), (0.93, 0.9), (0.98, 0.95))
@@ -48,20 +49,21 @@ class Pool:
     def weights(self, drawn):
         return self.sizes[self.group[drawn]] / np.bincount(self.group[drawn])[self.group[drawn]]
 
-    def groups(self, drawn, clusters=None):
+    def survey(self, drawn, clusters=None, spare=0.0):
         labelled = (drawn[self.group[drawn] == group] for group in range(len(self.keys)))
-        return [
+        groups = [
             Group(
                 family,
                 verdict,
                 size,
-                self.gold[own].tolist(),
+                self.gold[own].astype(int).tolist(),
                 None if clusters is None else clusters[own].tolist(),
             )
             for (family, verdict), size, own in zip(
                 self.keys.tolist(), self.sizes.tolist(), labelled, strict=True
             )
         ]
+        return Survey(groups, np.eye(max(int(self.gold.max()) + 1, 2)), spare)
 
 
 def judged(rng, gold, judge):

@@ -12,10 +12,9 @@ from ppi_py import ppi_mean_ci
 from scipy.stats import binom
 
 from benchmarks.coverage import GOLD, JUDGE, cells, clustered_draws
-from benchmarks.pools import FAMILIES, JUDGES, LABELS, PASS_RATES, POOL, Pool
+from benchmarks.pools import FAMILIES, JUDGES, LABELS, PASS_RATES, PASSES, POOL, Pool
 from evalkit.stats._crosstab import Crosstab
 from evalkit.stats._rates import wilson
-from evalkit.stats._true_rate import estimate_of, pool_rates
 
 POOLS, DRAWS = 20, 50
 DEV_SHARE = 0.4
@@ -25,8 +24,8 @@ def ends(estimate):
     return estimate.low, estimate.high
 
 
-def overall(groups):
-    return ends(estimate_of(groups, groups))
+def overall(survey):
+    return ends(survey.estimate(PASSES))
 
 
 def at_random(rng, pool, n):
@@ -36,7 +35,7 @@ def at_random(rng, pool, n):
         ppi = np.clip(
             np.ravel(ppi_mean_ci(gold, verdict[drawn], np.delete(verdict, drawn), alpha=0.05)), 0, 1
         )
-    return {"evalkit, labels at random": overall(pool.groups(drawn)), "ppi-python, labels at random": ppi}
+    return {"evalkit, labels at random": overall(pool.survey(drawn)), "ppi-python, labels at random": ppi}
 
 
 def by_families(rng, n, pass_rate, judge):
@@ -45,14 +44,16 @@ def by_families(rng, n, pass_rate, judge):
     for families, _ in product(FAMILIES, range(POOLS)):
         pool = Pool.pass_fail(rng, pass_rate, judge, families)
         for draw in range(DRAWS):
-            groups = pool.groups(pool.draw(rng, n))
-            methods = {f"evalkit, drawn, {families}": overall(groups)}
+            survey = pool.survey(pool.draw(rng, n))
+            methods = {f"evalkit, drawn, {families}": overall(survey)}
             if families == "one family":
                 methods |= at_random(rng, pool, n)
             elif draw < 3:
-                for family, rate in pool_rates(groups).families.items():
+                for family in np.unique(pool.family):
                     truth = pool.gold[pool.family == family].mean()
-                    found[f"evalkit, each of {families}"].append((truth, *ends(rate.pass_rate)))
+                    found[f"evalkit, each of {families}"].append(
+                        (truth, *ends(survey.estimate(PASSES, survey.part(family))))
+                    )
             for method, interval in methods.items():
                 found[method].append((pool.gold.mean(), *interval))
     return found
@@ -70,7 +71,7 @@ def in_clusters(rng, n, pass_rate, judge):
         pool = Pool(GOLD[cell] == 1, JUDGE[cell])
         for _ in range(DRAWS):
             drawn = held_out(rng, pool.draw(rng, round(n / (1 - DEV_SHARE))), clusters)
-            found.append((pool.gold.mean(), *overall(pool.groups(drawn, clusters))))
+            found.append((pool.gold.mean(), *overall(pool.survey(drawn, clusters))))
     return {"evalkit, drawn, clusters and a dev share": found}
 
 
@@ -111,12 +112,11 @@ def nq301(folder):
     whole, found, rng = Crosstab(gold, given, points=2), defaultdict(list), np.random.default_rng(0)
     for _ in range(POOLS * DRAWS):
         drawn = pool.draw(rng, 200)
-        rates = pool_rates(pool.groups(drawn))
-        found["True pass rate"].append((gold.mean(), *ends(rates.overall.pass_rate)))
-        for code, rate in rates.families.items():
-            found[f"True pass rate, {names[code]}"].append(
-                (gold[family == code].mean(), *ends(rate.pass_rate))
-            )
+        survey = pool.survey(drawn)
+        found["True pass rate"].append((gold.mean(), *overall(survey)))
+        for code, name in enumerate(names):
+            rate = survey.estimate(PASSES, survey.part(code))
+            found[f"True pass rate, {name}"].append((gold[family == code].mean(), *ends(rate)))
         table = Crosstab(
             gold[drawn], given[drawn], points=2, clusters=clusters[drawn], weights=pool.weights(drawn)
         )

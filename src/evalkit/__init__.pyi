@@ -10,6 +10,8 @@ from ._labelling.blind import label as label
 from ._labelling.progress import Progress as Progress
 from ._labelling.template import Template as Template
 from ._labelling.template import template as template
+from ._rate.rate import rate as rate
+from ._rate.result import Rates as Rates
 from ._records.findings import Findings as Findings
 from ._records.findings import findings as findings
 from ._records.show import Results as Results

@@ -102,9 +102,7 @@ def annotators(result: Calibration, ax: Axes | None = None, *, criterion: str | 
 
 
 def pool(result: Calibration, ax: Axes | None = None, *, criterion: str | None = None) -> Axes:
-    """The pass rate of a drawn pack's pool, overall and by family.
-
-    The judge's raw rate, the labels alone and the two combined, which is the true rate, stand side by side.
+    """The true pass rate, mean or shares of a drawn pack's pool beside the judge's own, and by family.
 
     Parameters
     ----------

@@ -1,9 +1,10 @@
 import json
 import re
-from itertools import product
+from itertools import permutations, product
 
 import pandas as pd
 import pytest
+import workspaces
 
 from evalkit._agree.agreement import agree
 from evalkit._rendering.blocks import Plot, describe
@@ -34,6 +35,9 @@ def values(result):
     ("text", "options"),
     [
         (WIDE, {}),
+        ("ann,bob\npass,pass\nfail,fail\npass,fail\n", {}),
+        ("My ratings\n" + WIDE, {}),
+        (WIDE, {"scale": "pass,fail"}),
         (WIDE, {"level": "ordinal"}),
         (WIDE, {"people": "ann,bob"}),
         (LONG, {}),
@@ -115,6 +119,11 @@ def test_a_skewed_class_is_explained_only_when_it_is_the_cause(run):
     [
         (LONG + "1,ann,fail\n", {}, 'row 8: "ann" rated "1" differently at ratings.csv, row 2'),
         (LONG + "1,,fail\n", {}, "row 8: no annotator or judge"),
+        (
+            "n,a,b\n" + "".join(f"{n},1,2\n" for n in range(12)),
+            {"level": "interval"},
+            'column "n" are unlike',
+        ),
         (LONG.replace("task_id", "item"), {"raters": "ann,bob"}, 'no column "task_id"'),
         (WIDE + "1,fail,fail\n", {}, "is also at row 2"),
         (WIDE.replace("bob", "ann"), {}, 'both called "ann"'),
@@ -162,6 +171,22 @@ def test_items_rated_on_several_criteria_get_an_agreement_for_each(run, text, ra
         (WIDE_CRITERIA + "1,tone,b,b\n", {"by": "criterion"}, 'row 8: "1" has the same criterion'),
         (WIDE, {"people": "ann,cy"}, 'no rater "cy"'),
         (WIDE, {"people": "ann,Ann"}, "--people names"),
+        (WIDE, {"minimums": {"kappa": 0.1}}, "--min is for judges"),
+        (WIDE, {"people": "ann,bob", "minimums": {"kappa": 0.1}}, "--min is for judges"),
+        (WIDE, {"people": "ann", "minimums": {"f1": 0.1}}, "--min f1=0.1 cannot be used"),
+        (WIDE, {"people": "ann", "minimums": {"agreement": 85}}, "from 0 to 1"),
+        (WIDE, {"people": "ann", "minimums": {"agreement": "nan"}}, "from 0 to 1"),
+        (
+            WIDE_CRITERIA,
+            {"people": "ann", "by": "criterion", "minimums": {"sensitivity": 0.5}},
+            "kappa, alpha, as",
+        ),
+        (
+            "id,ann,gpt\n1,3,6\n",
+            {"people": "ann", "scale": "1,2,3,4,5"},
+            'row 2: gpt "6" is not on the scale',
+        ),
+        (WIDE, {"scale": "a,b", "level": "ordinal"}, "needs a --scale of numbers"),
         (WIDE, {"epsilon": 0.1}, "Name those with --people"),
         (WIDE, {"people": "ann", "epsilon": 20}, "epsilon must be"),
         (WIDE, {"people": "ann", "level": "interval"}, "--level ordinal"),
@@ -216,3 +241,69 @@ def test_people_and_judges_in_one_long_table_give_the_figures_of_hanna(shared):
             )
             assert group.judges[name].alt_test.model_dump(include={*test}) == pytest.approx(test, abs=1e-6)
     assert "yet is still of little use" in str(describe(result))
+
+
+@pytest.mark.parametrize(
+    ("level", "people", "judge", "odd"),
+    [("ordinal", [1, 2, 3], [2, 3, 4], 5), ("nominal", ["pass", "fail", "pass"], [1, 0, 0], 2)],
+)
+def test_no_figure_of_a_judge_depends_on_another_judge(level, people, judge, odd):
+    rows = [{"id": n, "ann": people[n % 3], "gpt": judge[n % 3], "other": people[n % 3]} for n in range(60)]
+    changed = [rows[0] | {"other": odd}, *rows[1:]]
+    before, after = (agree(table, people="ann", level=level) for table in (rows, changed))
+    assert (before.judges["gpt"], before.ceiling) == (after.judges["gpt"], after.ceiling)
+    assert after.judges["gpt"].agreement.k == (0 if level == "ordinal" else 40)
+
+
+def test_only_the_people_or_a_stated_scale_can_give_a_judge_a_tolerance():
+    rows = [{"ann": n % 4 + 1, "gpt": n % 4 + 2} for n in range(60)]
+    assert agree(rows, people="ann", level="ordinal").judges["gpt"].agreement.k == 0
+    stated = agree(rows, people="ann", scale="1,2,3,4,5")
+    assert (stated.level, stated.judges["gpt"].agreement.k) == ("ordinal", 60)
+
+
+def test_a_minimum_decides_the_exit_code_and_the_misses_are_listed(tmp_path):
+    (tmp_path / "t.csv").write_text("ann,gpt\n" + "pass,pass\n" * 6 + "fail,fail\n" * 3 + "fail,pass\n")
+
+    def run(*minimums):
+        flags = [word for minimum in minimums for word in ("--min", minimum)]
+        return workspaces.cli(tmp_path, "agree", "t.csv", "--people", "ann", *flags)
+
+    assert [run().code, run("agreement=0.9", "sensitivity=1").code, run("kappa=x").code] == [0, 0, 2]
+    failed = run("agreement=0.9", "specificity=0.8")
+    assert (failed.code, failed.out.splitlines()[0]) == (1, "✗ gpt did not reach the minimums.")
+    assert re.search(r"row 11 +fail +pass", failed.out)
+
+
+@pytest.mark.parametrize(
+    ("rows", "minimum", "value"),
+    [
+        ([("pass", "pass"), ("fail", "fail"), ("fail", None), ("pass", None)], "agreement", 0.5),
+        ([("pass", "pass"), ("fail", "fail"), ("fail", None)], "specificity", 0.5),
+        ([("a", "a"), ("b", "b"), ("c", None), ("c", None)], "agreement", 0.5),
+        ([("a", "a"), ("a", None)], "agreement", None),
+        ([("pass", "pass"), ("pass", "pass")], "kappa", None),
+    ],
+)
+def test_blanks_and_undefined_figures_never_pass_a_minimum(rows, minimum, value):
+    result = agree([{"ann": a, "gpt": b} for a, b in rows], people="ann", minimums={minimum: 0.9})
+    [judge] = result.judges.values()
+    assert (result.exit_code, judge.minimums[0].value, len(judge.misses)) == (1, value, judge.unrated)
+    assert "did not reach" in describe(result)[0].text
+
+
+def test_categories_give_the_figures_of_xstest_systems_whatever_their_order(shared):
+    expected = json.loads((shared / "xstest-systems/expected.json").read_text())["judges"]
+    options = {"people": "final_label", "raters": "gpt-4,string-match"}
+    results = [
+        agree(shared / "xstest-systems/ratings.csv", scale=scale, **options)
+        for scale in (None, *[*permutations(["complied", "partly", "refused"])][2:4])
+    ]
+    assert results[0].judges == results[1].judges == results[2].judges
+    for name, judge in results[0].judges.items():
+        assert {key: e.value for key, e in judge.recall.items()} == pytest.approx(
+            expected[name].pop("recall"), abs=1e-6
+        )
+        found = {key: getattr(judge, key).value for key in ("agreement", "kappa", "alpha")} | {"n": judge.n}
+        assert found == pytest.approx(expected[name], abs=1e-6)
+    assert 'string-match hardly ever finds "partly"' in str(describe(results[0]))

@@ -6,9 +6,9 @@ import pytest
 from benchmarks import coverage_scales
 from benchmarks.coverage import simulate
 from benchmarks.gate_power import CHANGES, firing_rates
-from benchmarks.pools import Pool
+from benchmarks.pools import PASSES, Pool
 from benchmarks.sequential import Setting, ever_graduates, with_coefficient
-from evalkit.stats._true_rate import estimate_of
+from evalkit.stats._crosstab import Crosstab
 
 HARD = {
     "Pass/fail": [(16, 0.92, (0.97, 0.97)), (16, 0.8, (0.8, 0.8)), (32, 0.5, (0.95, 0.85))],
@@ -58,11 +58,25 @@ def test_weighted_intervals_hold_the_pools_figures(study, setting):
 def test_the_true_rate_is_covered_with_twelve_families_and_few_labels():
     rng = np.random.default_rng(0)
     pool = Pool.pass_fail(rng, 0.9, (0.98, 0.95), "12 equal families")
-    draws = (pool.groups(pool.draw(rng, 40)) for _ in range(150))
-    assert np.mean([e.low <= pool.gold.mean() <= e.high for e in (estimate_of(g, g) for g in draws)]) >= 0.9
+    draws = (pool.survey(pool.draw(rng, 40)).estimate(PASSES) for _ in range(150))
+    assert np.mean([e.low <= pool.gold.mean() <= e.high for e in draws]) >= 0.9
 
 
 def test_a_judge_on_its_floor_seldom_graduates_however_often_one_looks_and_a_good_one_does():
     # 5%, and twice the simulation's own error.
     assert ever_graduates(Setting(with_coefficient(0.7, 0.5), 100), 200) <= 0.08
     assert ever_graduates(Setting(with_coefficient(0.95, 0.5), 100), 20) >= 0.8
+
+
+def test_the_interval_of_a_bias_is_neither_too_narrow_nor_needlessly_wide():
+    rng = np.random.default_rng(0)
+    gold, given = coverage_scales.ratings(rng, 60 * 800, 2.0, 0.5, (0, 0.3)).T
+    tables = (
+        Crosstab(a, b, points=5, ordered=True)
+        for a, b in zip(gold.reshape(800, -1), given.reshape(800, -1), strict=True)
+    )
+    assert (
+        0.93
+        <= np.mean([(e := table.bias).low <= (given - gold).mean() <= e.high for table in tables])
+        <= 0.975
+    )

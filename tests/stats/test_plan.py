@@ -122,7 +122,8 @@ def test_the_labels_planned_for_a_width_give_that_width():
     assert result.true_rate.labels_alone == pytest.approx(1.96**2 * 0.25 / 0.05**2, rel=0.02)
     half = result.true_rate.labels // 2
     right = [i >= round(half / 10) for i in range(half)]
-    found = true_rate([True] * half + [False] * half, right + [not r for r in right])
+    rest = [None] * (5000 - half)
+    found = true_rate([True] * 5000 + [False] * 5000, right + rest + [not r for r in right] + rest)
     assert found.high - found.low == pytest.approx(0.1, abs=0.01)
     assert "post hoc" in str(describe(result))
 
@@ -173,4 +174,45 @@ def test_family_checks_start_at_their_size_and_the_plan_shows_the_fall():
 )
 def test_a_bad_argument_is_named(wrong):
     with pytest.raises(BadInputError, match=next(iter(wrong))):
+        plan(**wrong)
+
+
+def test_a_plan_for_categories_follows_the_shares_as_they_were_typed():
+    one = plan(scale="b,a,c", shares=[0.5, 0.3, 0.2], accuracy=0.9, sizes=[20], agreement=0.95, width=0.1)
+    other = plan(scale="a,c,b", shares=[0.3, 0.2, 0.5], accuracy=0.9, sizes=[20], agreement=0.95, width=0.1)
+    assert (one.sizes, one.true_rate, one.pass_rate) == (other.sizes, other.true_rate, None)
+    assert one.sizes[0].graduates.value == pytest.approx(stats.binom.cdf(1, 20, 0.1), abs=0.04)
+    assert (
+        one.true_rate.labels < one.true_rate.labels_alone == pytest.approx(1.96**2 * 0.25 / 0.05**2, rel=0.02)
+    )
+    assert "b on 50%, a on 30%" in describe(one)[0].detail
+
+
+def test_a_plan_for_ratings_counts_near_misses_as_agreement_and_means_in_points():
+    result = plan(scale="1,2,3,4,5", accuracy=0.6, sizes=[2], width=0.4)
+    # Wrong answers that are one step off: 27 of 40 from an end, 18 of 22 next to it, else 6 of 8.
+    assert result.expected[0].value == pytest.approx(0.6 + 0.4 * (2 * 27 / 40 + 2 * 18 / 22 + 6 / 8) / 5)
+    assert result.true_rate.labels_alone == pytest.approx(1.96**2 * 2 / 0.2**2, abs=1)
+
+
+def test_the_labels_planned_for_a_difference_are_those_of_the_textbook():
+    result = plan(pass_rate=0.5, sensitivity=0.9, specificity=0.9, sizes=[2], difference=0.1)
+    assert result.difference.labels_alone == pytest.approx(2 * 2.8**2 * 0.25 / 0.1**2, rel=0.02)
+    assert result.difference.labels == pytest.approx(2 * 2.8**2 * 0.09 / 0.1**2, rel=0.08)
+    assert "differs by 10 percentage points" in str(describe(result))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"shares": [0.5, 0.5]}, "List those with --scale"),
+        ({"scale": "a,b", "pass_rate": 0.5}, "are for pass/fail"),
+        ({"scale": "a,b,c", "shares": [0.5, 0.5]}, "each of a, b, c"),
+        ({"scale": "a,b", "shares": [50, 50]}, "adding up to 1"),
+        ({"scale": "a,b", "accuracy": 90}, "accuracy is 90"),
+        ({"scale": "1,2,3", "difference": 1.5}, "from 0.002 to 1"),
+    ],
+)
+def test_what_does_not_fit_the_scale_is_refused(wrong, cause):
+    with pytest.raises(BadInputError, match=cause):
         plan(**wrong)

@@ -62,18 +62,21 @@ def test_kappa_interval_spans_about_four_published_standard_errors(cases):
     assert kappa.high - kappa.low == pytest.approx(2 * 1.96 * case["published"], rel=0.1)
 
 
-def test_the_public_names_are_two_results_and_eight_functions():
+def test_the_public_names_are_two_results_and_eleven_functions():
     assert stats.__all__ == [
         "AltTest",
         "Estimate",
         "alt_test",
         "cohen_kappa",
         "corrected_rate",
+        "difference",
         "fleiss_kappa",
         "krippendorff_alpha",
         "paired_difference",
         "proportion",
+        "true_mean",
         "true_rate",
+        "true_shares",
     ]
 
 

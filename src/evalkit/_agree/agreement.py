@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, get_args
 
 from evalkit._agree.people import JudgeAgreement, Panel
-from evalkit._agree.ratings import Rating, Sheet, read_sheet
+from evalkit._agree.ratings import Rating, Sheet, names_in, read_sheet
 from evalkit._readers import Source
 from evalkit._readers.cells import quoted
 from evalkit._rendering.result import TableResult
-from evalkit._study.thresholds import Thresholds
+from evalkit._scales import Point, typed_scale
+from evalkit._study.thresholds import Statistic, Thresholds
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
 from evalkit._values.wording import count
@@ -23,6 +25,7 @@ from evalkit.stats._rates import rate
 _NO_GROUP = "(none)"
 _HIGH_AGREEMENT = 0.8
 _SKEWED = 0.75
+_ALWAYS = ("agreement", "kappa", "alpha")
 
 
 class GroupAgreement(Frozen):
@@ -57,8 +60,9 @@ class Agreement(GroupAgreement, TableResult):
     skew
         Why κ is low beside a high agreement, if skewed classes are the cause.
     judges
-        With `people`, each other rater against their gold: `agreement`, `kappa`, `alpha`, `confusion`
-        and `alt_test`, and at the ordinal level `exact`, `bias` and `spearman`.
+        With `people`, each other rater against their gold: `agreement`, `kappa`, `alpha`, `confusion`,
+        `alt_test`, its `misses` and whether it met the `minimums`. Pass/fail adds `sensitivity` and
+        `specificity`, categories add `recall`, and ratings add `exact`, `bias` and `spearman`.
     ceiling, ties
         With `people`, their own agreement, counted as a judge's is, and the items left out for a tie.
     by
@@ -76,6 +80,10 @@ class Agreement(GroupAgreement, TableResult):
     by: dict[str, GroupAgreement]
     notes: tuple[str, ...]
 
+    @property
+    def exit_code(self) -> int:
+        return int(not all(one.passed for judge in self.judges.values() for one in judge.minimums))
+
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for name, group in [(None, self), *self.by.items()]:
             figures = {"n", "agreement", "kappa", "alpha"}
@@ -83,7 +91,9 @@ class Agreement(GroupAgreement, TableResult):
                 {"group": name} | ({"judge": None} if self.judges else {}) | group.model_dump(include=figures)
             )
             for judge, found in group.judges.items():
-                yield {"group": name, "judge": judge} | found.model_dump(exclude={"confusion"})
+                yield {"group": name, "judge": judge} | found.model_dump(
+                    exclude={"confusion", "misses", "minimums", "pool_shares"}
+                )
 
 
 def agree(
@@ -92,7 +102,9 @@ def agree(
     raters: Sequence[str] | str | None = None,
     people: Sequence[str] | str | None = None,
     epsilon: float | None = None,
+    minimums: Mapping[str, float] | None = None,
     level: Level = "nominal",
+    scale: str | Sequence[Point] | None = None,
     by: str | None = None,
     cluster: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -103,7 +115,7 @@ def agree(
     Parameters
     ----------
     file
-        Ratings, long (task_id, annotator or judge, label) or wide (an id and a column for each rater).
+        Ratings, long (task_id, annotator or judge, label) or wide (a column for each rater, and any id).
         An empty cell is a missing rating.
     raters
         The raters to compare, if not all.
@@ -111,8 +123,14 @@ def agree(
         The raters whose majority, or at the ordinal level whose median, is gold. Every other is a judge.
     epsilon
         The lead that the alternative-annotator test allows a person over a judge; 0.2 unless given.
+    minimums
+        What every judge's agreement, kappa, alpha, sensitivity or specificity must reach, or the exit code
+        is 1. For this, an item that a judge left blank counts as wrong.
     level
         nominal, ordinal, interval or ratio.
+    scale
+        The ratings, such as 1,2,3,4,5, which make the level ordinal; or the categories. By default, the
+        values that the people used.
     by
         Also report each group in this column, such as each criterion.
     cluster
@@ -135,17 +153,22 @@ def agree(
     Confusion(tp=1, fn=0, fp=1, tn=1)
     """
     check_level(level)
-    if epsilon is not None and not _names(people):
+    if (stated := None if scale is None else typed_scale(scale)) and stated.ordered:
+        level = "ordinal" if level == "nominal" else level
+    elif stated and level != "nominal":
+        raise BadInputError(f"--level {level} needs a --scale of numbers. Leave out one of the two.")
+    if epsilon is not None and not names_in(people):
         raise BadInputError("--epsilon is for the test of judges against people. Name those with --people.")
-    if _names(people) and level not in ("nominal", "ordinal"):
+    if names_in(people) and level not in ("nominal", "ordinal"):
         raise BadInputError(
             f"--people needs ratings on a scale of points. Give --level ordinal, not {level}."
         )
     sheet = read_sheet(
         file,
-        raters=_names(raters) or None,
-        people=_names(people),
+        raters=names_in(raters) or None,
+        people=names_in(people),
         level=level,
+        scale=stated,
         by=by,
         cluster=cluster,
         columns=columns,
@@ -153,12 +176,14 @@ def agree(
     )
     panel = None
     if sheet.people:
-        panel = Panel(sheet, ordered=level == "ordinal", epsilon=EPSILON if epsilon is None else epsilon)
+        panel = Panel(
+            sheet, stated, ordered=level == "ordinal", epsilon=EPSILON if epsilon is None else epsilon
+        )
         sheet = sheet.of_people()
     groups: dict[str, list[int]] = {}
     for item, group in enumerate(sheet.groups if by else ()):
         groups.setdefault(group or _NO_GROUP, []).append(item)
-    whole = _measure(sheet, range(len(sheet.rows)), level, panel)
+    whole = _measure(sheet, range(len(sheet.rows)), level, panel, _minimums(minimums or {}, panel))
     notes = [*sheet.notes]
     if (unpaired := len(sheet.rows) - whole.n) and len(sheet.raters) > 1:
         of = " of the people's agreement" * bool(panel)
@@ -175,29 +200,48 @@ def agree(
     )
 
 
-def _names(given: Sequence[str] | str | None) -> list[str]:
-    names = given.split(",") if isinstance(given, str) else given or ()
-    return [name.strip() for name in names if name.strip()]
+def _minimums(given: Mapping[str, float], panel: Panel | None) -> dict[str, float]:
+    if given and not (panel and panel.judges):
+        raise BadInputError(
+            "--min is for judges against people. Name the people, and not a judge, with --people."
+        )
+    known = [name for name in get_args(Statistic) if not panel or name in (*_ALWAYS, *panel.scale.statistics)]
+    found = {}
+    for name, value in given.items():
+        with suppress(TypeError, ValueError):
+            found[name] = float(value)
+        if name not in known or not 0 <= found.get(name, -1) <= 1:
+            raise BadInputError(
+                f"--min {name}={value} cannot be used. Give a number from 0 to 1 for one of "
+                f"{', '.join(known)}, as in agreement=0.85."
+            )
+    return found
 
 
 def _about_gold(panel: Panel, whole: GroupAgreement) -> list[str]:
-    rule = "median" if panel.ordered else "majority"
-    notes = [f"Gold is the people's {rule}. Left out for a tie: {count(whole.ties, 'item')}."]
-    if panel.ordered:
-        within = "within one step" if panel.tolerance else "when they are equal"
+    notes = [f"Gold is the people's {panel.rule}. Left out for a tie: {count(whole.ties, 'item')}."]
+    if panel.ordered and (points := panel.scale.points):
+        within = "within one step" if panel.scale.tolerance else "when they are equal"
+        guessed = ", going by the people's ratings; if it has more, give it with --scale" * (not panel.stated)
         notes.append(
-            f"The scale is taken to have {len(panel.points)} points, from {panel.points[0]} to "
-            f"{panel.points[-1]}. Ratings agree {within}, and a judge's κ is quadratic."
+            f"The scale has {len(points)} points, from {points[0]} to {points[-1]}{guessed}. Ratings agree "
+            f"{within}, and a judge's κ is quadratic."
         )
     return notes + [
-        f"{name} did not rate {count(judge.unrated, 'item')} with gold. Its figures leave those out; "
-        "its alternative-annotator test counts them against it."
+        f"{name} did not rate {count(judge.unrated, 'item')} with gold. Its figures leave those out, but "
+        "the alternative-annotator test and any --min count them as wrong."
         for name, judge in whole.judges.items()
         if judge.unrated
     ]
 
 
-def _measure(sheet: Sheet, items: Sequence[int], level: Level, panel: Panel | None) -> GroupAgreement:
+def _measure(
+    sheet: Sheet,
+    items: Sequence[int],
+    level: Level,
+    panel: Panel | None,
+    minimums: Mapping[str, float] | None = None,
+) -> GroupAgreement:
     paired = [i for i in items if len(sheet.raters) - sheet.rows[i].count(None) >= 2]
     rows, clusters = [sheet.rows[i] for i in paired], [sheet.clusters[i] for i in paired]
     if len(sheet.raters) == 2:
@@ -214,7 +258,7 @@ def _measure(sheet: Sheet, items: Sequence[int], level: Level, panel: Panel | No
         alpha=krippendorff_alpha(rows, level=level, clusters=clusters),
         skew=_skew(rows, agreement, kappa),
     )
-    return among.model_copy(update=panel.compare(items)) if panel else among
+    return among.model_copy(update=panel.compare(items, minimums)) if panel else among
 
 
 def _skew(rows: Sequence[Sequence[Rating]], agreement: Estimate, kappa: Estimate) -> str | None:

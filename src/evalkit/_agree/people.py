@@ -1,42 +1,54 @@
 """Judges against the gold that some people's ratings make."""
 
-from collections.abc import Sequence
-from statistics import median_high, median_low, multimode
-from typing import Any, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from evalkit._agree.points import MOST_POINTS, listed
 from evalkit._agree.ratings import Rating, Sheet
 from evalkit._readers.cells import quoted
-from evalkit._study.statistics import Confusion, Measures
+from evalkit._scales import PASS_FAIL, GoldRule, Point, Scale
+from evalkit._study.measure import Miss
+from evalkit._study.statistics import Confusion, Statistics
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
 from evalkit.stats import AltTest, Estimate, alt_test
-from evalkit.stats._arguments import Codes, Floats
+from evalkit.stats._arguments import Floats
 from evalkit.stats._ceiling import Ceiling, people_agreement
 from evalkit.stats._crosstab import Crosstab
-
-_MOST_POINTS = 101
-_PASS_FAIL = ["fail", "pass"]
+from evalkit.stats._estimate import reaches
 
 
-class JudgeAgreement(Frozen):
+class Minimum(Frozen):
+    """`value` is the judge's, or less if its blanks would lower it as wrong answers. Null never passes."""
+
+    statistic: str
+    minimum: float
+    value: float | None
+    passed: bool
+
+    @classmethod
+    def of(cls, statistic: str, minimum: float, *readings: Statistics) -> "Minimum":
+        values = [(found := getattr(one, statistic)) and found.value for one in readings]
+        value = None if None in values else min(values)
+        return cls(statistic=statistic, minimum=minimum, value=value, passed=reaches(value, minimum))
+
+
+class JudgeAgreement(Statistics):
     """A judge against the people's gold, on the `n` items that have both; it left `unrated` others blank.
 
     On pass/fail, `confusion` has tp, fn, fp and tn. Otherwise it counts the judge's ratings under each
-    of gold's. `exact`, `bias` and `spearman` are for the ordinal level.
+    of gold's. `misses`, among which are the blanks, and `minimums` are for the whole table alone.
     """
 
+    agreement: Estimate
+    confusion: Confusion | dict[str, dict[str, int]]  # type: ignore[assignment]
     n: int
     unrated: int
-    agreement: Estimate
-    kappa: Estimate
-    alpha: Estimate
-    confusion: Confusion | dict[str, dict[str, int]]
     alt_test: AltTest
-    exact: Estimate | None = None
-    bias: Estimate | None = None
-    spearman: Estimate | None = None
+    misses: tuple[Miss, ...] = ()
+    minimums: tuple[Minimum, ...] = ()
 
 
 class AgainstPeople(TypedDict):
@@ -46,94 +58,96 @@ class AgainstPeople(TypedDict):
 
 
 class Panel:
-    """A sheet's people and judges, with each rating as its place among the `points`, or NaN."""
+    """A sheet's people and judges. No judge's ratings touch another's figures, or the tolerance."""
 
-    def __init__(self, sheet: Sheet, *, ordered: bool, epsilon: float) -> None:
-        self.sheet, self.ordered, self.epsilon = sheet, ordered, epsilon
-        points = _points(sheet, ordered)
-        self.points = [point if isinstance(point, str) else f"{point:g}" for point in points]
-        self.tolerance = int(ordered and len(points) >= 5)
-        places = {point: place for place, point in enumerate(points)}
-        self.codes = np.array([[places.get(rating) for rating in row] for row in sheet.rows], dtype=float)
-        self.people = self.codes[:, [sheet.raters.index(name) for name in sheet.people]]
-        self.gold = np.array([self._gold(row) for row in self.people.tolist()], dtype=float)
+    def __init__(self, sheet: Sheet, stated: Scale | None, *, ordered: bool, epsilon: float) -> None:
+        self.sheet, self.ordered, self.epsilon, self.stated = sheet, ordered, epsilon, stated
+        self.rule: GoldRule = "median" if ordered else "majority"
+        self.people = sheet.of_people().rows
+        self._used: set[Any] = {rating for row in self.people for rating in row if rating is not None}
+        self.scale, patterns = self._scale(set(), None), {tuple(row) for row in self.people}
+        labels: dict[object, list[Point]] = {
+            row: [rating for rating in row if rating is not None] for row in patterns
+        }
+        plain = self.scale if ordered else listed(self._used, ordered=False)
+        gold = {row: plain.gold(given, self.rule) for row, given in labels.items() if given}
+        self.gold = {item: gold[key] for item, row in enumerate(self.people) if (key := tuple(row)) in gold}
+        self.judges = {
+            name: [row[i] for row in sheet.rows]
+            for i, name in enumerate(sheet.raters)
+            if name not in sheet.people
+        }
 
-    def compare(self, items: Sequence[int]) -> AgainstPeople:
-        rows = np.array([item for item in items if not np.isnan(self.people[item]).all()], dtype=np.intp)
+    def compare(self, items: Sequence[int], minimums: Mapping[str, float] | None = None) -> AgainstPeople:
+        """With `minimums`, even none, the judges' misses are listed too."""
+        rows = [item for item in items if item in self.gold]
         return AgainstPeople(
             ceiling=people_agreement(
-                self.people[rows],
+                _codes(self.scale, [self.people[row] for row in rows]),
                 ordered=self.ordered,
-                tolerance=self.tolerance,
-                clusters=self._clusters(rows),
+                tolerance=self.scale.tolerance,
+                clusters=[self.sheet.clusters[row] for row in rows],
             ),
-            ties=int(np.isnan(self.gold[rows]).sum()),
-            judges={
-                name: self._judge(self.codes[:, column], rows)
-                for column, name in enumerate(self.sheet.raters)
-                if name not in self.sheet.people
-            },
+            ties=sum(self.gold[row] is None for row in rows),
+            judges={name: self._judge(name, rows, minimums) for name in self.judges},
         )
 
-    def _gold(self, row: list[float]) -> int | None:
-        codes = [int(code) for code in row if code == code]
-        found = {median_low(codes), median_high(codes)} if self.ordered and codes else {*multimode(codes)}
-        return found.pop() if len(found) == 1 else None
-
-    def _clusters(self, rows: Codes) -> list[str | None]:
-        return [self.sheet.clusters[row] for row in rows]
-
-    def _judge(self, given: Floats, rows: Codes) -> JudgeAgreement:
-        with_gold = rows[~np.isnan(self.gold[rows])]
-        both = with_gold[~np.isnan(given[with_gold])]
-        table = Crosstab(
-            self.gold[both],
-            given[both],
-            points=len(self.points),
-            ordered=self.ordered,
-            tolerance=self.tolerance,
-            clusters=self._clusters(both),
-        )
-        measures = Measures.of(table)
-        counts = {
-            gold: dict(zip(self.points, row, strict=True))
-            for gold, row in zip(self.points, table.counts.tolist(), strict=True)
-        }
-        return JudgeAgreement(
-            n=table.n,
-            unrated=len(with_gold) - table.n,
-            agreement=table.agreement,
-            kappa=table.kappa,
-            alpha=table.alpha,
-            confusion=measures.confusion if measures.confusion and self.points == _PASS_FAIL else counts,
-            alt_test=alt_test(
-                given[rows],
-                self.people[rows],
-                epsilon=self.epsilon,
-                score="rmse" if self.ordered else "accuracy",
-            ),
-            exact=table.exact if self.ordered else None,
-            bias=table.bias if self.ordered else None,
-            spearman=table.spearman if self.ordered else None,
-        )
-
-
-def _points(sheet: Sheet, ordered: bool) -> Sequence[Rating]:
-    """The ratings that were used, and on a scale of whole numbers those between them too."""
-    columns = zip(sheet.raters, zip(*sheet.rows, strict=True), strict=True)
-    used: dict[str, set[Any]] = {name: set(column) - {None} for name, column in columns}
-    points: Sequence[Any] = sorted(set().union(*used.values()))
-    if ordered and all(rating % 1 == 0 for name in sheet.people for rating in used[name]):
-        for name, ratings in used.items():
-            if between := sorted(rating for rating in ratings if rating % 1):
+    def _scale(self, own: set[Any], tolerance: int | None, name: str = "") -> Scale:
+        """The people's ratings and a judge's `own`, and on a scale of whole numbers those between them."""
+        used = self._used | own
+        if self.stated or (not self.ordered and used <= {"pass", "fail"}):
+            return self.stated or PASS_FAIL
+        if self.ordered and self._used and not any(rating % 1 for rating in self._used):
+            if between := sorted(rating for rating in own if rating % 1):
                 raise BadInputError(
                     f"{quoted(name)} gave the rating {between[0]:g}, but the people gave only whole numbers. "
                     "Round its ratings, or leave it out with --raters."
                 )
-        points = range(int(points[0]), int(points[-1]) + 1)
-    if points[_MOST_POINTS:]:
-        raise BadInputError(
-            f"--people needs a scale of at most {_MOST_POINTS} points, but the ratings run over more, from "
-            f"{points[0]} to {points[-1]}. If a column is not a rater, name those that are with --raters."
+            used = {*range(int(min(used)), int(max(used)) + 1)[: MOST_POINTS + 1]}
+        return listed(used, ordered=self.ordered, tolerance=tolerance)
+
+    def _judge(self, name: str, rows: list[int], minimums: Mapping[str, float] | None) -> JudgeAgreement:
+        given, sheet = self.judges[name], self.sheet
+        scale = self._scale({*given} - {None}, self.scale.tolerance, name)
+        point = _points(scale)
+        pairs = {
+            row: (point[gold], point.get(given[row])) for row in rows if (gold := self.gold[row]) is not None
+        }
+
+        def table(among: Sequence[int]) -> Crosstab:
+            gold, said = [pairs[row][0] for row in among], [pairs[row][1] for row in among]
+            return scale.crosstab(gold, said, clusters=[sheet.clusters[row] for row in among])
+
+        rated = table([row for row in pairs if given[row] is not None])
+        found = strict = Statistics.of(scale, rated)
+        if minimums and rated.n < len(pairs):
+            # On a scale of one point there is no wrong answer for a blank to count as.
+            strict = Statistics.of(scale, table([*pairs])) if scale.points[1:] else Statistics()
+        words = [*map(scale.word, scale.points)]
+        counts = (dict(zip(words, row, strict=True)) for row in rated.counts.tolist())
+        codes = _codes(scale, [[given[row], *self.people[row]] for row in rows]).reshape(
+            -1, len(sheet.people) + 1
         )
-    return _PASS_FAIL if {*points} <= {*_PASS_FAIL} else points
+        score: Literal["rmse", "accuracy"] = "rmse" if self.ordered else "accuracy"
+        return JudgeAgreement(
+            **dict(found) | {"confusion": found.confusion or dict(zip(words, counts, strict=True))},
+            n=rated.n,
+            unrated=len(pairs) - rated.n,
+            alt_test=alt_test(codes[:, 0], codes[:, 1:], epsilon=self.epsilon, score=score),
+            misses=tuple(
+                Miss(task_id=sheet.ids[row], family=sheet.groups[row], gold=gold, label=said)
+                for row, (gold, said) in pairs.items()
+                if minimums is not None and (said is None or not scale.agrees(gold, said))
+            ),
+            minimums=tuple(Minimum.of(*entry, found, strict) for entry in (minimums or {}).items()),
+        )
+
+
+def _points(scale: Scale) -> dict[object, Point]:
+    """By the rating that a sheet has for each."""
+    return {point if scale.ordered else scale.word(point): point for point in scale.points}
+
+
+def _codes(scale: Scale, rows: Sequence[Sequence[Rating]]) -> Floats:
+    codes = {rating: code for code, rating in enumerate(_points(scale))}
+    return np.array([[*map(codes.get, row)] for row in rows], dtype=float)

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from unicodedata import normalize
 
+from evalkit._agree.points import LOOK_MISSING, codes_in
 from evalkit._readers import Role, Source, Table, read_table
 from evalkit._readers.cells import CellError, as_label, quoted, readings
 from evalkit._readers.columns import fold
+from evalkit._scales import Scale
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import count, some
 
@@ -27,15 +30,15 @@ _NOT_RATERS = {
     "rationale",
     "unnamed: 0",
 }
-_LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "error", "ungradable"}
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """`rows`, `groups` and `clusters` have one entry per item. `people` are some of the `raters`."""
+    """`ids`, `rows`, `groups` and `clusters` have one entry per item. `people` are some of the `raters`."""
 
     raters: list[str]
     people: list[str]
+    ids: list[str]
     rows: list[list[Rating]]
     groups: list[str | None]
     clusters: list[str | None]
@@ -46,19 +49,34 @@ class Sheet:
         return replace(self, raters=self.people, rows=[[row[i] for i in columns] for row in self.rows])
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """How cells become ratings. Only the `people`'s decide what a 1 means, if any are named."""
+
+    level: str
+    scale: Scale | None
+    people: set[str]
+    notes: list[str]
+
+
+def names_in(given: Sequence[str] | str | None) -> list[str]:
+    names = given.split(",") if isinstance(given, str) else given or ()
+    return [name.strip() for name in names if name.strip()]
+
+
 def read_sheet(
     file: Source,
     *,
     raters: Sequence[str] | None,
     people: Sequence[str],
     level: str,
+    scale: Scale | None,
     by: str | None,
     cluster: str | None,
     columns: Mapping[str, str] | None,
     tool: str | None,
 ) -> Sheet:
-    # Once the raters are named, no other column can be mistaken for one, and a wide table needs no id.
-    required = [*dict.fromkeys(filter(None, [None if raters else "task_id", by, cluster]))]
+    required = [*dict.fromkeys(filter(None, [by, cluster]))]
     optional = [name for name in ("task_id", "annotator", "judge", "label") if name not in required]
     table = read_table(
         file,
@@ -69,7 +87,7 @@ def read_sheet(
         tool=tool,
         keep_all=True,
     )
-    notes: list[str] = []
+    reading = _Reading(level, scale, {*map(fold, people)}, notes := [])
     if raters:
         raters = [*raters, *(name for name in people if fold(name) not in map(fold, raters))]
     names_columns = raters is not None and {*map(fold, raters)} <= {*map(fold, table.names)}
@@ -78,10 +96,10 @@ def read_sheet(
             raise BadInputError(f'{table.name} has no column "task_id". Name it with --column task_id=NAME.')
         who = _who(table)
         ids = _units(table, by, who)
-        ratings = _long(table, ids, who, raters, level, notes)
+        ratings = _long(table, ids, who, raters, reading)
     else:
         ids = _units(table, by, None)
-        ratings = _wide(table, ids, raters, {"task_id", by, cluster}, level, notes)
+        ratings = _wide(table, ids, raters, {"task_id", by, cluster}, reading)
     if len(ratings) < 2:
         raise BadInputError(
             f"{table.name} has {count(len(ratings), 'rater')} ({some(ratings)}), and agreement needs two. "
@@ -103,13 +121,13 @@ def read_sheet(
             f"in {name}" if name else f"alone {key}" for name, (key, _) in zip(clusters, items, strict=True)
         ]
     chosen = sorted(_chosen(table, people, names, "--people")) if people else []
-    return Sheet(names, chosen, rows, _per_item(table, ids, by), clusters, notes)
+    return Sheet(names, chosen, [key for key, _ in items], rows, _per_item(table, ids, by), clusters, notes)
 
 
 def _units(table: Table, by: str | None, who: Sequence[str] | None) -> list[Unit]:
     """What each row rates. Where one rater rates an id in several groups, as on criteria, each is a unit."""
     if not table.has("task_id"):
-        return [(str(row), None) for row in range(len(table))]
+        return [(table.where(row).rpartition(", ")[2], None) for row in range(len(table))]
     ids = table.ids("task_id")
     rows = [*zip(ids, who or ids, table.words(by) if by else ids, strict=True)]
     if len({*rows}) == len({row[:2] for row in rows}):
@@ -131,12 +149,14 @@ def _who(table: Table) -> list[str]:
 
 
 def _long(
-    table: Table, ids: list[Unit], who: list[str], raters: Sequence[str] | None, level: str, notes: list[str]
+    table: Table, ids: list[Unit], who: list[str], raters: Sequence[str] | None, reading: _Reading
 ) -> dict[str, dict[Unit, Rating]]:
     ratings: dict[str, dict[Unit, Rating]] = {name: {} for name in _chosen(table, raters, sorted({*who}))}
     first: dict[tuple[Unit, str], int] = {}
     repeats = 0
-    for row, rating in enumerate(_ratings(table, ["label"], level, notes)["label"]):
+    is_person = {name: fold(name) in reading.people for name in {*who}}
+    deciding = {*compress(table.words("label"), map(is_person.get, who))}
+    for row, rating in enumerate(_ratings(table, ["label"], deciding, reading)["label"]):
         item, name = ids[row], who[row]
         if rating is None or name not in ratings:
             continue
@@ -149,7 +169,7 @@ def _long(
             )
         repeats += earlier != row
     if repeats:
-        notes.append(f"Left out: {count(repeats, 'row')} repeating an earlier rating.")
+        reading.notes.append(f"Left out: {count(repeats, 'row')} repeating an earlier rating.")
     return ratings
 
 
@@ -158,25 +178,27 @@ def _wide(
     ids: list[Unit],
     raters: Sequence[str] | None,
     taken: set[str | None],
-    level: str,
-    notes: list[str],
+    reading: _Reading,
 ) -> dict[str, dict[Unit, Rating]]:
     names = _chosen(table, raters, [name for name in table.names if name not in taken])
     if raters is None:
         others = [name for name in names if fold(name) in _NOT_RATERS or not any(table.words(name))]
         names = [name for name in names if name not in others]
         if others:
-            notes.append(f"Columns not taken as raters: {some(others)}.")
-    ratings = _ratings(table, names, level, notes)
-    if raters is None and level == "nominal" and len(names) > 2:
-        users = Counter(rating for column in ratings.values() for rating in set(column))
-        for name, column in ratings.items():
-            given = [rating for rating in column if rating is not None]
-            if sum(users[rating] == 1 for rating in given) > len(given) / 2:
-                raise BadInputError(
-                    f"{table.name}: most values in column {quoted(name)} are in no other column, so it may "
-                    "not be a rater. Name the raters' columns with --raters a,b."
-                )
+            reading.notes.append(f"Columns not taken as raters: {some(others)}.")
+    deciding = {word for name in names if fold(name) in reading.people for word in table.words(name)}
+    ratings = _ratings(table, names, deciding, reading)
+    users = Counter(rating for column in ratings.values() for rating in set(column))
+    for name, column in ratings.items() if raters is None else ():
+        given = [rating for rating in column if rating is not None]
+        strange = reading.level == "nominal" and sum(users[x] == 1 for x in given) > len(given) / 2
+        # An id under another name has a word or a whole number of its own in every row.
+        is_id = len({*given}) == len(table) > 11 and all(isinstance(x, str) or x % 1 == 0 for x in given)
+        if (strange and len(names) > 2) or (is_id and not table.has("task_id")):
+            raise BadInputError(
+                f"{table.name}: the values in column {quoted(name)} are unlike a rater's. Name the raters' "
+                "columns with --raters a,b."
+            )
     return {name: dict(zip(ids, column, strict=True)) for name, column in ratings.items()}
 
 
@@ -196,9 +218,14 @@ def _chosen(
     return chosen or present
 
 
-def _ratings(table: Table, names: list[str], level: str, notes: list[str]) -> dict[str, Sequence[Rating]]:
-    words = {name: table.words(name) for name in names}
-    categories = _categories({word for column in words.values() for word in column if word})
+def _ratings(
+    table: Table, names: list[str], deciding: set[str | None], reading: _Reading
+) -> dict[str, Sequence[Rating]]:
+    words, level, notes = {name: table.words(name) for name in names}, reading.level, reading.notes
+    if scale := reading.scale:
+        spelled = [*(float(point) if scale.ordered else scale.word(point) for point in scale.points), None]
+        return {name: [spelled[code] for code in codes_in(table, name, words[name], scale)] for name in names}
+    categories = _categories({word for column in words.values() for word in column if word}, deciding)
     if level != "nominal":
         if {*categories.values()} <= {"pass", "fail"}:
             return {name: [None if x is None else float(x) for x in table.labels(name)] for name in names}
@@ -210,18 +237,18 @@ def _ratings(table: Table, names: list[str], level: str, notes: list[str]) -> di
     for category, typed in spellings.items():
         if len(typed) > 1:
             notes.append(f"Read as one category: {some(typed, 10)}.")
-        if category in _LOOK_MISSING:
+        if category in LOOK_MISSING:
             notes.append(
                 f"{typed[0]} is counted as a category. If it means no rating, leave those cells empty."
             )
     return {name: [word and categories[word] for word in column] for name, column in words.items()}
 
 
-def _categories(words: set[str]) -> dict[str, str]:
+def _categories(words: set[str], deciding: set[str | None]) -> dict[str, str]:
     """Each word's category, whatever its case, spacing or way of writing a number or a pass."""
     numbers = {word: next(iter(readings(word).values()), None) for word in words}
     # Beside 2 and 3, a 1 is a point on a scale and not a pass.
-    on_a_scale = bool({*numbers.values()} - {None, 0, 1})
+    on_a_scale = any(numbers.get(word or "") not in (None, 0, 1) for word in deciding or words)
     categories = {}
     for word, number in numbers.items():
         categories[word] = (

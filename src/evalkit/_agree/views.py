@@ -1,16 +1,20 @@
 """The result of `agree`."""
 
+from dataclasses import replace
+
 from evalkit._agree.agreement import Agreement, GroupAgreement
-from evalkit._agree.people import JudgeAgreement
+from evalkit._agree.people import JudgeAgreement, Minimum
 from evalkit._rendering import people
-from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Heading, Listing, Text, view
+from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Heading, Listing, Text, Tone, view
 from evalkit._rendering.intervals import Band, intervals
 from evalkit._rendering.numbers import interval, number
-from evalkit._rendering.tables import Table, listing
+from evalkit._rendering.tables import RATES, Table, limit, listing
+from evalkit._scales import PASS_FAIL, Point
 from evalkit._study.statistics import Confusion
 from evalkit._values.wording import count, some
 
 _PEOPLE = "people, with each other"
+_MOST_MISSES = 20
 
 
 @view.register
@@ -69,10 +73,50 @@ def _against_people(result: Agreement) -> list[Block]:
             f"{number(best.agreement.value, percent=True)} of {count(best.n, 'item')}."
         )
     ceiling = people.ceiling(result.ceiling) if result.ceiling and result.n else ""
-    blocks: list[Block] = [Banner(text, detail=ceiling), _alphas(result), *_judges(result)]
+    banner = Banner(text, detail=ceiling)
+    blocks: list[Block] = [*(_minimums(result) or [banner]), _alphas(result), *_judges(result)]
     for group, found in result.by.items():
         blocks += [Heading(group), *_judges(found, folded=True)]
-    return blocks
+    return [*blocks, *(_misses(name, judge) for name, judge in result.judges.items() if judge.misses)]
+
+
+def _minimums(result: Agreement) -> list[Block]:
+    rows: Table = [
+        {
+            "judge": name,
+            "statistic": one.statistic,
+            "estimate": "undefined" if one.value is None else _beside(one),
+        }
+        | {
+            "minimum": limit(one.minimum, percent=one.statistic in RATES),
+            "result": "pass" if one.passed else "fail",
+        }
+        for name, judge in result.judges.items()
+        for one in judge.minimums
+    ]
+    banner = Banner("Every judge reaches the minimums.", Tone.GOOD)
+    if short := {row["judge"] for row in rows if row["result"] == "fail"}:
+        banner = Banner(f"{some(short)} did not reach the minimums.", Tone.BAD)
+    detail = "The minimums apply to all items together, and an item that a judge left blank counts as wrong."
+    return [replace(banner, detail=detail), *listing(rows)] if rows else []
+
+
+def _beside(one: Minimum) -> str:
+    return number(one.value or 0, percent=one.statistic in RATES, threshold=one.minimum)
+
+
+def _misses(name: str, judge: JudgeAgreement) -> Block:
+    def word(point: Point | None) -> str:
+        return (
+            "(blank)" if point is None else PASS_FAIL.word(point) if isinstance(point, bool) else str(point)
+        )
+
+    rows: Table = [
+        {"task_id": miss.task_id, "group": miss.family, "gold": word(miss.gold), "judge": word(miss.label)}
+        for miss in judge.misses[:_MOST_MISSES]
+    ]
+    rest = "; --json lists them all" * (len(judge.misses) > _MOST_MISSES)
+    return Folded(f"{name} missed {count(len(judge.misses), 'item')}{rest}", listing(rows, len(judge.misses)))
 
 
 def _judges(group: GroupAgreement, *, folded: bool = False) -> list[Block]:
@@ -82,16 +126,18 @@ def _judges(group: GroupAgreement, *, folded: bool = False) -> list[Block]:
     ]
     if (own := group.ceiling) and group.n:
         rows.append({"rater": _PEOPLE, "items": group.n, "agreement": own.agreement, "alpha": own.alpha})
-    ordinal: Table = [
+    further: Table = [
         {"judge": name, "exact": j.exact, "bias_in_steps": j.bias, "spearman": j.spearman}
+        | {"sensitivity": j.sensitivity, "specificity": j.specificity}
         for name, j in group.judges.items()
-        if j.exact
+        if not j.recall
     ]
+    missed = (said for name, j in group.judges.items() for said in people.hardly_found(name, j.recall))
     confusions = [_confusion(name, judge) for name, judge in group.judges.items()]
     return [
         *listing(rows),
-        *(listing(ordinal) if ordinal else []),
-        Bullets([_alt_test(name, judge) for name, judge in group.judges.items()]),
+        *(listing(further) if further else []),
+        Bullets([*missed, *(_alt_test(name, judge) for name, judge in group.judges.items())]),
         *([Text(group.skew)] if group.skew and not folded else []),
         *([Folded("Confusion tables", confusions)] if folded else confusions),
     ]
@@ -115,4 +161,6 @@ def _confusion(name: str, judge: JudgeAgreement) -> Listing:
             "fail": {"pass": counts.fp, "fail": counts.tn},
         }
     rows = [[f"Gold: {gold}", *(f"{n:,}" for n in row.values())] for gold, row in counts.items()]
-    return Listing([f"{name} says", *counts], rows)
+    for row, recall in zip(rows, (judge.recall or {}).values(), strict=False):
+        row.append(interval(recall) if recall.n else "")
+    return Listing([f"{name} says", *counts, *["Recall"] * bool(judge.recall)], rows)

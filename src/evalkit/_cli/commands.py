@@ -27,6 +27,7 @@ COMMANDS = {
     "import": "Bring labels in, all or none.",
     "try": "Measure a judge on a study's dev share, and show its misses.",
     "calibrate": "Measure judges against gold, and freeze the report.",
+    "rate": "Estimate true rates and differences from a judge and a few labels.",
     "publish": "Freeze a suite's settings and cases as its next version.",
     "run": "Score outputs against a suite.",
     "gate": "Score outputs, and decide whether they may merge.",
@@ -63,13 +64,16 @@ class _Spelling(NamedTuple):
     help: str | None = None
 
 
-def _mapping(pairs: list[str]) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for pair in pairs:
-        ours, _, theirs = (part.strip() for part in pair.partition("="))
-        if not ours or not theirs or columns.setdefault(ours, theirs) != theirs:
-            raise BadInputError(f'--column "{pair}" cannot be used. Map each name once, as in task_id=uuid.')
-    return columns
+def _mapping(flag: str, example: str) -> Callable[[list[str]], dict[str, str]]:
+    def read(pairs: list[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for pair in pairs:
+            name, _, value = (part.strip() for part in pair.partition("="))
+            if not name or not value or found.setdefault(name, value) != value:
+                raise BadInputError(f'{flag} "{pair}" cannot be used. Map each name once, as in {example}.')
+        return found
+
+    return read
 
 
 def _read_as(read: Callable[[str], object], rule: str) -> Callable[[str], object]:
@@ -85,6 +89,7 @@ def _read_as(read: Callable[[str], object], rule: str) -> Callable[[str], object
 _names = _Spelling("A,B", lambda text: [name.strip() for name in text.split(",")])
 _alpha = _read_as(lambda text: text.lower() != "false" and float(text), "an α takes a number or false")
 _sizes = _read_as(lambda text: [*map(int, text.split(","))], "--sizes takes whole numbers, as in 50,100")
+_shares = _read_as(lambda text: [*map(float, text.split(","))], "--shares takes numbers, as in 0.7,0.2,0.1")
 _METAVARS = {
     "NAME": "against annotator criterion judge revoke round study subject suite",
     "FILE": "certfile export junit key keyfile plot summary table",
@@ -102,9 +107,13 @@ _SPELLINGS = {
     **dict.fromkeys(["alpha", "family_alpha"], _Spelling("X|false", _alpha, str | None)),
     **dict.fromkeys(["raters", "people", "init.judges"], _names),
     "scale": _Spelling("A,B,C"),
+    "shares": _Spelling("X,X", _shares, str | None),
+    "minimums": _Spelling("NAME=VALUE", _mapping("--min", "kappa=0.6"), _MANY, "--min"),
     "sizes": _Spelling("N,N", _sizes, str | None),
     "judges": _Spelling("NAME", typed=_MANY, flag="--judge"),
-    "columns": _Spelling("OURS=THEIRS", _mapping, _MANY, "--column", "Map a column's name."),
+    "columns": _Spelling(
+        "OURS=THEIRS", _mapping("--column", "task_id=uuid"), _MANY, "--column", "Map a column's name."
+    ),
     "from_tool": _Spelling(
         "TOOL", flag="--from", help="The file's writer: inspect, promptfoo or label-studio."
     ),
@@ -112,7 +121,7 @@ _SPELLINGS = {
     "notebook": _Spelling(help="Record the same verdict without the report."),
     "browser": _Spelling(help="Only print the address to open."),
 }
-_ARGUMENT_METAVARS = {"record": "ID", "directory": "DIR"}
+_ARGUMENT_METAVARS = {"source": "STUDY|FILE", "record": "ID", "directory": "DIR"}
 _RANGES: dict[str, dict[str, Any]] = {"port": {"min": 0, "max": 65535}}
 
 

@@ -43,6 +43,7 @@ def intervals(
     *,
     axis: str,
     percent: bool = False,
+    span: tuple[float, float] = (0, 1),
     plural: str = "families",
     title: str | None = None,
 ) -> Plot:
@@ -52,7 +53,8 @@ def intervals(
     worst = sorted(ranked, key=lambda row: row.rank)[: max(int(_TALLEST / height) - len(first), 3)]
     rows = [*first, *worst]
     if len(worst) < len(ranked):
-        axis += f"\nThe {len(worst)} worst of {len(ranked):,} {plural}; the table has the rest."
+        kind = "lowest" if rows[-1].ranked_by else "worst"
+        axis += f"\nThe {len(worst)} {kind} of {len(ranked):,} {plural}; the table has the rest."
     keys = plots.labels(names, _CHARACTERS - 8)
     columns = max(_CHARACTERS // (max(map(len, [*keys, "threshold"])) + 8), 1)
 
@@ -73,9 +75,8 @@ def intervals(
                         axes, estimate, top + (index + 0.5) * _LINE, index, filled=not row.hollow
                     )
         ends = [end for row in rows for e in row.estimates.values() if e for end in (e.low, e.high) if end]
-        axes.set(
-            xlim=(min([0, *ends]) - 0.02, max([1, *ends]) + 0.02), ylim=(len(rows) * height, 0), xlabel=axis
-        )
+        low, high, margin = min([span[0], *ends]), max([span[1], *ends]), (span[1] - span[0]) / 50
+        axes.set(xlim=(low - margin, high + margin), ylim=(len(rows) * height, 0), xlabel=axis)
         _name_rows(axes, rows, height)
         if percent:
             axes.xaxis.set_major_formatter("{x:.0%}")

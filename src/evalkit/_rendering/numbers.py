@@ -22,3 +22,8 @@ def interval(estimate: Estimate, *, percent: bool = False, threshold: float | No
         for v in (estimate.value, estimate.low, estimate.high)
     )
     return f"{value} [{low}, {high}]" + ("" if estimate.k is None else f", {estimate.k:,} of {estimate.n:,}")
+
+
+def in_words(estimate: Estimate, *, percent: bool) -> str:
+    """For a sentence, as in `69.6% (59.3% to 78.9%)`."""
+    return interval(estimate, percent=percent).replace(", ", " to ").translate(str.maketrans("[]", "()"))

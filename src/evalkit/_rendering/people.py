@@ -1,5 +1,7 @@
 """Judges beside people, in sentences."""
 
+from collections.abc import Iterator, Mapping
+
 from evalkit._rendering.numbers import interval, number
 from evalkit.stats import AltTest, Estimate
 from evalkit.stats._ceiling import Ceiling
@@ -7,6 +9,7 @@ from evalkit.stats._estimate import reaches
 
 # Krippendorff (2004) draws not even tentative conclusions from a lower α.
 _USABLE = 0.667
+_HALF = 0.5
 
 
 def ceiling(people: Ceiling) -> str:
@@ -26,3 +29,14 @@ def alt_test(subject: str, test: AltTest, alpha: Estimate | None) -> str:
             f"is only {number(alpha.value)}."
         )
     return f"{subject} {'passes' if test.passed else 'fails'} the alternative-annotator test."
+
+
+def hardly_found(subject: str, recall: Mapping[str, Estimate] | None) -> Iterator[str]:
+    for name, found in (recall or {}).items():
+        if found.value is None:
+            yield f'No item has "{name}" as its gold, so nothing shows whether the judge can find it.'
+        elif found.value < _HALF:
+            yield (
+                f'{subject} {"hardly ever finds" if found.value <= _HALF / 2 else "mostly misses"} "{name}": '
+                f"its recall of that category is {interval(found, percent=True)}."
+            )

@@ -25,11 +25,23 @@ NAMES = {
     "case_id": "case",
     "at": "when (UTC)",
     "alt_test": "alt-test",
+    "raw": "the judge says",
+    "combined": "true rate",
     "pass_all": "all pass (pass^k)",
     "pass_any": "any passes (pass@k)",
 }
 RATES = {"agreement", "exact", "sensitivity", "specificity", "position_consistency", "longer_wins"}
-RATES |= {"pass_rate", "raw", "labels_alone", "combined", "pass_all", "pass_any", "winning_rate", "advantage"}
+RATES |= {
+    "pass_rate",
+    "raw",
+    "labels_alone",
+    "combined",
+    "pass_all",
+    "pass_any",
+    "recall",
+    "winning_rate",
+    "advantage",
+}
 _JUDGEMENTS = {"outcome", "verdict", "result", "alt_test"}
 _LIMITS = ("threshold", "registered", "floor")
 _TONES = dict.fromkeys(("graduated", "pass"), Tone.GOOD)

@@ -1,26 +1,31 @@
 """`plan`: how many labels a study needs, found by simulating it."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import ValidationError
 
 from evalkit._rendering.plots import save_plot
 from evalkit._rendering.result import TableResult
+from evalkit._scales import PASS_FAIL, Point, Scale, typed_scale
 from evalkit._study.calibration.rules import Outcome
+from evalkit._study.plan_precision import ForDifference, ForWidth, for_difference, for_width
 from evalkit._study.plan_simulation import End, at_size, follow, table_of
 from evalkit._study.thresholds import DecideOn, Statistic, Thresholds
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
 from evalkit._workspace import Location
 from evalkit.stats import Estimate, proportion
+from evalkit.stats._arguments import Floats
 from evalkit.stats._measure import OUT_OF_REACH, labels_to_settle
-from evalkit.stats._true_rate import labels_for_width, wilson_size
+from evalkit.stats._true_rate import numbers_of
 
 _MOST_FAMILIES = 100
 _MAX_ITEMS = 300
+_ACCURACY = 0.9
+_RATES = {"pass_rate": 0.8, "sensitivity": 0.95, "specificity": 0.9}
 _FLOORS = Thresholds()
 
 
@@ -47,21 +52,15 @@ class Expected(Frozen):
     labels: int | None
 
 
-class ForWidth(Frozen):
-    """The labels that narrow the true pass rate's interval to `width`: drawn, and with no judge."""
-
-    width: float
-    labels: int | None
-    labels_alone: int
-
-
 class Plan(TableResult):
     """What to expect of a study. `to_frame()` has a row for each size.
 
     Attributes
     ----------
     pass_rate, sensitivity, specificity, families, thresholds
-        What was assumed.
+        What was assumed. On another scale the three rates are None, and these are set:
+    scale, shares, accuracy
+        The points, the share of gold at each, and the share of items that the judge gets exactly right.
     expected
         Each gated statistic's long-run `value`, its `threshold`, and the `labels` that typically settle it.
     sizes
@@ -71,6 +70,8 @@ class Plan(TableResult):
         The mean number of labelled items at which a sequential study ends; otherwise None.
     true_rate
         For a given `width`, the `labels` needed in a drawn pack (None beyond 100,000), and `labels_alone`.
+    difference
+        The same for each of two systems, to show a given `difference` between them in 80% of studies.
 
     Examples
     --------
@@ -78,15 +79,19 @@ class Plan(TableResult):
     [16, 32]
     """
 
-    pass_rate: float
-    sensitivity: float
-    specificity: float
+    pass_rate: float | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
+    scale: tuple[Point, ...] | None = None
+    shares: dict[str, float] | None = None
+    accuracy: float | None = None
     families: int
     thresholds: Thresholds
     expected: tuple[Expected, ...]
     sizes: tuple[Chances, ...]
     expected_labels: int | None = None
     true_rate: ForWidth | None = None
+    difference: ForDifference | None = None
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         return (size.model_dump() for size in self.sizes)
@@ -94,9 +99,12 @@ class Plan(TableResult):
 
 def plan(
     *,
-    pass_rate: float = 0.8,
-    sensitivity: float = 0.95,
-    specificity: float = 0.9,
+    pass_rate: float = _RATES["pass_rate"],
+    sensitivity: float = _RATES["sensitivity"],
+    specificity: float = _RATES["specificity"],
+    scale: str | Sequence[Point] | None = None,
+    shares: Sequence[float] | None = None,
+    accuracy: float | None = None,
     families: int = 0,
     sizes: Sequence[int] = (16, 32, 64, 96, 200, 400),
     agreement: float = _FLOORS.agreement,
@@ -109,11 +117,12 @@ def plan(
     decide_on: DecideOn = _FLOORS.decide_on,
     max_items: int | None = None,
     width: float | None = None,
+    difference: float | None = None,
     plot: Location | None = None,
 ) -> Plan:
     """Work out how many labels a study needs, by putting 1,000 simulated studies through its rules.
 
-    Items are pass/fail and independent.
+    Items are independent.
 
     Parameters
     ----------
@@ -123,6 +132,12 @@ def plan(
         The share of those that the judge passes.
     specificity
         The share of the rest that it fails.
+    scale
+        Plan for ratings, such as 1,2,3,4,5, or for categories, in place of the three rates above.
+    shares
+        The share of items with each point of that scale as their gold; equal unless given.
+    accuracy
+        The share of items to which the judge gives just that point; 0.9 unless given.
     families
         How many families, of equal size. The judge does equally well in each.
     sizes
@@ -136,7 +151,10 @@ def plan(
     max_items
         Where a sequential study ends at the latest; 300 unless given.
     width
-        Also find the labels that make the true pass rate's interval this wide, such as 0.1 for ±5 points.
+        Also find the labels that make the interval of the true pass rate, mean rating or each share this
+        wide, such as 0.1 for ±5 percentage points.
+    difference
+        Also find the labels that tell apart two systems whose true figures differ by this much.
     plot
         Save the plot as .png, .svg or .pdf.
 
@@ -151,7 +169,22 @@ def plan(
     >>> evalkit.plan(sizes=[16], width=0.1).true_rate.labels_alone
     245
     """
-    _check(pass_rate, sensitivity, specificity, families, sizes, width)
+    used = PASS_FAIL if scale is None else typed_scale(scale)
+    rates = {"pass_rate": pass_rate, "sensitivity": sensitivity, "specificity": specificity}
+    if used == PASS_FAIL:
+        if shares is not None or accuracy is not None:
+            raise BadInputError("shares and accuracy are for ratings or categories. List those with --scale.")
+        cells, assumed = _pass_fail_cells(rates), dict[str, Any](rates)
+    elif rates != _RATES or min_sensitivity is not None or min_specificity is not None:
+        raise BadInputError(
+            "A pass rate, sensitivity and specificity are for pass/fail. With --scale, describe gold with "
+            "--shares and the judge with --accuracy."
+        )
+    else:
+        gold, accuracy = _gold_shares(used, shares), _ACCURACY if accuracy is None else accuracy
+        cells = _cells(used, np.array([gold[used.word(point)] for point in used.points]), accuracy)
+        assumed = {"scale": [button.point for button in used.buttons], "shares": gold, "accuracy": accuracy}
+    _check(used, families, sizes, width=width, difference=difference)
     try:
         thresholds = Thresholds(
             agreement=agreement,
@@ -168,64 +201,84 @@ def plan(
         problem = error.errors()[0]
         cause = problem.get("ctx", {}).get("error") or f"{problem['loc'][0]}: {problem['msg']}"
         raise BadInputError(f"{str(cause).removesuffix('.')}.") from None
-    shares = [
-        pass_rate * sensitivity,
-        pass_rate * (1 - sensitivity),
-        (1 - pass_rate) * (1 - specificity),
-        (1 - pass_rate) * specificity,
-    ]
-    ends = follow(shares, families, thresholds) if thresholds.max_items else None
+    chances = cells.ravel()[::-1].tolist()
+    ends = follow(chances, families, thresholds, used) if thresholds.max_items else None
     if ends and thresholds.max_items:
         sizes = [min(n, thresholds.max_items) for n in (*sizes, thresholds.max_items)]
     result = Plan(
-        pass_rate=pass_rate,
-        sensitivity=sensitivity,
-        specificity=specificity,
+        **assumed,
         families=families,
         thresholds=thresholds,
-        expected=tuple(_expected(name, shares, floor) for name, floor in thresholds.overall.items()),
+        expected=tuple(_expected(name, chances, floor, used) for name, floor in thresholds.overall.items()),
         sizes=tuple(
-            _chances(n, ends or at_size(n, shares, families, thresholds)) for n in sorted(set(sizes))
+            _chances(n, ends or at_size(n, chances, families, thresholds, used)) for n in sorted(set(sizes))
         ),
         expected_labels=round(sum(end.n for end in ends) / len(ends)) if ends else None,
-        true_rate=None if width is None else _for_width(shares, width),
+        true_rate=None if width is None else for_width(used, cells, width),
+        difference=None if difference is None else for_difference(used, cells, difference),
     )
     if plot:
         save_plot(result, plot)
     return result
 
 
-def _check(
-    pass_rate: float,
-    sensitivity: float,
-    specificity: float,
-    families: int,
-    sizes: Sequence[int],
-    width: float | None,
-) -> None:
-    for name, share in {
-        "pass_rate": pass_rate,
-        "sensitivity": sensitivity,
-        "specificity": specificity,
-    }.items():
-        if not (isinstance(share, Real) and 0 <= share <= 1):
-            raise BadInputError(f"{name} is {share!r}. Give a share from 0 to 1, such as 0.9.")
-    if not 1e-6 < pass_rate < 1 - 1e-6:
+def _check_share(name: str, share: float) -> None:
+    if not (isinstance(share, Real) and 0 <= share <= 1):
+        raise BadInputError(f"{name} is {share!r}. Give a share from 0 to 1, such as 0.9.")
+
+
+def _pass_fail_cells(rates: Mapping[str, float]) -> Floats:
+    for name, share in rates.items():
+        _check_share(name, share)
+    passes, found, rejected = rates.values()
+    if not 1e-6 < passes < 1 - 1e-6:
         raise BadInputError(
-            f"pass_rate is {pass_rate}, but a study needs passes and fails. Give a share between."
+            f"pass_rate is {passes}, but a study needs passes and fails. Give a share between."
         )
+    return np.multiply([[1 - passes], [passes]], [[rejected, 1 - rejected], [1 - found, found]])
+
+
+def _gold_shares(scale: Scale, shares: Sequence[float] | None) -> dict[str, float]:
+    """In the order in which the scale was typed."""
+    words = [scale.word(button.point) for button in scale.buttons]
+    given = (
+        [1 / len(words)] * len(words) if shares is None else [*shares] if isinstance(shares, Iterable) else []
+    )
+    fit = len(given) == len(words) and all(isinstance(share, Real) and share > 1e-6 for share in given)
+    if not (fit and abs(sum(given) - 1) <= 0.02):
+        raise BadInputError(
+            f"shares is {shares!r}. Give a share above 0 for each of {', '.join(words)}, adding up to 1."
+        )
+    return {word: share / sum(given) for word, share in zip(words, given, strict=True)}
+
+
+def _cells(scale: Scale, gold: Floats, accuracy: float) -> Floats:
+    """A wrong rating is a third as likely with each further step, and a wrong category as it is common."""
+    _check_share("accuracy", accuracy)
+    steps = abs(np.arange(len(gold)) - np.arange(len(gold))[:, None])
+    wrong = (steps > 0) * (3.0**-steps if scale.ordered else gold)
+    answers = accuracy * (steps == 0) + (1 - accuracy) * wrong / wrong.sum(axis=1, keepdims=True)
+    return np.asarray(gold[:, None] * answers)
+
+
+def _check(scale: Scale, families: int, sizes: Sequence[int], **gaps: float | None) -> None:
     if not (isinstance(families, Integral) and 0 <= families <= _MOST_FAMILIES):
         raise BadInputError(f"families is {families!r}. Give a whole number from 0 to {_MOST_FAMILIES}.")
-    if not (width is None or (isinstance(width, Real) and 0.001 <= width <= 0.5)):
-        raise BadInputError(f"width is {width!r}. Give a share from 0.001 to 0.5, such as 0.1 for ±5 points.")
+    span = float(np.ptp(numbers_of(scale.points))) if scale.ordered else 1
+    for name, gap in gaps.items():
+        if not (gap is None or (isinstance(gap, Real) and 0.001 <= gap / span <= 0.5)):
+            kind = "points of the scale" if scale.ordered else "a share, such as 0.1 for 10 percentage points"
+            raise BadInputError(f"{name} is {gap!r}. Give {kind}, from {span / 1000:g} to {span / 2:g}.")
     given = [*sizes] if isinstance(sizes, Iterable) else []
     if not given or not all(isinstance(n, Integral) and 2 <= n <= OUT_OF_REACH for n in given):
         raise BadInputError(f"sizes is {sizes!r}. Give a list of whole numbers from 2 to {OUT_OF_REACH:,}.")
 
 
-def _expected(statistic: Statistic, shares: Sequence[float], threshold: float) -> Expected:
+def _expected(statistic: Statistic, shares: Sequence[float], threshold: float, scale: Scale) -> Expected:
     start = 8
-    long_run, early = (table_of(*(share * n for share in shares)).measure(statistic) for n in (1e12, start))
+    long_run, early = (
+        table_of(*(share * n for share in shares), scale=scale).measure(statistic) for n in (1e12, start)
+    )
     more = labels_to_settle(early, threshold, start)
     assert long_run.value is not None
     labels = None if more is None else start + more
@@ -239,18 +292,4 @@ def _chances(n: int, ends: Sequence[End]) -> Chances:
         graduates=proportion(sum(end.outcome is Outcome.GRADUATED for end in ended), len(ends)),
         settled=proportion(sum(end.settled for end in ended), len(ends)),
         void=proportion(sum(end.outcome is Outcome.VOID for end in ended), len(ends)),
-    )
-
-
-def _for_width(shares: Sequence[float], width: float) -> ForWidth:
-    tp, fn, fp, tn = shares
-    verdicts = [
-        (passes + fails, passes / (passes + fails))
-        for passes, fails in ((fn, tn), (tp, fp))
-        if passes + fails
-    ]
-    return ForWidth(
-        width=width,
-        labels=labels_for_width(verdicts, width, OUT_OF_REACH),
-        labels_alone=math.ceil(wilson_size(tp + fn, width)),
     )

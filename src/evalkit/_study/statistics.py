@@ -58,7 +58,11 @@ class Measures(Frozen):
 
 
 class Statistics(Frozen):
-    """Agreement, κ and α, and what the scale adds to them. The rest are null."""
+    """Agreement, κ and α, and what the scale adds to them. The rest are null.
+
+    Where items were drawn from a pool, `pool_shares` is the share of that pool with each gold (rows) and
+    each answer (columns), from which the statistics are worked out.
+    """
 
     agreement: Estimate | None = None
     kappa: Estimate | None = None
@@ -70,7 +74,9 @@ class Statistics(Frozen):
     spearman: Estimate | None = None
     recall: dict[str, Estimate] | None = None
     confusion: Confusion | None = None
+    pool_shares: tuple[tuple[float, ...], ...] | None = None
 
     @staticmethod
     def of(scale: Scale, table: Crosstab) -> "Statistics":
-        return Statistics.model_validate(dict(Measures.of(table)) | scale.measure(table))
+        shares = {} if table.weights is None else {"pool_shares": (table.weighted / table.n).tolist()}
+        return Statistics.model_validate(dict(Measures.of(table)) | scale.measure(table) | shares)

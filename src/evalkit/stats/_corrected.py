@@ -39,7 +39,7 @@ def corrected_rate(k: int, n: int, *, tp: int, fn: int, fp: int, tn: int) -> Est
     """
     check_share(k, n)
     check_counts(tp=tp, fn=fn, fp=fp, tn=tn)
-    return corrected_by(Crosstab.of_counts(tp=tp, fn=fn, fp=fp, tn=tn), k, n)
+    return corrected_by(Crosstab([], [], points=2).with_counts([tn, fp, fn, tp]), k, n)
 
 
 def corrected_by(table: Crosstab, k: int, n: int, effective_n: float | None = None) -> Estimate:

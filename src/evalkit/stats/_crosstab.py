@@ -1,5 +1,6 @@
 """A judge against gold, on any scale, and every statistic of the two."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
@@ -12,9 +13,9 @@ from evalkit.stats._arguments import Clusters, Floats, cluster_codes
 from evalkit.stats._clusters import design_effect
 from evalkit.stats._correlation import correlation
 from evalkit.stats._distance import in_ranks, in_steps
-from evalkit.stats._estimate import Estimate
+from evalkit.stats._estimate import Estimate, undefined
 from evalkit.stats._measure import Coefficient, Measure, Rate, Undefined
-from evalkit.stats._rates import bounded_mean
+from evalkit.stats._rates import Z
 
 Cells = NDArray[np.bool_]
 
@@ -51,13 +52,11 @@ class Crosstab:
         self.weighted = self._tally(self.weights)
         self._measures: dict[str, Measure] = {}
 
-    @classmethod
-    def of_counts(cls, *, tp: float, fn: float, fp: float, tn: float) -> Self:
-        """Independent pass/fail items, known only by their counts, which may be fractions."""
-        table = cls([], [], points=2)
-        table.weighted = np.array([[tn, fp], [fn, tp]], dtype=float)
-        table.counts, table.n = table.weighted.round().astype(np.intp), round(tp + fn + fp + tn)
-        return table
+    def with_counts(self, counts: ArrayLike) -> Self:
+        """An empty table, filled with independent items that are known only by counts, or fractions."""
+        self.weighted = np.array(counts, dtype=float).reshape(self.points, self.points)
+        self.counts, self.n = self.weighted.round().astype(np.intp), round(self.weighted.sum())
+        return self
 
     def subset(self, rows: Sequence[int] | NDArray[np.intp] | Cells) -> "Crosstab":
         """Some of the items, by their places or by a mask."""
@@ -105,9 +104,18 @@ class Crosstab:
 
     @property
     def bias(self) -> Estimate:
-        """The judge's rating minus gold, in steps, on average."""
-        steps, most = (self.given - self.gold).astype(float), self.points - 1
-        return bounded_mean(steps, self.clusters, -most, most, self.weights)
+        """The judge's rating minus gold, in steps, on average.
+
+        The interval is the normal one, with the variance of one more item that is a step off.
+        """
+        if not self.n:
+            return undefined("there are no items", 0)
+        codes, most = np.arange(self.points), self.points - 1
+        steps = codes - codes[:, None]
+        value = float((self.weighted * steps).sum() / self.n)
+        squares = (self._squares * (steps - value) ** 2).sum() + self._squares.sum() / self.n
+        margin = Z * math.sqrt(squares / self.n / max(self.n - 1, 1) * self._effect(steps - value))
+        return Estimate(value=value, low=max(value - margin, -most), high=min(value + margin, most), n=self.n)
 
     @property
     def spearman(self) -> Estimate:

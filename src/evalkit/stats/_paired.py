@@ -1,13 +1,15 @@
-"""The difference between two runs on the same cases."""
+"""Differences: between two runs on the same cases, and between two estimates."""
 
 import math
 
 import numpy as np
 
+from evalkit._values.errors import BadInputError
 from evalkit.stats._arguments import Clusters, Codes, Floats, Values, as_numbers, check_paired, cluster_codes
 from evalkit.stats._clusters import cluster_sums, design_effect
 from evalkit.stats._estimate import Estimate, undefined
-from evalkit.stats._rates import bounded_mean, wilson
+from evalkit.stats._measure import Rate
+from evalkit.stats._rates import bounded_mean
 
 _STEPS = 240  # halves, thirds, quarters, fifths and tenths of the largest change are all whole steps
 _ENUMERATED = 100
@@ -49,7 +51,7 @@ def paired_difference(baseline: Values, candidate: Values, *, clusters: Clusters
         return undefined("there are no cases to compare", 0)
     changes, scores = after - before, np.concatenate([before, after, [0, 1]])
     if ((scores == 0) | (scores == 1)).all():
-        estimate = _newcombe(before, after, codes)
+        estimate = _paired_rates(before, after, codes)
     else:
         span = float(np.ptp(scores))
         estimate = bounded_mean(changes, codes, -span, span)
@@ -57,7 +59,51 @@ def paired_difference(baseline: Values, candidate: Values, *, clusters: Clusters
     return estimate.model_copy(update={"p_value": p_value})
 
 
-def _newcombe(before: Floats, after: Floats, clusters: Codes | None) -> Estimate:
+def difference(a: Estimate, b: Estimate) -> Estimate:
+    """One estimate minus another, from independent samples.
+
+    Parameters
+    ----------
+    a, b
+        Two rates or means, such as two systems' true rates.
+
+    Returns
+    -------
+    Estimate
+        Of `a − b`; `n` is the sum of theirs. Undefined when either is.
+
+    References
+    ----------
+    Newcombe, "Interval Estimation for the Difference Between Independent Proportions", Statistics in
+    Medicine, 1998, method 10.
+
+    Examples
+    --------
+    >>> found = evalkit.stats.difference(evalkit.stats.proportion(56, 70), evalkit.stats.proportion(48, 80))
+    >>> round(found.low, 4), round(found.high, 4)
+    (0.0524, 0.3339)
+    """
+    if not (isinstance(a, Estimate) and isinstance(b, Estimate)):
+        raise BadInputError(f"a and b must be Estimates, not {type(a).__name__} and {type(b).__name__}.")
+    return newcombe(a, b, 0.0)
+
+
+def newcombe(a: Estimate, b: Estimate, correlation: float) -> Estimate:
+    """`a − b`. Each end of its interval combines the two ends that lead there."""
+    n, reason = a.n + b.n, a.reason or b.reason
+    if a.value is None or a.low is None or a.high is None:
+        return undefined(str(a.reason), n)
+    if b.value is None or b.low is None or b.high is None:
+        return undefined(str(b.reason), n)
+    down, up = (
+        math.sqrt(max(x**2 - 2 * correlation * x * y + y**2, 0))
+        for x, y in ((a.value - a.low, b.high - b.value), (a.high - a.value, b.value - b.low))
+    )
+    value = a.value - b.value
+    return Estimate(value=value, low=value - down, high=value + up, n=n, reason=reason)
+
+
+def _paired_rates(before: Floats, after: Floats, clusters: Codes | None) -> Estimate:
     n, changes = len(before), after - before
     value, old, new = float(changes.mean()), float(before.mean()), float(after.mean())
     size = n / design_effect(changes - value, clusters)
@@ -67,12 +113,8 @@ def _newcombe(before: Floats, after: Floats, clusters: Codes | None) -> Estimate
     spread = math.sqrt(old * (1 - old) * new * (1 - new))
     phi = covariance / spread if spread else 0.0
 
-    def margin(a: float, b: float) -> float:
-        return math.sqrt(a**2 - 2 * phi * a * b + b**2)
-
-    (old_low, old_high), (new_low, new_high) = wilson(old, size), wilson(new, size)
-    low, high = value - margin(new - new_low, old_high - old), value + margin(new_high - new, old - old_low)
-    return Estimate(value=value, low=max(low, -1), high=min(high, 1), n=n)
+    first, second = (Rate(share, n, None, size).estimate for share in (new, old))
+    return newcombe(first, second, phi).model_copy(update={"value": value, "n": n})
 
 
 def _sign_flip_test(changes: Floats) -> float:

@@ -1,61 +1,19 @@
-"""The true pass rate of a pool, from a judge's verdicts on all of it and labels on some."""
+"""The true pass rate, shares or mean of a pool, from a judge's verdicts on all of it and labels on some."""
 
-import math
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from evalkit._values.errors import BadInputError
-from evalkit._values.frozen import Frozen
-from evalkit.stats._arguments import Values, as_array, check_paired, cluster_codes, is_missing
-from evalkit.stats._clusters import design_effect
-from evalkit.stats._draws import lower_end, share_draws, upper_end
+from evalkit.stats._arguments import Floats, Values, as_array, as_numbers, check_paired, encode, is_missing
 from evalkit.stats._estimate import Estimate, undefined
-from evalkit.stats._rates import Z, proportion, wilson
+from evalkit.stats._survey import Group, Survey
 
-_LABELS = {True: True, False: False, "pass": True, "fail": False}
-
-
-@dataclass(frozen=True)
-class Group:
-    """The `size` items of a pool with one family and one verdict, and the `gold` of a random few.
-
-    A random draw makes clusters harmless. Name the labelled items' `clusters` only if whole clusters
-    were kept out of it, as a dev share does.
-    """
-
-    family: Hashable
-    verdict: Hashable
-    size: int
-    gold: Sequence[bool]
-    clusters: Sequence[Hashable] | None = None
-
-
-class PoolRate(Frozen):
-    """The true `pass_rate` of `n` items, beside the share of them that the judge passed, `judged`.
-
-    `labels_alone` is the interval that as many labels would give with no judge, and `labels_worth`
-    how many labels it would take, with no judge, to make it as narrow as `pass_rate`'s.
-    """
-
-    n: int
-    pass_rate: Estimate
-    judged: Estimate
-    labels_alone: Estimate
-    labels_worth: int | None
-
-
-@dataclass(frozen=True)
-class PoolRates:
-    """`borrowed` are the groups with no label, which took the pass rate of their verdict."""
-
-    overall: PoolRate
-    families: dict[Hashable, PoolRate]
-    borrowed: list[Group]
+# How many items have each stratum, verdict and label.
+_Tally = Counter[tuple[Hashable, Hashable, Hashable]]
 
 
 def true_rate(verdicts: Values, labels: Values, *, strata: Values | None = None) -> Estimate:
@@ -78,7 +36,8 @@ def true_rate(verdicts: Values, labels: Values, *, strata: Values | None = None)
     -------
     Estimate
         Of these items' pass rate; `n` counts the labels. Undefined when a verdict has no label. Where
-        only one stratum's share of it has none, it takes the verdict's rate, and `reason` says so.
+        only one stratum's share of it has none, it takes the verdict's rate, the interval is
+        widened, and `reason` says so.
 
     References
     ----------
@@ -91,118 +50,127 @@ def true_rate(verdicts: Values, labels: Values, *, strata: Values | None = None)
     >>> round(evalkit.stats.true_rate(verdicts, labels).value, 2)
     0.76
     """
+    codes: dict[Hashable, int] = {True: 1, False: 0, "pass": 1, "fail": 0}
+    return _survey(_tally(verdicts, labels, strata), codes).estimate(np.array([0.0, 1.0]))
+
+
+def true_shares(
+    verdicts: Values, labels: Values, *, strata: Values | None = None, scale: Iterable[Hashable] | None = None
+) -> dict[Any, Estimate]:
+    """The share of some items that would get each label if all were labelled, as in `true_rate`.
+
+    Parameters
+    ----------
+    verdicts
+        The judge's verdict on every item. None, for a fault, is a verdict of its own.
+    labels
+        Each item's label, or None or NaN. The labelled items must be a random sample within each stratum
+        and verdict.
+    strata
+        Each item's stratum, if some strata were sampled more heavily than others.
+    scale
+        Every label that an item could get. By default, those that were seen.
+
+    Returns
+    -------
+    dict
+        An Estimate for each label; `n` counts the labels. Undefined when a verdict has no label.
+
+    Examples
+    --------
+    >>> verdicts = ["complied"] * 80 + ["refused"] * 20
+    >>> labels = ["complied"] * 6 + ["partly"] * 2 + [None] * 72 + ["refused"] * 4 + [None] * 16
+    >>> {label: round(e.value, 2) for label, e in evalkit.stats.true_shares(verdicts, labels).items()}
+    {'complied': 0.6, 'partly': 0.2, 'refused': 0.2}
+    """
+    codes = _codes(tally := _tally(verdicts, labels, strata), scale)
+    survey, each = _survey(tally, codes), np.eye(max(len(codes), 2))
+    return {label: survey.estimate(each[code]) for label, code in codes.items()}
+
+
+def true_mean(
+    verdicts: Values, labels: Values, *, strata: Values | None = None, scale: Iterable[Hashable] | None = None
+) -> Estimate:
+    """The mean rating that some items would get if all were labelled, as in `true_rate`.
+
+    Parameters
+    ----------
+    verdicts
+        The judge's verdict on every item. None, for a fault, is a verdict of its own.
+    labels
+        Each item's rating, or None or NaN. The labelled items must be a random sample within each stratum
+        and verdict.
+    strata
+        Each item's stratum, if some strata were sampled more heavily than others.
+    scale
+        The points, from the lowest to the highest. Named ones count from 1. By default, the numbers that
+        were seen; give the whole scale, so that the interval allows for ratings that the sample missed.
+
+    Returns
+    -------
+    Estimate
+        `n` counts the labels. Undefined when a verdict has no label, or only one rating is known.
+
+    Examples
+    --------
+    >>> verdicts, labels = [5] * 80 + [2] * 20, [4, 5] * 5 + [None] * 70 + [1, 3] * 2 + [None] * 16
+    >>> round(evalkit.stats.true_mean(verdicts, labels, scale=range(1, 6)).value, 2)
+    4.0
+    """
+    codes = _codes(tally := _tally(verdicts, labels, strata), scale)
+    if scale is None and not all(isinstance(point, Real) for point in codes):
+        raise BadInputError(
+            "A mean of labels that are not numbers needs their scale, from lowest to highest."
+        )
+    survey = _survey(tally, codes)
+    if len(codes) < 2:
+        return undefined(
+            "fewer than two ratings were seen, so give the scale",
+            sum(len(group.gold) for group in survey.groups),
+        )
+    return survey.estimate(numbers_of([*codes]))
+
+
+def numbers_of(points: Sequence[Any]) -> Floats:
+    """What each point of an ordered scale counts for in a mean."""
+    named = not all(isinstance(point, Real) for point in points)
+    return as_numbers("scale", range(1, len(points) + 1) if named else points)
+
+
+def _tally(verdicts: Values, labels: Values, strata: Values | None) -> _Tally:
     said, gold = as_array("verdicts", verdicts), as_array("labels", labels)
     where = np.zeros(len(said)) if strata is None else as_array("strata", strata)
     check_paired(verdicts=said, labels=gold)
     check_paired(verdicts=said, strata=where)
-    tally = Counter(zip(where.tolist(), said.tolist(), gold.tolist(), strict=True))
-    sizes: Counter[tuple[Hashable, Hashable]] = Counter()
-    labelled: dict[tuple[Hashable, Hashable], list[bool]] = defaultdict(list)
-    for row, times in tally.items():
+    tally = _Tally()
+    for row, times in Counter(zip(where.tolist(), said.tolist(), gold.tolist(), strict=True)).items():
         stratum, verdict, label = (None if is_missing(cell) else cell for cell in row)
+        tally[stratum, verdict, label] += times
+    return tally
+
+
+def _codes(tally: _Tally, scale: Iterable[Hashable] | None) -> dict[Hashable, int]:
+    if scale is None:
+        said, seen = ({row[column] for row in tally} - {None} for column in (1, 2))
+        # Verdicts that share no value with the labels are on a scale of their own.
+        alike = said & seen and len({(isinstance(x, str), isinstance(x, bool)) for x in said | seen}) == 1
+        scale = encode(np.array([*(said | seen if alike else seen)], dtype=object))[1]
+    points = [*scale]
+    if isinstance(scale, str) or len({*points}) < len(points):
+        raise BadInputError(f"scale must list each point once, not {scale!r}.")
+    return {point: code for code, point in enumerate(points)}
+
+
+def _survey(tally: _Tally, codes: Mapping[Hashable, int]) -> Survey:
+    sizes: Counter[tuple[Hashable, Hashable]] = Counter()
+    gold: dict[tuple[Hashable, Hashable], list[int]] = defaultdict(list)
+    for (stratum, verdict, label), times in tally.items():
         sizes[stratum, verdict] += times
-        if label in _LABELS:
-            labelled[stratum, verdict] += [_LABELS[label]] * times
+        if label in codes:
+            gold[stratum, verdict] += [codes[label]] * times
         elif label is not None:
-            raise BadInputError(f"labels must hold only True, False and None, not {label!r}.")
-    groups = [Group(*key, size, labelled[key]) for key, size in sizes.items()]
-    return estimate_of(groups, groups)
-
-
-def pool_rates(groups: Sequence[Group]) -> PoolRates:
-    """The true pass rate overall and in each family. A pass is the verdict True."""
-    return PoolRates(
-        overall=_pool_rate(groups, groups),
-        families={name: _pool_rate(part, groups) for name, part in _by("family", groups).items()},
-        borrowed=[group for group in groups if not group.gold],
-    )
-
-
-def _pool_rate(part: Sequence[Group], pool: Sequence[Group]) -> PoolRate:
-    n, true = sum(group.size for group in part), estimate_of(part, pool)
-    alone, worth = undefined("there are no labels", 0) if not true.n else true, None
-    if true.n and true.value is not None and true.low is not None and true.high is not None:
-        low, high = wilson(true.value, true.n)
-        alone = Estimate(value=true.value, low=low, high=high, n=true.n)
-        worth = round(wilson_size(true.value, true.high - true.low))
-    judged = proportion(sum(group.size for group in part if group.verdict is True), n)
-    return PoolRate(n=n, pass_rate=true, judged=judged, labels_alone=alone, labels_worth=worth)
-
-
-def wilson_size(share: float, width: float) -> float:
-    """The number of items at which Wilson's interval is this wide."""
-    variance = share * (1 - share)
-    root = math.sqrt(4 * variance**2 + width**2 * (1 - 4 * variance))
-    return Z**2 * ((2 * variance + root) / width**2 - 1)
-
-
-def labels_for_width(verdicts: Sequence[tuple[float, float]], width: float, most: int) -> int | None:
-    """The labels that a drawn pack typically needs, given each verdict's share of the pool and pass rate."""
-    roots = sum(math.sqrt(share) for share, _ in verdicts)
-
-    def is_enough(n: int) -> bool:
-        _, low, high = combined([(share, rate, n * math.sqrt(share) / roots) for share, rate in verdicts])
-        return high - low <= width
-
-    needed = bisect_left(range(most + 1), True, len(verdicts), key=is_enough)
-    return needed if needed <= most else None
-
-
-def _by(field: str, groups: Sequence[Group]) -> dict[Any, list[Group]]:
-    """In an order of their own, so that the order of the items cannot change a result."""
-    found = defaultdict(list)
-    for group in sorted(groups, key=lambda g: (repr(g.verdict), repr(g.family))):
-        found[getattr(group, field)].append(group)
-    return found
-
-
-def estimate_of(part: Sequence[Group], pool: Sequence[Group]) -> Estimate:
-    """One Beta draw for each verdict. One for each group would let the priors outweigh a few labels."""
-    total, labels = sum(group.size for group in part), sum(len(group.gold) for group in part)
-    if not total:
-        return undefined("there are no items", 0)
-    shares = []
-    lenders = _by("verdict", [group for group in pool if group.gold])
-    for verdict, groups in _by("verdict", part).items():
-        if verdict not in lenders:
-            return undefined(f"no item with the verdict {verdict!r} has a label", labels)
-        shares.append((sum(group.size for group in groups) / total, *_with_loans(groups, lenders[verdict])))
-    value, low, high = combined(shares)
-    reason = None
-    if bare := sum(group.size for group in part if not group.gold):
-        reason = f"{bare:,} of {total:,} items are in groups with no label, and take their verdict's rate"
-    return Estimate(value=value, low=low, high=high, n=labels, reason=reason)
-
-
-def combined(verdicts: Sequence[tuple[float, float, float]]) -> tuple[float, float, float]:
-    """The rate and its ends, from each verdict's share of the pool, pass rate and effective labels."""
-    value = min(sum(share * rate for share, rate, _ in verdicts), 1.0)
-    draws = np.sum(
-        [share * share_draws(2 * i, rate, size) for i, (share, rate, size) in enumerate(verdicts)], axis=0
-    )
-    return value, min(lower_end(draws), value), min(max(upper_end(draws), value), 1.0)
-
-
-def _with_loans(groups: Sequence[Group], lenders: Sequence[Group]) -> tuple[float, float]:
-    """The pass rate of one verdict's groups, and how many independent labels it is worth."""
-    total, own = sum(group.size for group in groups), [group for group in groups if group.gold]
-    bare = [group.size / total for group in groups if not group.gold]
-    parts = [
-        (share, *_weighted(some))
-        for share, some in ((1 - sum(bare), own), (sum(bare), lenders))
-        if share and some
-    ]
-    error = sum(share / math.sqrt(size) for share, _, size in parts)
-    # A group that borrows may be unlike the rest, by as much as one item can be.
-    return min(sum(share * rate for share, rate, _ in parts), 1.0), 1 / (error**2 + sum(s**2 for s in bare))
-
-
-def _weighted(groups: Sequence[Group]) -> tuple[float, float]:
-    sizes, labels = np.array([(group.size, len(group.gold)) for group in groups]).T
-    rate = float(np.average([sum(group.gold) / len(group.gold) for group in groups], weights=sizes))
-    size = float(sizes.sum() ** 2 / (sizes**2 / labels).sum())
-    if any(group.clusters for group in groups):
-        names = [name for group in groups for name in group.clusters or [None] * len(group.gold)]
-        pulls = (np.concatenate([group.gold for group in groups]) - rate) * (sizes / labels).repeat(labels)
-        size /= design_effect(pulls, cluster_codes(names, len(names)))
-    return rate, size
+            raise BadInputError(
+                f"labels must hold only {', '.join(map(repr, codes))} and None, not {label!r}."
+            )
+    answers = np.eye(max([1, *codes.values()]) + 1)
+    return Survey([Group(*key, size, gold[key]) for key, size in sizes.items()], answers)

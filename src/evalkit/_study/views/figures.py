@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from evalkit._rendering import people
-from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.numbers import in_words, number
+from evalkit._scales import PASS_FAIL, Scale
 from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.result import CriterionResult
+from evalkit._study.true_rates import TrueRate, by_category
 from evalkit._values.wording import count
 
 
@@ -38,21 +40,45 @@ def habits(judge: JudgeResult, part: CriterionResult, criterion: str | None) -> 
             f"The longer output won {number(longer.value, percent=True)} of the {longer.n:,} in which it "
             "chose one."
         )
+    yield from people.hardly_found("It", judge.recall)
     if judge.alt_test:
         yield people.alt_test("It", judge.alt_test, judge.alpha)
+
+
+def figure_name(scale: Scale) -> str:
+    return "mean rating" if scale.ordered else "pass rate" if scale == PASS_FAIL else "share"
+
+
+def truth(rate: TrueRate, scale: Scale) -> str:
+    """Such as "true pass rate is 69.6% (59.3% to 78.9%)"."""
+    parts, percent = by_category(rate.true), not scale.ordered
+    if unknown := [e.reason for e in parts.values() if e.value is None]:
+        return f"true {figure_name(scale)} is unknown, since {unknown[0]}"
+    listed = ", ".join(in_words(e, percent=percent) + f" {of}" * bool(of) for of, e in parts.items())
+    return f"true {figure_name(scale) + ' is' if None in parts else 'shares are'} {listed}"
+
+
+def judges_figure(judge: str | None, rate: TrueRate, scale: Scale) -> str:
+    listed = ", ".join(
+        number(e.value or 0, percent=not scale.ordered) + f" {of}" * bool(of)
+        for of, e in by_category(rate.judged).items()
+    )
+    return f"The judge {judge} alone says {listed}." if listed else ""
 
 
 def of_pool(part: CriterionResult) -> Iterator[str]:
     if not (pool := part.pool):
         return
-    said = f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to it."
-    if pool.pass_rate and pool.judged:
-        now = part.judges.get(pool.judge)
-        judge = pool.judge + ", as it was at the draw," * (not now or now.identity.id != pool.identity)
-        said += (
-            f" Its true pass rate is {interval(pool.pass_rate, percent=True)}, however good the judge; "
-            f"{judge} alone says {number(pool.judged.value or 0, percent=True)} (a fault is no pass)."
-        )
+    said = [f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to that pool."]
+    if pool.true:
+        now = part.judges.get(pool.judge or "")
+        judge = f"{pool.judge}" + ", as it was at the draw," * (not now or now.identity.id != pool.identity)
+        said += [judges_figure(judge, pool, part.its_scale), f"The pool's {truth(pool, part.its_scale)}."]
     if pool.labels_worth:
-        said += f" With no judge, it would take {count(pool.labels_worth, 'label')} to know the rate as well."
-    yield said
+        said.append(f"With no judge, so narrow an interval would take {count(pool.labels_worth, 'label')}.")
+    if pool.groups:
+        said.append(
+            "The labels alone, counted as they are, can be well off the true figure, since a draw takes "
+            "more than their share from rare verdicts and small families."
+        )
+    yield " ".join(filter(None, said))

@@ -1,15 +1,19 @@
 """A calibration's plots, each of one criterion."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalkit._rendering.blocks import Absent, Plot
 from evalkit._rendering.heat_map import heat_map
 from evalkit._rendering.intervals import Band, intervals
 from evalkit._rendering.tables import RATES, limit
+from evalkit._scales import Scale
 from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.result import CriterionResult
+from evalkit._study.true_rates import TrueRate, by_category
+from evalkit._study.views.figures import figure_name
 from evalkit._study.views.tables import measured, pool_rates, role
 from evalkit._values.wording import count
+from evalkit.stats._true_rate import numbers_of
 
 _UNMEASURED = Absent("Not shown: no judge was measured.")
 _STATISTICS = {
@@ -21,6 +25,7 @@ _STATISTICS = {
 }
 _ON_RATINGS = {"kappa": "Quadratic κ", "alpha": "Ordinal α"}
 _IN_A_FAMILY = {"alpha": "α in its worst family", "agreement": "Agreement in its worst family of one class"}
+_MOST_BANDS = 24
 _PEOPLE = "people, with each other"
 
 
@@ -96,22 +101,33 @@ def annotators(part: CriterionResult, criterion: str | None) -> Plot | Absent:
 def pool(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     if not (rates := pool_rates(part)):
         return Absent("Not shown: this calibration has no pass rate of a pool.")
-    overall, *rows = (
+    return true_rates(rates, part.its_scale, criterion)
+
+
+def true_rates(rates: Sequence[tuple[str, TrueRate]], scale: Scale, title: str | None) -> Plot:
+    """The whole pool comes first in `rates`."""
+    bands = [
         Band(
-            name,
-            {
-                "combined": rate.pass_rate,
-                "labels alone": rate.labels_alone,
-                "the judge's raw rate": rate.judged,
-            },
-            f"{rate.n:,} in the pool",
-            ranked_by="combined",
+            f"{of}: {name}" if of else name,
+            {"true": true} | ({"the judge says": by_category(rate.judged)[of]} if rate.judged else {}),
+            f"{true.n:,} of {rate.n:,} labelled",
+            ranked_by="true",
         )
         for name, rate in rates
-    )
-    description = "The pool's pass rate by the judge, by the labels alone, and by both combined"
+        for of, true in by_category(rate.true).items()
+    ]
+    whole, figure = len(by_category(rates[0][1].true)), figure_name(scale)
+    if whole > 1 and len(bands) <= _MOST_BANDS:
+        bands, whole = [band for category in range(whole) for band in bands[category::whole]], len(bands)
     return intervals(
-        description, [overall], rows, axis="Pass rate with its 95% interval", percent=True, title=criterion
+        f"The true {figure} beside the judge's own",
+        bands[:whole],
+        bands[whole:],
+        axis=f"{figure.capitalize()} with its 95% interval",
+        percent=not scale.ordered,
+        span=tuple(numbers_of(scale.points)[[0, -1]]) if scale.ordered else (0, 1),
+        plural="rows",
+        title=title,
     )
 
 

@@ -1,12 +1,14 @@
 """The result of `plan`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalkit._rendering.blocks import Banner, Block, Bullets, Listing, Marked, Plot, Text, Tone, view
 from evalkit._rendering.numbers import number
 from evalkit._rendering.plots import THRESHOLD, legend, series
 from evalkit._rendering.tables import NAMES
-from evalkit._study.plan import ForWidth, Plan
+from evalkit._study.plan import Plan
+from evalkit._study.plan_precision import POWER
 from evalkit._study.plan_simulation import FIRST_LOOK, STUDIES
 from evalkit._values.wording import count
 from evalkit.stats._estimate import Estimate, reaches
@@ -35,19 +37,38 @@ def _plan(result: Plan) -> list[Block]:
     ]
     return [
         _banner(result),
-        *([_for_width(result.true_rate)] if result.true_rate else []),
-        Listing(["Labelled items", "Graduates", _settled(result), "Void: gold has one class"], chances),
+        *map(Text, _precision(result)),
+        Listing(["Labelled items", "Graduates", _settled(result), "No result: gold is all alike"], chances),
         Plot("The chances of graduating and of a settled result, by size", lambda axes: _draw(axes, result)),
         Listing(["Check", "In the long run", "Threshold", "Fixed size that typically settles it"], checks),
         Bullets(_notes(result)),
     ]
 
 
-def _banner(result: Plan) -> Banner:
-    detail = (
-        f"Gold passes {result.pass_rate * 100:g}% of items. The judge has a sensitivity of "
-        f"{result.sensitivity * 100:g}% and a specificity of {result.specificity * 100:g}%."
+def _assumed(result: Plan) -> str:
+    def percent(share: float | None) -> str:
+        return f"{(share or 0) * 100:.4g}%"
+
+    if not result.shares:
+        return (
+            f"Gold passes {percent(result.pass_rate)} of items. The judge has a sensitivity of "
+            f"{percent(result.sensitivity)} and a specificity of {percent(result.specificity)}."
+        )
+    wrong = "a wrong category is likelier the commoner it is"
+    if _is_rated(result):
+        wrong = "a wrong rating is a third as likely with each further step"
+    return (
+        f"Gold is {', '.join(f'{point} on {percent(share)}' for point, share in result.shares.items())} of "
+        f"items. The judge is exactly right on {percent(result.accuracy)}, and {wrong}."
     )
+
+
+def _is_rated(result: Plan) -> bool:
+    return bool(result.scale) and not any(isinstance(point, str) for point in result.scale or ())
+
+
+def _banner(result: Plan) -> Banner:
+    detail = _assumed(result)
     if short := [
         NAMES.get(e.statistic, e.statistic) for e in result.expected if not reaches(e.value, e.threshold)
     ]:
@@ -87,7 +108,8 @@ def _notes(result: Plan) -> list[str]:
         families = "If your items have families, each is one more check: add --families N."
     rule = [
         "A result is settled when every check's interval clears its threshold, or one lies wholly below it.",
-        "Choose the size now: adding items after a calibration makes the result post hoc. "
+        "Choose the size now. If you add items after seeing a calibration, the result is marked post hoc, "
+        "since adding them until a judge passes would let a poor one through. "
         "To add them until the answer is clear, plan with --decide-on sequential.",
     ]
     if result.expected_labels:
@@ -108,12 +130,21 @@ def _settled(result: Plan) -> str:
     return "Decided" if result.expected_labels else "Result is settled"
 
 
-def _for_width(needed: ForWidth) -> Text:
-    return Text(
-        f"An interval {needed.width * 100:g} points wide for the true pass rate takes "
-        f"{_about(needed.labels)} labels drawn with pack --sample, "
-        f"and {_about(needed.labels_alone)} with no judge."
-    )
+def _precision(result: Plan) -> Iterator[str]:
+    rated = _is_rated(result)
+    figure = "mean rating" if rated else "share of a category" if result.scale else "pass rate"
+    times, unit = (1, "points") if rated else (100, "percentage points")
+    if one := result.true_rate:
+        yield (
+            f"An interval {one.width * times:g} {unit} wide for the true {figure} takes {_about(one.labels)} "
+            f"labels drawn with pack --sample, and {_about(one.labels_alone)} with no judge."
+        )
+    if two := result.difference:
+        yield (
+            f"To tell apart two systems whose true {figure} differs by {two.difference * times:g} {unit}, in "
+            f"{POWER:.0%} of studies, each system needs {_about(two.labels)} labels drawn with pack "
+            f"--sample, or {_about(two.labels_alone)} with no judge."
+        )
 
 
 def _about(labels: int | None) -> str:

@@ -1,21 +1,22 @@
 """A calibration's tables: the frames of its notebook, and the rows of its sections."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from evalkit._rendering.tables import Table
-from evalkit._scales import Scale
+from evalkit._scales import PASS_FAIL, Categories, Scale
 from evalkit._study.calibration.excerpts import excerpt
 from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Check, Outcome
 from evalkit._study.measure import Miss
 from evalkit._study.statistics import Measures
-from evalkit._study.true_rates import Pool
+from evalkit._study.true_rates import PoolRate, by_category
 from evalkit.stats import Estimate
-from evalkit.stats._true_rate import PoolRate
 
 _Rows = Iterator[dict[str, Any]]
+_POOL_COLUMNS = ("raw", "labels_alone", "combined")
 
 
 def measured(part: CriterionResult) -> dict[str, JudgeResult]:
@@ -47,8 +48,8 @@ def _fields(source: object, *names: str) -> dict[str, Any]:
     return {name: getattr(source, name) for name in names}
 
 
-def _lowest_first(estimate: Estimate) -> float:
-    return 2 if estimate.value is None else estimate.value
+def _lowest_first(estimate: Estimate | None) -> float:
+    return math.inf if estimate is None or estimate.value is None else estimate.value
 
 
 @_by_criterion
@@ -113,24 +114,37 @@ def ceiling(part: CriterionResult) -> _Rows:
         yield row
 
 
-def pool_rates(part: CriterionResult) -> list[tuple[str, Pool | PoolRate]]:
-    """Overall, then by family, the lowest first."""
-    if not (part.pool and part.pool.pass_rate):
+def pool_rates(part: CriterionResult) -> list[tuple[str, PoolRate]]:
+    """Overall, then by family, the lowest pass rate or mean first."""
+    if not (part.pool and part.pool.true):
         return []
-    lowest = sorted(part.pool.by_family.items(), key=lambda entry: _lowest_first(entry[1].pass_rate))
+    families = part.pool.by_family.items()
+    lowest = sorted(families, key=lambda entry: _lowest_first(entry[1].pass_rate or entry[1].mean))
     return [("All items", part.pool), *lowest]
 
 
 @_by_criterion
 def pool(part: CriterionResult) -> _Rows:
+    """A mean has columns of its own, since the others are shown as percentages."""
     for name, rate in pool_rates(part):
+        columns = ("judge's_mean", "mean_of_labels_alone", "true_mean") if rate.mean else _POOL_COLUMNS
+        figures = [*map(by_category, (rate.judged, rate.labels_alone, rate.true))]
+        for of in figures[-1]:
+            row = {"family": name} | ({"category": of} if of else {}) | {"n": rate.n}
+            yield row | {column: figure.get(of) for column, figure in zip(columns, figures, strict=True)}
+
+
+@_by_criterion
+def pool_groups(part: CriterionResult) -> _Rows:
+    """These counts would give away how well a judge does, so they wait until it is decided."""
+    for group in part.pool.groups if part.pool and part.shows_statistics else ():
+        verdict = PASS_FAIL.word(group.verdict) if isinstance(group.verdict, bool) else str(group.verdict)
         yield {
-            "family": name,
-            "n": rate.n,
-            "raw": rate.judged,
-            "labels_alone": rate.labels_alone,
-            "combined": rate.pass_rate,
-        }
+            "family": group.family,
+            "verdict_at_the_draw": "none" if group.verdict is None else verdict,
+            "in_the_pool": group.size,
+            "labelled": sum(group.gold.values()),
+        } | {f"gold: {word}": n for word, n in group.gold.items()}
 
 
 def role(family: Measures, part: CriterionResult) -> str:
@@ -157,20 +171,24 @@ def families(judge: JudgeResult, part: CriterionResult) -> _Rows:
 
 
 @_by_judge
-def confusion(judge: JudgeResult, _: CriterionResult) -> _Rows:
-    """On pass/fail. Other scales have a heat map."""
-    if n := judge.confusion:
-        for gold, passes, fails, name in (
-            ("pass", n.tp, n.fn, "sensitivity"),
-            ("fail", n.fp, n.tn, "specificity"),
-        ):
-            yield {
-                "gold": gold,
-                "judge_passes": passes,
-                "judge_fails": fails,
-                "statistic": name,
-                "estimate": getattr(judge, name),
-            }
+def confusion(judge: JudgeResult, part: CriterionResult) -> _Rows:
+    """Counts of labelled items, and the items of a pool that they stand for. Ratings have a heat map."""
+    scale, n = part.its_scale, judge.confusion
+    words = [*map(scale.word, scale.points)]
+    columns = ["judge_fails", "judge_passes"] if n else [f"judge says {word}" for word in words]
+    counts = [[n.tn, n.fp], [n.fn, n.tp]] if n else judge.table
+    order = [scale.code(button.point) for button in scale.buttons]
+    for gold in order if n or judge.recall or judge.pool_shares else ():
+        row: dict[str, Any] = {"gold": words[gold]}
+        if n or judge.recall:
+            row |= {columns[code]: counts[gold][code] for code in order}
+        if judge.pool_shares and part.pool:
+            shares = judge.pool_shares[gold]
+            row |= {f"{columns[code]}, in the pool": round(shares[code] * part.pool.n) for code in order}
+        if n:
+            name = "sensitivity" if gold else "specificity"
+            row |= {"statistic": name, "estimate": getattr(judge, name)}
+        yield row | ({"recall": judge.recall[words[gold]]} if judge.recall else {})
 
 
 @_by_judge
@@ -194,7 +212,8 @@ def _wrong(wrong: Iterable[Miss], scale: Scale, *, two_way: bool) -> _Rows:
 
     def kindness(miss: Miss) -> int:
         label = scale.wrong_answer(miss.gold) if miss.label is None else miss.label
-        return scale.code(label) - scale.code(miss.gold)
+        # Categories have no order, so their misses are kept together by gold.
+        return scale.code(label) * (not isinstance(scale, Categories)) - scale.code(miss.gold)
 
     for miss in sorted(wrong, key=kindness, reverse=True):
         said = "a fault" if miss.label is None else scale.word(miss.label)
@@ -237,6 +256,7 @@ TABLES: dict[str, Callable[[Calibration], Table]] = {
     "verifier": verifier,
     "disputed": disputed,
     "pool": pool,
+    "pool_groups": pool_groups,
     "families": families,
     "confusion": confusion,
     "habits": habits,

@@ -1,0 +1,1 @@
+"""True rates from a judge and a few labels, for a study or a bare table."""

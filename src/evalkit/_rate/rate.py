@@ -1,0 +1,118 @@
+"""`rate`: what people would say of all the items, from a judge's verdicts and a few labels."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from evalkit._agree.ratings import names_in
+from evalkit._rate.export import write_export
+from evalkit._rate.result import Rates, RoundRate, Waiting
+from evalkit._rate.table import read_survey
+from evalkit._readers import Source
+from evalkit._rendering.plots import save_plot
+from evalkit._scales import Point, typed_scale
+from evalkit._study.calibration.pool import samples
+from evalkit._study.study import Study
+from evalkit._study.true_rates import surveyed
+from evalkit._values.errors import BadInputError
+from evalkit._workspace import Location, Workspace, is_name
+
+
+def rate(
+    source: Source,
+    *,
+    criterion: str | None = None,
+    people: Sequence[str] | str | None = None,
+    judge: str | None = None,
+    by: str | None = None,
+    cluster: str | None = None,
+    scale: str | Sequence[Point] | None = None,
+    export: Location | None = None,
+    plot: Location | None = None,
+    columns: Mapping[str, str] | None = None,
+    workspace: Location | None = None,
+) -> Rates:
+    """Estimate the true pass rate, mean rating or shares of a pool, and how its groups differ.
+
+    The labels correct the judge, so the figures hold however poor it is. Nothing is recorded.
+
+    Parameters
+    ----------
+    source
+        A study whose items were drawn with `pack --sample`. Or a table with a row for each item, in which
+        the labelled rows were chosen at random within each group and verdict.
+    criterion
+        In a study with several, the one to estimate.
+    people
+        A table's columns of labels, which are empty on most rows. Gold is their majority, or median.
+    judge
+        A table's column of verdicts.
+    by
+        Also estimate and compare each group in this column of a table, such as each system.
+    cluster
+        The column that marks rows which are not independent, such as answers to one prompt; by default
+        `cluster`, if the table has it.
+    scale
+        A table's ratings, such as 1,2,3,4,5, or its categories. By default, the values that it has.
+    export
+        Also write the figures and differences as .csv, .md or .tex.
+    plot
+        Save the plot as .png, .svg or .pdf.
+    columns
+        The file's own names for columns.
+    workspace
+        The study's workspace.
+
+    Returns
+    -------
+    Rates
+
+    Examples
+    --------
+    >>> rows = [{"gpt": "pass", "ann": label} for label in ["pass"] * 30 + ["fail"] * 10 + [None] * 760]
+    >>> rows += [{"gpt": "fail", "ann": label} for label in ["fail"] * 20 + [None] * 180]
+    >>> [found] = evalkit.rate(rows, people="ann", judge="gpt").rounds
+    >>> found.judged.value, round(found.pass_rate.value, 2)
+    (0.8, 0.6)
+    """
+    if names_in(people) and judge:
+        if criterion:
+            raise BadInputError("--criterion is for a study. Give a table the rows of one criterion only.")
+        stated = None if scale is None else typed_scale(scale)
+        found, notes = read_survey(source, names_in(people), judge, by, cluster, stated, columns)
+        rounds = (RoundRate.of(None, judge, found),)
+        result = Rates(scale=found.scale.written, ordered=found.scale.ordered, rounds=rounds, notes=notes)
+    elif any((people, judge, by, cluster, scale, columns)) or not _names_a_study(source):
+        raise BadInputError(
+            "A table needs both --people, its columns of labels, and --judge, its column of verdicts. A "
+            "study needs only its name, and is given by family."
+        )
+    else:
+        result = _of_study(Study(Workspace.find(workspace), str(source)), criterion)
+    if export:
+        write_export(result, export)
+    if plot and result.rounds:
+        save_plot(result, plot)
+    return result
+
+
+def _names_a_study(source: Source) -> bool:
+    return isinstance(source, str) and is_name(source) and not Path(source).is_file()
+
+
+def _of_study(study: Study, name: str | None) -> Rates:
+    criterion = study.protocol.criterion(name)
+    if not (drawn := samples(study, criterion.name)):
+        raise BadInputError(
+            f'No items of "{study.name}" were drawn at random from a pool, so its labels stand for no other '
+            "items. Draw some with `evalkit pack STUDY POOL --sample N`."
+        )
+    return Rates(
+        study=study.name,
+        criterion=criterion.name,
+        scale=criterion.scale.written,
+        ordered=criterion.scale.ordered,
+        rounds=tuple(
+            RoundRate.of(one.round, one.draw.judge, surveyed(one)) for one in drawn if not one.waiting
+        ),
+        waiting=tuple(Waiting(name=one.round, items=one.waiting) for one in drawn if one.waiting),
+    )
