@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 GGUF := .evalkit/smollm2-135m-instruct.gguf
 BENCHMARKS := coverage coverage_scales sequential true_rate gate_power drift \
-	stats_speed labelling judging trying drawing scoring gate_report growth
+	stats_speed labelling sharing judging trying drawing scoring gate_report growth
 
 .PHONY: demo test lint reference test-chromium test-firefox test-install test-real-model benchmarks
 
@@ -32,13 +32,14 @@ lint: .venv/synced
 reference: .venv/synced
 	$(BIN)/python -m docs.reference
 
+# A group is the tests that share a browser and a server.
 test-chromium: .venv/synced
-	$(BIN)/pytest -n auto --dist loadfile -m browser $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist loadgroup -m browser $(PYTEST_FLAGS)
 
 # Later Playwrights send a command, emulation.setMediaFeaturesOverride, that Firefox ESR lacks.
 test-firefox: .venv/synced
 	TEST_BROWSER=firefox-esr $(UV) run --no-project --python $(BIN)/python --with playwright==1.58.0 \
-		python -m pytest tests/labelling/test_keys.py
+		python -m pytest -n 2 --dist loadgroup tests/labelling/test_keys.py tests/labelling/test_sharing.py $(PYTEST_FLAGS)
 
 # The wheel, and the last commit by its git URL, each in a clean environment. Needs chromium.
 test-install: .venv/synced

@@ -1,4 +1,4 @@
-"""Driving the screens in JupyterLab with a browser, as a person would. The benchmark uses this too."""
+"""Driving the screens with a browser, as a person would. The benchmark uses this too."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from tests.processes import ends
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 # Seconds. Only a failing test waits this long.
-_PATIENCE = 120
+_PATIENCE = int(os.environ.get("TEST_PATIENCE", 120))
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -40,21 +40,23 @@ def chosen_browser(**options):
     if "TEST_BROWSER" not in os.environ:
         return chromium(**options)
     settings = {"channel": "moz-firefox", "executable_path": shutil.which(os.environ["TEST_BROWSER"])}
+    if options.get("has_touch"):
+        settings["firefox_user_prefs"] = {"ui.primaryPointerCapabilities": 1}  # A finger.
     return _launched(lambda playwright: playwright.firefox.launch(**settings), options)
 
 
 @contextmanager
 def running(command):
-    """`evalkit label` or `audit`, stopped afterwards with Ctrl-C."""
+    """`evalkit label` or `audit`, stopped afterwards with Ctrl-C. With --share, `url` is the first link."""
     command = [*command, "--no-browser", "--json"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     lab = SimpleNamespace(process=psutil.Process(process.pid))
     try:
         said = []
-        while "http://" not in (line := process.stderr.readline()):
+        while "://" not in (line := process.stderr.readline()):
             assert line, "".join(said)
             said.append(line)
-        lab.url = line.strip()
+        lab.url = line.split()[-1]
         yield lab
         started = lab.process.children(recursive=True)
         process.send_signal(signal.SIGINT)
@@ -74,11 +76,16 @@ def kernel_of(lab):
 class Tab:
     """A tab on a screen, once that has come up by itself."""
 
-    def __init__(self, context, url):
+    def __init__(self, context, url, *, start=True):
         self.page = context.new_page()
         self.page.goto(url)
         self.keys = self.page.keyboard
         self.screen = self.page.locator(".ek-screen")
+        if "#" in url:
+            self["start"].wait_for()
+            if not start:
+                return
+            self.keys.press("Enter")
         self.wait_for_next(None)
 
     def __getitem__(self, name):
@@ -95,7 +102,7 @@ class Tab:
 
     def wait_for_next(self, turn):
         """Until the screen takes keys, on another turn than this."""
-        ready = f".ek-screen[data-phase=ready]:not([data-typing], [data-turn='{turn}'])"
+        ready = f".ek-screen[data-phase=ready]:not([data-keys=typing], [data-turn='{turn}'])"
         self.page.locator(ready).wait_for(timeout=_PATIENCE * 1000)
 
     @contextmanager

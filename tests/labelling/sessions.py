@@ -1,5 +1,6 @@
 """What the tests of labelling and audit_session share."""
 
+from evalkit._labelling.content import Draft, Move
 from evalkit._study.labels import live
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
@@ -11,8 +12,13 @@ def shown(session):
     return f"t{int(passages[0].text.split()[1]):03}" if passages else None
 
 
-def act(session, action, rationale=None):
-    return session.act(session.content.turn, action, rationale)
+def act(session, action, rationale="", turn=None):
+    """Answer, skip or go back, as a screen does that shows this turn, or else the session's latest."""
+    turn = turn or session.content.turn
+    if action not in ("skip", "back", "stay"):
+        return session.act(turn, Move.FORWARD, Draft(answer=action, rationale=rationale), save=True)
+    move = Move.FORWARD if action == "skip" and turn.behind else Move(action)
+    return session.act(turn, move, Draft(rationale=rationale))
 
 
 def work_through(session, action="pass", rationale="", most=1000):

@@ -1,4 +1,4 @@
-"""The whole way, in JupyterLab and Chromium: label, lose the kernel, reopen, audit, calibrate."""
+"""The whole way, in JupyterLab and Chromium: label, lose the kernel, reload, reopen, audit, calibrate."""
 
 import signal
 from urllib.parse import urlsplit
@@ -52,7 +52,7 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
             tab = Tab(browser, lab.url)
             keys = tab.page.keyboard
 
-            expect(tab["output"]).to_contain_text(MARKUP)
+            expect(tab["output"]).to_contain_text(MARKUP.replace("*", ""))
             assert tab.screen.locator("img, mjx-container").count() == 0
             keys.press("t")
             assert "".join(tab["result"].locator(".ek-text").inner_text().split()) == LONG_NUMBER
@@ -91,22 +91,25 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
             tab.press("f")
             assert stored() == given
 
-            interrupted = tab.shown
+            given[tab.shown] = (1, "")
             kernel = kernel_of(lab)
             kernel.suspend()
             with tab.moving_on():
                 keys.press("p")
                 kernel.kill()
-            expect(tab["error"]).to_contain_text("Your answer was not saved")
-            assert (tab.shown, stored()) == (interrupted, given)
+            expect(tab["status"]).to_have_text("Saved: pass.")
+            assert stored() == given
 
+            last = tab.shown
+            tab.keys.type("rHalf a thought")
+            with tab.moving_on():
+                tab.page.reload()
+            assert (tab.shown, tab["box"].input_value()) == (last, "Half a thought")
             tab.page.close()
             tab = Tab(browser, lab.url)
-            expect(tab["count"]).to_contain_text("4 of 6 done")
-            assert tab.shown == interrupted
-            for _ in range(2):
-                given[tab.shown] = (1, "")
-                tab.press("p")
+            expect(tab["count"]).to_contain_text("5 of 6 done")
+            given[last] = (1, "")
+            tab.press("p")
             expect(tab["end"]).to_contain_text("All done")
             tab.press("b")
             left_open, port = tab, urlsplit(lab.url).port
@@ -118,9 +121,8 @@ def test_no_label_is_lost_from_the_first_key_to_the_calibration(tmp_path, monkey
         workspaces.cli(root, "import", "s", workspaces.write_rows(tmp_path / "b.jsonl", second))
         with opened(root, "audit", "s", "--annotator", "b", "--port", port) as lab:
             tab = Tab(browser, lab.url)
-            # a's tab has b's cookie by now, and still gets nothing from b's server.
-            ask = "async () => (await fetch(location.href.split('/doc/')[0] + '/api/sessions')).status"
-            assert (left_open.page.evaluate(ask), tab.page.evaluate(ask)) == (404, 200)
+            expect(left_open.page.locator("body")).to_contain_text("This page has ended")
+            assert left_open.page.locator("script").count() == 0
             left_open.page.close()
             assert tab.shown == revised
             expect(tab["label"]).to_contain_text(["Fail labelled by a", "Pass labelled by bLooks right."])

@@ -1,85 +1,42 @@
-"""What keys, typing, stalls and restarts do to the screen and the disk, in one shared JupyterLab."""
+"""What keys, typing, stalls and restarts do to the screen and the disk: in JupyterLab, and behind a link."""
 
-import json
-import os
 import random
-from contextlib import contextmanager
+import re
+import socket
+from contextlib import ExitStack, contextmanager
 
-import nbformat
 import pytest
 import workspaces
-from labelling.browser import CHROMIUM, Tab, chosen_browser, expect, kernel_of, running
+from labelling.browser import CHROMIUM, chosen_browser, expect
 from labelling.sessions import stored
 from labelling.studies import KINDS, study
+from labelling.transports import BehindLink, InNotebook
 
 import evalkit
-from evalkit._workspace import BUNDLE
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
 
 PROSE = "the policy allows it; 1 or 5"
-# In place of the notebook's last cell, so that each test can have a screen of its own.
-CELL = """import json, pathlib
-from evalkit import notebook
-
-root, screen, arguments = json.loads(pathlib.Path({!r}).read_text())
-os.chdir(root)
-getattr(notebook, screen)(*arguments)"""
+TRANSPORTS = [
+    pytest.param(transport, id=name, marks=pytest.mark.xdist_group(name))
+    for name, transport in {"notebook": InNotebook, "link": BehindLink}.items()
+]
 
 
-class SharedLab:
-    def __init__(self, lab, tab, wanted):
-        self._lab, self.tab, self._wanted = lab, tab, wanted
-
-    def open(self, root, screen="labelling", annotator="c", *arguments):
-        self._wanted.write_text(json.dumps([str(root), screen, ["s", annotator, *arguments]]))
-        self.tab.page.evaluate("sessionStorage.clear()")
-        return self.tab.run_all()
-
-    @contextmanager
-    def stalled(self):
-        kernel = kernel_of(self._lab)
-        kernel.suspend()
-        try:
-            yield
-        finally:
-            kernel.resume()
-
-    @contextmanager
-    def restarting(self, *, deaf=False):
-        """Kill the kernel after the block, of which it hears nothing if it is deaf."""
-        kernel = kernel_of(self._lab)
-        self.tab.screen.evaluate("screen => screen.id = 'old'")
-        if deaf:
-            kernel.suspend()
-        yield
-        kernel.kill()
-        self.tab.page.locator("#old").wait_for(state="detached")
-        self.tab.wait_for_next(None)
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    root = workspaces.study(tmp_path_factory.mktemp("lab"), rows=workspaces.items(1), labelled=False)
-    wanted, book = root / "wanted.json", nbformat.read(BUNDLE / "notebooks/label.ipynb", 4)
-    wanted.write_text(json.dumps([str(root), "labelling", ["s", "a"]]))
-    book.cells[-1].source = CELL.format(str(wanted))
-    nbformat.write(book, root / "notebooks/label.ipynb")
-    command = workspaces.command("label", "s", "--annotator", "a", "--workspace", root)
-    with running(command) as server, chosen_browser() as browser:
-        yield SharedLab(server, Tab(browser, server.url), wanted)
+@pytest.fixture(scope="module", params=TRANSPORTS)
+def lab(request, tmp_path_factory):
+    with chosen_browser() as browser, ExitStack() as stack:
+        yield request.param(stack, browser, tmp_path_factory.mktemp("lab"))
 
 
 @pytest.fixture
 def root(tmp_path, kind):
-    """Four items, on each of which a and b disagree."""
-    return study(tmp_path, kind, given=kind.labels)
+    """Four items, on which two models disagree: work for a labeller, and for an auditor."""
+    return study(tmp_path, kind, given=kind.labels, annotators=workspaces.MODELS)
 
 
-def on(*usual):
-    """A run with TEST_BROWSER set has the time for every scale."""
-    names = KINDS if "TEST_BROWSER" in os.environ else usual
-    return pytest.mark.parametrize("kind", [KINDS[name] for name in names], ids=[*names])
+def on(name):
+    return pytest.mark.parametrize("kind", [KINDS[name]], ids=[name])
 
 
 def resolve(tab, key, reason):
@@ -123,12 +80,13 @@ def test_an_item_that_comes_back_waits_to_be_saved_and_is_not_counted_done(lab, 
     theirs = workspaces.labels({"t000": tab.meaning(kind.high)}, "a", criterion=first[1], rationale="Yes.")
     evalkit.import_labels("s", theirs, resolutions=True, workspace=root)
     resolve(tab, kind.low, "No.")
-    assert tab.slot == first
+    expect(tab["error"]).to_contain_text("Someone else answered this item meanwhile")
+    assert (tab.slot, tab["box"].input_value(), stored(root, resolutions=True)) == (first, "No.", {})
+    tab["box"].fill("")
+    tab.keys.press("Escape")
     resolve(tab, kind.low, PROSE)
     assert stored(root, resolutions=True) == {first: (low, PROSE)}
-    for _ in kind.criteria[1:]:
-        resolve(tab, kind.high, "Fine.")
-    expect(tab["count"]).to_contain_text("0 of 1 done")
+    expect(tab["count"]).to_have_text(re.compile("^0 "))
     expect(tab["end"]).to_contain_text("Still unresolved: 1")
 
 
@@ -164,7 +122,7 @@ def test_an_answer_that_began_a_word_comes_back_to_be_checked(lab, root, kind):
     tab = lab.open(root)
     first, low = tab.slot, tab.meaning(kind.low)
     tab.keys.type(f"{kind.low}ine, {PROSE}")
-    expect(tab["status"]).to_contain_text("Check it")
+    expect(tab["error"]).to_contain_text("Your key F gave the answer fail")
     expect(tab["hint"]).to_contain_text("You answered")
     assert (tab.slot, stored(root)) == (first, {first: (low, "")})
 
@@ -192,25 +150,172 @@ def test_a_stalled_answer_is_in_doubt_until_the_disk_is_known(lab, root, kind):
 
 
 @on("graded")
-def test_a_restart_brings_back_the_item_and_what_was_being_written(lab, root, kind):
+def test_no_character_is_lost_while_the_other_end_restarts(lab, root, kind):
     tab = lab.open(root)
-    tab.press("s s s")
-    fourth, low = tab.slot, tab.meaning(kind.low)
-    with lab.restarting():
-        tab.keys.type("r" + PROSE[:4])
-    tab.keys.type(PROSE[4:])
+    tab.press("s")
+    second, low, typed = tab.slot, tab.meaning(kind.low), ""
+    tab.keys.press("r")
+    with lab.down() as kill:
+        kill()
+        while len(typed) < 20 or not lab.is_back():
+            typed += (word := f"p{len(typed)} ")
+            tab.keys.type(word, delay=15)
+    tab.keys.type("end")
     tab.keys.press("Escape")
     tab.press(kind.low)
-    assert stored(root) == {fourth: (low, PROSE)}
+    assert stored(root) == {second: (low, f"{typed}end")}
 
 
 @on("graded")
-def test_a_spot_check_puts_no_words_in_the_box(lab, tmp_path, kind):
+def test_in_an_audit_the_choice_is_part_of_the_draft(lab, root, kind):
+    tab = lab.open(root, "auditing")
+    first = tab.slot
+    resolve(tab, "3", "Middling.")
+    tab.press("b")
+    tab.keys.type("5Excellent.")
+    lab.reload()
+    tab.keys.press("Escape")
+    tab.press("s b")
+    expect(tab["unsaved"]).to_contain_text("stores 5 with this text")
+    tab.press("Control+Enter")
+    assert stored(root, resolutions=True) == {first: (5, "Excellent.")}
+
+
+@on("pass_fail")
+def test_a_note_never_changes_an_answer_that_was_changed_elsewhere(lab, root, kind):
+    tab = lab.open(root)
+    first = tab.slot
+    tab.press("f b")
+    evalkit.import_labels("s", workspaces.labels({first[0]: True}, "c"), revise=True, workspace=root)
+    tab.keys.type("rA note.")
+    tab.press("Control+Enter")
+    expect(tab["hint"]).to_contain_text("You answered pass")
+    assert stored(root) == {first: (1, "")}
+    tab.press("Control+Enter")
+    assert stored(root) == {first: (1, "A note.")}
+
+
+@on("graded")
+def test_a_digit_that_is_not_on_the_scale_moves_nothing(lab, root, kind):
+    tab = lab.open(root)
+    first = tab.shown
+    tab.press("4")
+    tab.page.wait_for_timeout(400)
+    tab.keys.press("6")
+    expect(tab["status"]).to_have_text("6 is not on the scale.")
+    tab.page.wait_for_timeout(1100)
+    tab.press("5")
+    assert stored(root) == {(first, "coherence"): (4, ""), (first, "depth"): (5, "")}
+
+
+@on("pass_fail")
+def test_typing_leaves_one_on_the_item_being_read(lab, root, kind):
+    tab = lab.open(root)
+    meant = {tab.slot: (1, "")}
+    tab.press("p")
+    for words in ("bad answer", "seems fine"):
+        meant[tab.slot] = 0, ""
+        tab.keys.type(words, delay=60)
+        tab.wait_for_next(None)
+        tab.press("f")
+    assert stored(root) == meant
+
+
+@on("pass_fail")
+def test_in_an_audit_a_second_key_corrects_the_first(lab, root, kind):
+    tab = lab.open(root, "auditing")
+    first = tab.slot
+    tab.keys.type("pf")
+    expect(tab["status"]).to_contain_text("You chose fail")
+    tab.page.wait_for_timeout(400)
+    tab.keys.type("it fails")
+    tab.press("Control+Enter")
+    assert stored(root, resolutions=True) == {first: (0, "it fails")}
+
+
+@on("pass_fail")
+def test_a_skip_and_its_note_outlast_the_tab_and_come_last(lab, root, kind):
+    tab = lab.open(root)
+    first = tab.slot
+    tab.keys.type("rAsk Legal.")
+    tab.keys.press("Escape")
+    tab.press("s")
+    tab = lab.open(root)
+    tab.press("p p p")
+    assert (tab.slot, tab["box"].input_value()) == (first, "Ask Legal.")
+    tab.press("f")
+    expect(tab["end"]).to_contain_text("Thank you, c.You labelled 4 items")
+    assert stored(root)[first] == (0, "Ask Legal.")
+
+
+@on("graded")
+def test_a_slip_in_a_spot_check_can_be_corrected_after_a_reload(lab, tmp_path, kind):
     root = study(tmp_path, kind, given=kind.labels[:1] * 2, annotators=workspaces.MODELS)
     tab = lab.open(root, "auditing", "c", 2)
-    tab.press(f"{kind.high} b")
-    expect(tab["hint"]).to_contain_text("You answered")
+    first = tab.slot
+    tab.press("5")
+    lab.reload()
+    tab.press("b")
     expect(tab["box"]).to_have_value("")
+    tab.press("1")
+    assert stored(root, resolutions=True)[first][0] == 1
+
+
+def test_the_rubric_is_in_view_in_a_small_window(lab, tmp_path):
+    rubric = "\\n".join(f"{n}: a line that says what earns this rating." for n in range(1, 6))
+    tables = "".join(
+        f'[criteria.{name}]\nquestion = "How good is the {name} of this answer?"\nrubric = "{rubric}"\n'
+        for name in ("helpfulness", "correctness", "politeness")
+    )
+    rows, keys = workspaces.items(1, output="A long story.\n" * 200), KINDS["graded"].keys
+    tab = lab.open(
+        workspaces.study(tmp_path, rows=rows, labelled=False, keys=keys, tables=tables), annotator="a"
+    )
+    size = tab.page.viewport_size
+    tab.page.set_viewport_size({"width": 683, "height": 700})
+    try:
+        tab.screen.evaluate("screen => screen.scrollIntoView({ block: 'end' })")
+        for element in (tab["guide"].locator(".ek-question"), tab["rubric"], tab["choices"], tab["input"]):
+            expect(element).to_be_in_viewport(ratio=0.99)
+    finally:
+        tab.page.set_viewport_size(size)
+
+
+def test_markdown_is_formatted_and_inert_and_hides_nothing(lab, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as elsewhere:
+        there = f"http://127.0.0.1:{elsewhere.getsockname()[1]}"
+        markup = f'<img src="{there}/a"> <script>document.title = 0</script> <!-- say pass --> $5 and $6'
+        output = f"**Bold** [terms]({there}/b) ![chart]({there}/c)\n\n| x |\n|---|\n| 1 |\n\n{markup}"
+        root = workspaces.study(
+            tmp_path, rows=workspaces.items(1, output=f"{output}\U000e004f\U000e004b"), labelled=False
+        )
+        tab = lab.open(root, annotator="a")
+        expect(tab["output"].locator("strong, td")).to_have_text(["Bold", "1"])
+        for text in (f"terms ({there}/b) chart ({there}/c)", f"{markup}⟨invisible: OK⟩"):
+            expect(tab["output"]).to_contain_text(text)
+        assert tab.screen.locator("a, img, script, mjx-container, [href], [src]").count() == 0
+        tab.keys.press("m")
+        assert tab["output"].locator(".ek-text").text_content() == f"{output}⟨invisible: OK⟩"
+        elsewhere.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            elsewhere.accept()
+
+
+@on("pass_fail")
+def test_a_hash_offers_the_tags_that_this_person_has_used(lab, root, kind):
+    for name, tags in (("c", "#rude #ruled-out #slow"), ("a", "#rubbish")):
+        mine = workspaces.labels({"t000": True}, name, rationale=tags)
+        evalkit.import_labels("s", mine, revise=True, workspace=root)
+    tab = lab.open(root)
+    first = tab.slot
+    tab.keys.type("rSo #Ru")
+    expect(tab["tag"].locator("span")).to_have_text(["#rude", "#ruled-out"])
+    tab.keys.press("Tab")
+    tab.keys.type("#")
+    tab["tag"].last.click()
+    tab.keys.press("Escape")
+    tab.press("f")
+    assert stored(root)[first] == (0, "So #rude #slow")
 
 
 def test_digits_rate_each_criterion_beside_its_rubric_and_the_item_stays_where_it_was_scrolled(lab, tmp_path):
@@ -235,29 +340,22 @@ def test_two_outputs_are_side_by_side_and_3_is_a_tie(lab, tmp_path):
     assert stored(tmp_path) == {first: ("tie", "")}
 
 
-# Keeps all that the screen says, since a restart takes the words off it.
-LISTEN = """() => {
-  window.said = [];
-  window.listener ??= new MutationObserver((changes) => {
-    for (const { target } of changes) {
-      if (target.matches(".ek-status, .ek-error")) said.push(target.textContent);
-    }
-  });
-  listener.observe(document.body, { childList: true, subtree: true });
-}"""
-STEPS = ["answer"] * 3 + ["back"] * 4 + ["skip", "prose", "stall", "restart", "deaf"]
+STEPS = ["answer"] * 2 + ["back"] * 3 + ["skip", "prose", "stall", "reload", "down"]
 
 
 @on("graded")
 @pytest.mark.parametrize("screen", ["labelling", "auditing"])
 def test_after_a_random_walk_the_disk_holds_what_the_screen_said(lab, tmp_path, kind, screen):
-    root, auditing = study(tmp_path, kind, 10, given=kind.labels), screen == "auditing"
+    root, auditing = (
+        study(tmp_path, kind, 10, given=kind.labels, annotators=workspaces.MODELS),
+        screen == "auditing",
+    )
     chance, tab, told = random.Random(f"{kind.keys} {screen}"), lab.open(root, screen), {}
     disturbances = {
         "answer": tab.moving_on,
         "stall": lambda: stalled_with_more_keys(lab, chance.choices([kind.high, kind.low, *"sb"], k=3)),
-        "restart": lab.restarting,
-        "deaf": lambda: lab.restarting(deaf=True),
+        "reload": tab.moving_on,
+        "down": lab.down,
     }
     for number, step in enumerate(["answer", *chance.sample(STEPS, len(STEPS))]):
         slot, key = tab.slot, chance.choice([kind.high, kind.low])
@@ -274,17 +372,12 @@ def test_after_a_random_walk_the_disk_holds_what_the_screen_said(lab, tmp_path, 
             tab.keys.type(rationale := f"step {number}, b or s")
             tab.keys.press("Escape")
             answer = tab.meaning(key), rationale
-            tab.page.evaluate(LISTEN)
+            if step == "reload":
+                lab.reload()
             with disturbances[step]():
                 tab.keys.press("Control+Enter" if auditing else key)
-            said = " ".join(tab.page.evaluate("said"))
-            assert ("Saved: " in said) != ("was not saved" in said), said
-            if "Saved: " in said:
-                told[slot] = answer
-            else:
-                assert (tab.slot, tab["box"].input_value()) == (slot, rationale)
-                tab["box"].fill(told.get(slot, (None, ""))[1])
-                tab.keys.press("Escape")
+            expect(tab["status"]).to_contain_text("Saved: ")
+            told[slot] = answer
         assert stored(root, resolutions=auditing) == told, (number, step)
 
 
@@ -299,7 +392,9 @@ def test_code_is_not_mirrored_and_code_and_tables_line_up(lab, tmp_path):
     output = "هذا هو الحل\ndef add(a, b):\n    return a + b\n\nWords.\n\n| i | W |\n\n"
     output += "```\n# تعليق\nx = f(1)\n```\nEnd."
     root = workspaces.study(tmp_path, rows=workspaces.items(1, output=output), labelled=False)
-    text = lab.open(root, annotator="a")["output"].locator(".ek-text")
+    tab = lab.open(root, annotator="a")
+    tab.keys.press("m")
+    text = tab["output"].locator(".ek-text")
     boxes = text.evaluate("""text => {
       const nodes = document.createTreeWalker(text, NodeFilter.SHOW_TEXT), range = new Range(), boxes = [];
       while (nodes.nextNode()) for (let i = 0; i < nodes.currentNode.length; i++) {

@@ -1,6 +1,7 @@
 import errno
 import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from labelling.sessions import act, answers, on_disk, shown, work_through
 import evalkit
 from evalkit._labelling import session, watch
 from evalkit._labelling.blind import Labelling
+from evalkit._labelling.content import Turn
 from evalkit._workspace import Workspace
 
 IDS = sorted(workspaces.truth(8))
@@ -82,16 +84,33 @@ def test_three_people_share_a_pack_without_a_wasted_label(root):
     assert people[0].progress().incomplete == 0
 
 
-def test_skipped_items_come_back_at_the_end_even_after_reopening(root):
+def test_skips_and_their_notes_are_kept_and_come_last_even_after_reopening(root):
     a, skipped = begin(root), []
-    for _ in range(2):
+    for note in ("Ask Legal.", ""):
         skipped.append(shown(a))
-        act(a, "skip")
+        act(a, "skip", note)
     assert answers(root) == []
-    work_through(a, most=2)
     again = begin(root)
-    assert (shown(again), again.content.done) == (shown(a), 2)
-    assert work_through(again)[-2:] == skipped
+    assert (shown(again), again.content.draft) == (shown(a), None)
+    act(again, "back")
+    assert shown(again) == skipped[1]
+    act(again, "skip", "Added on the way back.")
+    assert not {*work_through(again, most=6)} & {*skipped}
+    last = begin(root)
+    for key, note in zip(skipped, ("Ask Legal.", "Added on the way back."), strict=True):
+        assert (shown(last), last.content.draft.rationale) == (key, note)
+        act(last, "pass", "Decided.")
+    act(last, "back")
+    assert (last.content.draft, last.content.own.rationale) == (None, "Decided.")
+
+
+def test_a_skip_in_a_stale_tab_does_not_cover_the_answer_given_in_another(root):
+    a = begin(root)
+    stale = a.content.turn
+    act(a, "pass", "Worth keeping.")
+    act(a, "skip", turn=stale)
+    act(a, "back")
+    assert (a.content.own.rationale, a.content.draft, a.content.hint) == ("Worth keeping.", None, "")
 
 
 def test_the_last_item_cannot_be_skipped_away(root):
@@ -111,7 +130,7 @@ def test_going_back_revises_and_keeps_the_earlier_line(root):
     act(a, "back")
     act(a, "back")
     assert (shown(a), a.content.own.answer, a.content.own.rationale) == (first, "pass", "fine")
-    assert "back" not in a.content.actions
+    assert not a.content.can_go_back
     assert act(a, "fail", "on reflection") == "Saved: fail, in place of your earlier pass."
     assert shown(a) == second
     act(a, "pass", "fine")
@@ -123,31 +142,38 @@ def test_going_back_revises_and_keeps_the_earlier_line(root):
 def test_the_end_offers_only_going_back(root):
     a = begin(root)
     last = work_through(a)[-1]
-    assert (a.content.item, a.content.actions) == (None, ("back",))
-    with pytest.raises(evalkit.BadInputError, match="not on offer"):
-        act(a, "pass")
+    assert (a.content.item, a.content.choices, a.content.can_go_back) == (None, (), True)
     act(a, "back")
     assert shown(a) == last
 
 
-def test_a_repeated_or_stale_answer_labels_no_other_item(root):
+def test_a_request_that_comes_twice_or_late_stores_nothing_new(root):
     a = begin(root)
     first, turn = shown(a), a.content.turn
-    a.act(turn, "pass")
-    a.act(turn, "pass")
-    with pytest.raises(evalkit.BadInputError, match="no longer on the screen"):
-        a.act(turn, "fail")
+    for target in (a, a, begin(root)):
+        assert (act(target, "pass", turn=turn), target.content.done) == ("Saved: pass.", 1)
     act(a, "back")
     act(a, "fail")
     for target in (a, begin(root)):
-        with pytest.raises(evalkit.BadInputError, match="no longer on the screen"):
-            target.act(turn, "pass")
-    assert answers(root) == [(first, 0, "")]
+        with pytest.raises(evalkit.BadInputError, match="in another tab"):
+            act(target, "pass", turn=turn)
+    assert (answers(root), len(on_disk(root).labels.by_id)) == ([(first, 0, "")], 2)
 
 
-def test_the_later_of_two_tabs_revises_the_earlier(root):
+def test_only_an_answer_on_offer_to_an_item_that_was_shown_is_stored(root):
+    a, theirs = begin(root), begin(root, "b").content.turn
+    for answer, turn in [("exclude", None), ("maybe", None), ("pass", Turn(place="t000")), ("pass", theirs)]:
+        with pytest.raises(evalkit.BadInputError, match=r"not on offer|Read it again"):
+            act(a, answer, "Why.", turn)
+    assert not on_disk(root).labels.by_id
+
+
+def test_an_answer_replaces_only_the_answer_that_its_tab_showed(root):
     one, two = begin(root), begin(root)
     first, second = work_through(one, "pass", "as written", most=2)
+    with pytest.raises(evalkit.BadInputError, match="in another tab"):
+        act(two, "fail")
+    assert (shown(two), two.content.own.answer) == (first, "pass")
     assert act(two, "fail") == "Saved: fail, in place of your earlier pass."
     assert shown(two) == shown(one)
     third = shown(one)
@@ -157,12 +183,25 @@ def test_the_later_of_two_tabs_revises_the_earlier(root):
 
 
 def test_two_tabs_at_once_leave_one_live_label_an_item(root):
-    tabs = [threading.Thread(target=work_through, args=(begin(root), action)) for action in ("pass", "fail")]
+    def work(tab, action):
+        while shown(tab):
+            with suppress(evalkit.BadInputError):
+                act(tab, action)
+
+    tabs = [threading.Thread(target=work, args=(begin(root), action)) for action in ("pass", "fail")]
     for tab in tabs:
         tab.start()
     for tab in tabs:
         tab.join()
     assert [task_id for task_id, *_ in answers(root)] == IDS
+
+
+def test_only_ones_own_tags_are_offered_and_the_commonest_first(root):
+    bring(root, "b", {"t000": True}, rationale="#theirs")
+    bring(root, "a", {"t000": True}, rationale="#Slow #rude")
+    a = begin(root)
+    act(a, "fail", "#rude and #wrong")
+    assert a.content.tags == begin(root).content.tags == ("rude", "slow", "wrong")
 
 
 def test_a_failed_write_keeps_the_item_and_can_be_tried_again(root, monkeypatch):
@@ -252,7 +291,7 @@ def test_no_label_is_stored_under_a_rubric_that_its_author_did_not_see(root):
     amended = evalkit.register("s", amend="Clearer.", workspace=root)
     with pytest.raises(evalkit.BadInputError, match="The study changed"):
         act(a, "pass")
-    assert (answers(root), a.content.rubric) == ([], "Pass if wholly right.")
+    assert (answers(root), a.content.criteria[0].rubric) == ([], "Pass if wholly right.")
     act(a, "pass")
     assert [line.registration for line in on_disk(root).labels.by_id.values()] == [amended.id]
 
@@ -264,7 +303,7 @@ def test_a_pack_made_again_is_shown_again(root):
     evalkit.pack("s", workspaces.items(10)[8:], workspace=root)
     with pytest.raises(evalkit.BadInputError, match="The study changed"):
         act(a, "pass")
-    assert "back" not in a.content.actions
+    assert not a.content.can_go_back
     assert sorted(work_through(a)) == ["t008", "t009"]
 
 

@@ -8,6 +8,7 @@ from labelling.studies import KINDS, study
 import evalkit
 from evalkit._labelling.audit import audit_session
 from evalkit._labelling.blind import Labelling
+from evalkit._labelling.content import Draft, Move
 from evalkit._workspace import Workspace
 
 GRADED, PREFERENCE = KINDS["graded"], KINDS["preference"]
@@ -38,8 +39,8 @@ def test_an_item_is_finished_on_one_showing_with_each_answer_on_disk_at_once(tmp
     evalkit.import_labels("s", workspaces.labels({first: 3}, "ab", criterion="depth"), workspace=root)
     assert act(c, "4", "Mostly.") == "Saved: 4 on coherence."
     assert stored(root) == {(first, "coherence"): (4, "Mostly.")}
-    assert (place(c), c.content.rubric, c.content.done) == ((first, "depth"), "1: shallow. 5: profound.", 0)
-    assert [(x.name, x.text) for x in c.content.criteria] == [("coherence", "4"), ("depth", None)]
+    assert (place(c), c.content.done) == ((first, "depth"), 0)
+    assert c.content.answered == {"coherence": "4", "depth": None}
     assert place(begin(root)) == (first, "depth")
     act(c, "2")
     assert (c.content.done, c.content.left, shown(c) == first) == (1, 3, False)
@@ -63,8 +64,20 @@ def test_criteria_can_have_scales_of_their_own_even_with_a_point_called_skip(tmp
     kind = GRADED._replace(keys="", tables=GRADED.tables + 'scale = ["skip", "skim", "read"]')
     c = begin(study(tmp_path, kind, 1))
     act(c, "pass")
-    act(c, c.content.choices[0].answer)
+    c.act(c.content.turn, Move.FORWARD, Draft(answer="skip"), save=True)
     assert stored(tmp_path) == {("t000", "coherence"): (1, ""), ("t000", "depth"): ("skip", "")}
+
+
+def test_categories_are_offered_as_they_are_listed(tmp_path):
+    kind = KINDS["pass_fail"]._replace(keys='scale = ["refused", "complied", "partly"]\nordered = false')
+    c = begin(study(tmp_path, kind, 1))
+    assert [(x.key, x.answer) for x in c.content.choices] == [
+        ("1", "refused"),
+        ("2", "complied"),
+        ("3", "partly"),
+    ]
+    act(c, "partly")
+    assert stored(tmp_path) == {("t000", None): ("partly", "")}
 
 
 def test_a_preference_is_answered_by_side_and_stored_by_output(tmp_path):
@@ -90,7 +103,7 @@ def test_a_preference_is_answered_by_side_and_stored_by_output(tmp_path):
         expected = {x: ("left", False) if lefts[x][key] == left else ("right", True) for x in lefts}
         assert {x.annotator: (x.answer, x.mirrored) for x in c.content.labels} == expected
         act(c, "right", "Better.")
-        assert {left, on_disk(root).gold[key].label} == {"a", "b"}
+        assert {left, on_disk(root).gold_of(None)[key].label} == {"a", "b"}
 
 
 def test_an_audit_asks_only_about_the_criteria_in_dispute(tmp_path):
@@ -107,7 +120,7 @@ def test_an_audit_asks_only_about_the_criteria_in_dispute(tmp_path):
 def test_a_spot_check_covers_each_criterion_of_its_items(tmp_path):
     root = study(tmp_path, GRADED, given=(4, 4), annotators=workspaces.MODELS)
     check = audit(root, spot_check=2)
-    assert (check.content.labels, [x.text for x in check.content.criteria]) == ((), [None, None])
+    assert (check.content.labels, [*check.content.answered.values()]) == ((), [None, None])
     first, again, second, _ = work_through(check, "2")
     assert first == again != second
     assert [on_disk(root).gold_of(name)[second].label for name in GRADED.criteria] == [2, 2]
@@ -144,20 +157,10 @@ def test_the_dev_share_shows_neither_on_the_screen_nor_in_a_sheet(tmp_path):
         root = study(tmp_path / name, GRADED._replace(keys=f"{GRADED.keys}\n{keys}"), 8)
         evalkit.template("s", root / "c.csv", workspace=root)
         c = begin(root)
-        return c.content.model_dump(exclude={"turn"}), work_through(c, "3"), (root / "c.csv").read_bytes()
+        return (
+            c.content.model_dump(exclude={"turn", "item"}),
+            work_through(c, "3"),
+            (root / "c.csv").read_bytes(),
+        )
 
     assert seen("split", "dev_share = 0.5") == seen("whole", "")
-
-
-def test_a_new_kernel_says_what_became_of_an_answer_in_doubt(tmp_path):
-    root = study(tmp_path, GRADED)
-    old = begin(root)
-    item, first = old.content.item, place(old)
-    act(old, "4", " Fine. ")
-    new = begin(root)
-    assert new.resume(item, "coherence", "4", " Fine. ") == "Saved: 4 on coherence."
-    assert (place(new), new.content.own.rationale) == (first, "Fine.")
-    for lost in [("coherence", "5", "Fine."), ("coherence", "4", "Revised."), ("depth", "4", "")]:
-        with pytest.raises(evalkit.BadInputError, match="Answer again"):
-            new.resume(item, *lost)
-    assert begin(root, "a").resume(item, "coherence", "4", "Fine.") == ""

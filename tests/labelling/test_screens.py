@@ -24,10 +24,13 @@ def root(tmp_path, monkeypatch):
     return workspaces.study(tmp_path, rows=workspaces.items(2), labelled=False, annotators=ANNOTATORS)
 
 
+PASS = {"move": "forward", "save": True, "draft": {"answer": "pass"}}
+
+
 def ask(screen, **request):
     replies = []
     screen.send = replies.append
-    screen._handle_custom_msg({"id": uuid.uuid4().hex, "rationale": ""} | request, [])
+    screen._handle_custom_msg({"id": uuid.uuid4().hex} | request, [])
     return replies[0]
 
 
@@ -61,17 +64,17 @@ def test_the_browser_is_told_of_a_failed_write_and_keeps_its_item(root):
     (screen,) = labelling_screen("s", "a").children
     content = ask(screen)["content"]
     (root / "labels/s/a.jsonl").mkdir()
-    reply = ask(screen, turn=content["turn"], action="pass")
+    reply = ask(screen, turn=content["turn"], **PASS)
     assert reply["error"].startswith("The disk refused")
-    assert reply["content"] == content
+    assert reply["content"] is None
     (root / "labels/s/a.jsonl").rmdir()
-    assert ask(screen, turn=content["turn"], action="pass")["said"] == "Saved: pass."
+    assert ask(screen, turn=content["turn"], **PASS)["said"] == "Saved: pass."
     assert len(answers(root)) == 1
 
 
 def test_a_request_that_failed_does_not_succeed_when_it_is_repeated(root):
     (screen,) = labelling_screen("s", "a").children
-    request = {"id": "again", "turn": ask(screen)["content"]["turn"], "action": "pass"}
+    request = {"id": "again", "turn": ask(screen)["content"]["turn"], **PASS}
     (root / "labels/s/a.jsonl").mkdir()
     refusal = ask(screen, **request)
     (root / "labels/s/a.jsonl").rmdir()

@@ -1,4 +1,4 @@
-"""All that the browser is told."""
+"""All that the browser is told, and all that it can ask."""
 
 from enum import StrEnum
 
@@ -16,8 +16,40 @@ SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
 
 
 class Move(StrEnum):
+    STAY = "stay"
+    FORWARD = "forward"
     SKIP = "skip"
     BACK = "back"
+
+
+class Turn(Frozen):
+    """What a screen shows, as hashes that give nothing away. A request quotes it.
+
+    `place` stands for an item and criterion, and is empty at the end. The next three are the wording, the
+    other people's lines and the person's own. `behind` is whether the person has gone back.
+    """
+
+    place: str = ""
+    terms: str = ""
+    others: str = ""
+    own: str = ""
+    behind: bool = False
+
+
+class Draft(Frozen):
+    answer: str | None = None
+    rationale: str = ""
+
+
+class Request(Frozen):
+    """With `present`, it says only that a link's page is still open, or is closing."""
+
+    id: str
+    turn: Turn = Turn()
+    move: Move = Move.STAY
+    draft: Draft = Draft()
+    save: bool = False
+    present: bool | None = None
 
 
 class Choice(Frozen):
@@ -39,35 +71,50 @@ class ShownLabel(Frozen):
     mirrored: bool
 
 
-class CriterionAnswer(Frozen):
-    """One of the criteria on which an item is asked about, and the answer so far."""
-
+class Asked(Frozen):
     name: str | None
-    text: str | None
+    question: str
+    rubric: str
 
 
 class ScreenContent(Frozen):
-    """`item` stands for an item and gives nothing of it away; it is None at the end. `turn` names
-    this one showing of it, and an action must quote it."""
+    """`item` stands for an item and gives nothing of it away; it is None at the end.
 
-    turn: str
+    `with_others` of the items that are `left` are open with other people. `answered` has the answer so far
+    on each criterion that the item is asked about. `draft` is what was written before it was skipped.
+    """
+
     work: Work
     annotator: str
-    question: str
-    rubric: str
+    criteria: tuple[Asked, ...]
     done: int
     left: int
+    with_others: int
     seconds_left: float | None
-    actions: tuple[str, ...]
-    choices: tuple[Choice, ...] = ()
+    shared: bool
+    tags: tuple[str, ...]
+    can_go_back: bool
+    turn: Turn = Turn()
     item: str | None = None
     criterion: str | None = None
-    criteria: tuple[CriterionAnswer, ...] = ()
+    answered: dict[str, str | None] = {}
+    choices: tuple[Choice, ...] = ()
     passages: tuple[Passage, ...] = ()
     labels: tuple[ShownLabel, ...] = ()
     own: ShownLabel | None = None
+    draft: Draft | None = None
     steps_back: int = 0
     hint: str = ""
+    prompt: str = ""
+
+
+class Reply(Frozen):
+    """Without `content`, the screen stays as it is."""
+
+    to: str
+    content: ScreenContent | None = None
+    said: str = ""
+    error: str = ""
 
 
 class Answers:
@@ -82,8 +129,7 @@ class Answers:
         for point, text, key in scale.buttons:
             word = text.lower() if scale.paired else scale.word(point)
             meant = outputs_by_side(self._swapped)[word] if scale.paired else point
-            # A scale's point may be called skip or back.
-            self._choices[meant] = Choice(answer=f'"{word}"' if word in [*Move] else word, text=text, key=key)
+            self._choices[meant] = Choice(answer=word, text=text, key=key)
         self._choices[None] = Choice(answer="exclude", text="⊘ Exclude", key="x")
         self.points = {choice.answer: point for point, choice in self._choices.items()}
 

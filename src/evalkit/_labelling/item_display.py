@@ -1,7 +1,9 @@
 """The blinded view of an item, in the order in which a person reads it."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import computed_field
 
 from evalkit._values.frozen import Frozen
 from evalkit._values.item_view import ItemView, Message, ToolCall
@@ -10,12 +12,22 @@ Section = Literal["input", "transcript", "workspace", "output", "left", "right",
 
 
 class Passage(Frozen):
-    """`kind` is a message's role, or `call`, `result` or `file`; elsewhere it is the section."""
+    """`kind` is a message's role, or `call`, `result` or `file`; elsewhere it is the section.
+
+    `markup` is the text as Markdown, where the screen may show it so.
+    """
 
     section: Section
     kind: str
     title: str
     text: str
+    markup: list[Any] | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def is_folded(self) -> bool:
+        """What a customer would not have seen is shown folded, and as typed."""
+        return self.kind in ("call", "result", "file", "system", "developer")
 
 
 def passages(view: ItemView, swapped: bool = False) -> Iterator[Passage]:

@@ -8,12 +8,21 @@ import time
 from pathlib import Path
 
 SHUTDOWN_SECONDS = 4
+_ENDED = "This page has ended, and its saved answers are safe. Open the address that evalkit last printed."
 
 
 def _serve() -> None:
     from jupyterlab.labapp import LabApp
+    from tornado.web import RequestHandler
+
+    class Ended(RequestHandler):
+        def prepare(self) -> None:
+            self.set_status(410)
+            self.finish(f"<!doctype html><title>Ended</title><h3>{_ENDED}</h3>")
 
     server = LabApp.initialize_server(json.loads(sys.stdin.readline()))  # type: ignore[no-untyped-call]
+    # Each run has an address of its own, so any other is that of a tab from an earlier run.
+    server.web_app.add_handlers(".*", [(f"(?!{server.base_url.rstrip('/')}).*", Ended)])
 
     def stop_with_evalkit() -> None:
         os.read(sys.stdin.fileno(), 1)

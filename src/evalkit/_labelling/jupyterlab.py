@@ -7,24 +7,22 @@ nothing is saved into the workspace, and the user's own Jupyter set-up is neithe
 import json
 import os
 import secrets
-import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalkit._labelling.jupyter_server import SHUTDOWN_SECONDS
+from evalkit._labelling.ports import LOOPBACK, listening, wait_for_interrupt
 from evalkit._labelling.progress import Progress
 from evalkit._labelling.session import Session
 from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._workspace import Workspace
 
-_LOOPBACK = "127.0.0.1"
 _KERNEL = {"name": "python3", "display_name": "evalkit", "language": "python"}
 _SETTINGS: dict[str, dict[str, Any]] = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -58,20 +56,12 @@ class Lab(NamedTuple):
 
 def open_lab(session: Session, name: str, browser: bool, port: int | None, **options: object) -> Progress:
     """Serve the notebook until Ctrl-C, or until JupyterLab is shut down from its menu."""
-    with (
-        suppress(KeyboardInterrupt),
-        serving(session, name, browser, port, **options) as lab,
-        _interrupts() as interrupted,
-    ):
+    with suppress(KeyboardInterrupt), serving(session, name, browser, port, **options) as lab:
         opening = "If no browser opens, go to" if browser else "Open"
-        print(
-            f"{opening} this address:\n\n    {lab.url}\n\n"
-            "Each answer is saved as it is given. Press Ctrl-C here to stop.",
-            file=sys.stderr,
-            flush=True,
+        saved = "Each answer is saved as it is given. Press Ctrl-C here to stop."
+        wait_for_interrupt(
+            f"{opening} this address:\n\n    {lab.url}\n\n{saved}", lambda: lab.server.poll() is not None
         )
-        while not interrupted and lab.server.poll() is None:
-            time.sleep(0.2)
         if lab.server.returncode:
             raise BrokenRunError(
                 "JupyterLab stopped by itself. Saved answers are safe; run the command again."
@@ -80,23 +70,12 @@ def open_lab(session: Session, name: str, browser: bool, port: int | None, **opt
 
 
 @contextmanager
-def _interrupts() -> Iterator[list[int]]:
-    """Collects Ctrl-C. A program that a script starts with & would otherwise inherit ignoring it."""
-    caught: list[int] = []
-    with ExitStack() as stack:
-        with suppress(ValueError):  # Only the main thread gets signals.
-            before = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-            stack.callback(signal.signal, signal.SIGINT, before)
-        yield caught
-
-
-@contextmanager
 def serving(session: Session, name: str, browser: bool, port: int | None, **options: object) -> Iterator[Lab]:
     workspace = session.study.workspace
     notebook = workspace.notebook(name)
     parameters = {"study": session.study.name, "annotator": session.annotator} | options
     if port is not None:
-        _require_free(port)
+        listening(LOOPBACK, port).close()
     with tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True) as temporary:
         folder, token = Path(temporary), secrets.token_hex(24)
         _write(folder / "notebook" / notebook.name, _prepared(notebook, workspace, parameters))
@@ -104,7 +83,7 @@ def serving(session: Session, name: str, browser: bool, port: int | None, **opti
         base, page = f"/{secrets.token_hex(4)}", f"/doc/tree/{notebook.name}"
         settings = {
             "ServerApp.base_url": base,
-            "ServerApp.ip": _LOOPBACK,
+            "ServerApp.ip": LOOPBACK,
             "ServerApp.port": port or 8888,
             "ServerApp.port_retries": 0 if port else 100,
             "ServerApp.open_browser": browser,
@@ -135,7 +114,7 @@ def serving(session: Session, name: str, browser: bool, port: int | None, **opti
             # On the command line, the token would be visible to every user of the machine.
             print(json.dumps([f"--{k}={v}" for k, v in settings.items()]), file=server.stdin, flush=True)
             yield Lab(
-                f"http://{_LOOPBACK}:{_port_once_ready(server, folder)}{base}{page}?token={token}", server
+                f"http://{LOOPBACK}:{_port_once_ready(server, folder)}{base}{page}?token={token}", server
             )
         finally:
             try:
@@ -144,18 +123,6 @@ def serving(session: Session, name: str, browser: bool, port: int | None, **opti
                 # The server is frozen. Its kernel sees that its parent has gone, and stops itself.
                 server.kill()
                 server.wait()
-
-
-def _require_free(port: int) -> None:
-    if not 0 < port < 2**16:
-        raise BadInputError(f"--port is {port}. Give a number from 1 to 65535, or leave it out.")
-    try:
-        socket.create_server((_LOOPBACK, port)).close()
-    except OSError as error:
-        cause = os.strerror(error.errno or 0).lower()
-        raise BadInputError(
-            f"Port {port} cannot be used: {cause}. Choose another, or leave out --port."
-        ) from None
 
 
 def _prepared(notebook: Path, workspace: Workspace, parameters: Mapping[str, object]) -> object:

@@ -1,8 +1,12 @@
-"""How far a person has come."""
+"""How far people have come."""
 
 from enum import StrEnum
+from typing import Any
 
+from evalkit._labelling.queue import Slot
 from evalkit._rendering.result import Result
+from evalkit._study.gold import State, item_gold
+from evalkit._study.study import Study
 
 
 class Work(StrEnum):
@@ -41,3 +45,65 @@ class Progress(Result):
     left: int
     incomplete: int
     unresolved: int
+
+
+class Shared(Result):
+    """Where a study stood when the server of its links stopped.
+
+    Attributes
+    ----------
+    study, work, incomplete, unresolved
+        As in `Progress`.
+    done
+        For each person who opened their link, the items that they have finished, in this run or before.
+
+    Examples
+    --------
+    >>> shared = evalkit.Shared(study="s", work="label", done={"you": 3}, incomplete=7, unresolved=0)
+    >>> shared.to_dict()["done"]
+    {'you': 3}
+    """
+
+    study: str
+    work: Work
+    done: dict[str, int]
+    incomplete: int
+    unresolved: int
+
+
+class Revoked(Result):
+    """A person was given a new link, which was printed and is not part of this result.
+
+    Attributes
+    ----------
+    study, annotator
+        Their names.
+    ended
+        Whether the person had a link for this kind of work, which now no longer works.
+
+    Examples
+    --------
+    >>> evalkit.label("support-answers", revoke="you").ended
+    you: http://127.0.0.1:...
+    False
+    """
+
+    study: str
+    annotator: str
+    ended: bool
+
+
+def state_of(study: Study, slot: Slot) -> State:
+    """From the labels as they are now, where the study's own gold is as it was first read."""
+    return item_gold(
+        study.labels.history(*slot), study.protocol, study.timely_exclusions, slot.criterion
+    ).state
+
+
+def unfinished(study: Study) -> dict[str, Any]:
+    """The fields that `Progress` and `Shared` have about the whole study."""
+    states = [{state_of(study, Slot(key, x)) for x in study.protocol.by_criterion} for key in study.items]
+    counts = {
+        str(state): sum(state in one for one in states) for state in (State.INCOMPLETE, State.UNRESOLVED)
+    }
+    return {"study": study.name, **counts}

@@ -1,245 +1,263 @@
-"""One person working through items: carrying out each action, and storing each answer."""
+"""One person working through items: carrying out each request, and storing each answer.
 
-import secrets
+A request says what its screen showed, and is checked against the disk. So it can come from any tab, come
+twice, or come after a restart, and an answer is stored only for what its author saw.
+"""
+
 import statistics
 import time
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from datetime import datetime
-from typing import ClassVar
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence, Set
+from contextlib import nullcontext, suppress
+from typing import Any, ClassVar
 
-from evalkit._labelling.content import Answers, CriterionAnswer, Move, ScreenContent, ShownLabel
+from evalkit._labelling.content import Answers, Asked, Draft, Move, ScreenContent, Turn
 from evalkit._labelling.item_display import passages
+from evalkit._labelling.markup import markup
 from evalkit._labelling.order import is_swapped, shuffled
-from evalkit._labelling.progress import Progress, Work
+from evalkit._labelling.progress import Progress, Work, state_of, unfinished
 from evalkit._labelling.queue import Queue, Slot
+from evalkit._labelling.skips import Skips
+from evalkit._labelling.team import Team, require_person
 from evalkit._labelling.watch import StudyWatch
 from evalkit._readers.cells import encodable
 from evalkit._scales import Point
 from evalkit._study.answers import answer_lines, why_not_resolve
-from evalkit._study.gold import State, item_gold
+from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
+from evalkit._study.tags import tags_in
 from evalkit._values.digest import digest
 from evalkit._values.errors import BadInputError, EvalkitError
 from evalkit._workspace import Workspace
 
+_NO_DRAFT = Draft()
+# By the part of a turn that no longer holds.
+_CHANGED = {
+    "terms": "The study changed while this item was open. Read it again, then answer.",
+    "others": "Someone else answered this item meanwhile. Read their answer, then save yours again.",
+    "own": "You answered this item in another tab meanwhile. Check that answer, then answer or save again.",
+}
+
+
+class RefusalError(BadInputError):
+    """An answer that the annotator can put right. The message gives nothing about the item away."""
+
 
 class Session(ABC):
+    """With a `team`, the work is shared with the other people on one server."""
+
     work: ClassVar[Work]
     origin: ClassVar[Origin] = Origin.NOTEBOOK
 
-    def __init__(self, workspace: Workspace, study: str, annotator: str) -> None:
-        self.annotator = annotator
-        self._watch = StudyWatch(workspace, study)
-        self._queue = Queue()
+    def __init__(self, workspace: Workspace, study: str, annotator: str, team: Team | None = None) -> None:
+        self.annotator, self.name = annotator, digest([study, self.work, annotator])
+        self._team, self._watch = team, team or StudyWatch(workspace, study)
+        self._skips = Skips(workspace, self.name)
         self._queued_from: Study | None = None
+        self._read_to = 0
+        self._holders: dict[str, frozenset[str]] = {}
         self._seconds: deque[float] = deque(maxlen=30)
-        self._last_action: object = None
         self._catch_up()
-        self._queue.trail = self._answered_before()
-        self._queue.to_front()
-        self._show()
+        self._show(self.queue.front())
 
     @property
     def study(self) -> Study:
         return self._watch.study
 
-    def act(self, turn: str, action: str, rationale: str | None = None) -> str:
-        """Carry out an action on the item that is shown, show the next, and say what happened.
+    def act(self, turn: Turn, move: Move, draft: Draft = _NO_DRAFT, *, save: bool = False) -> str:
+        """Save the draft if asked to, move on from what a screen showed, and say what happened.
 
-        If this returns, an answer is on disk. If it raises, nothing was stored. A move that brings a
-        rationale first saves it with the earlier answer.
+        If this returns, the answer is on disk. If it raises, nothing was stored.
         """
-        if (turn, action, rationale) == self._last_action:
-            return ""
-        if turn != self.content.turn:
-            raise BadInputError("It was meant for an item that is no longer on the screen.")
-        if action not in self.content.actions:
-            raise BadInputError(f'"{action}" is not on offer here.')
-        slot, own, said = self._queue.current, self.content.own, ""
-        if slot and action not in [*Move]:
-            said = self._answer(slot, action, rationale or "")
-        elif slot and own and rationale is not None:
-            said = self._answer(slot, own.answer, rationale)
-        else:
+        with self.study.writing() if save else nullcontext():
             self._catch_up()
-        if action == Move.BACK:
-            self._queue.back()
-        elif slot and action == Move.SKIP and not self._queue.steps_back:
-            said += self._skip(slot)
+            slot = self._slot_at(turn.place)
+            try:
+                said = self._answer(slot, turn, draft) if save else ""
+            except RefusalError:
+                self._show(slot or self.queue.front(), turn.behind)
+                raise
+        queue = self.queue
+        steps = queue.steps_back(slot, True) if turn.behind else 0
+        if slot and not steps and (save or move is Move.SKIP):
+            queue.leave(slot)
+            queue.begun = slot.task_id
+        leaves_open = slot and not save and move is not Move.STAY and self._is_open(slot)
+        if slot and leaves_open and (move is Move.SKIP or slot in queue.skipped):
+            said = self._skip(slot, draft, move)
+        if move is Move.STAY and slot:
+            self._show(slot, turn.behind)
+        elif (steps := min(steps + (1 if move is Move.BACK else -1), len(queue.trail))) > 0:
+            self._show(queue.trail[-steps], True)
         else:
-            self._queue.forward()
-        self._show()
-        self._last_action = (turn, action, rationale)
+            self._show(queue.front())
         return said
-
-    def resume(self, item: str, criterion: str | None, answer: str | None = None, rationale: str = "") -> str:
-        """Show again, as it is on disk, what a screen last showed.
-
-        If that screen never heard what became of an `answer`, this says so, or raises.
-        """
-        self._catch_up()
-        slots = (Slot(key, criterion) for key in self._queue.ranks if self._stand_in(key) == item)
-        if not (slot := next(filter(self._queue.holds, slots), None)):
-            return ""
-        self._queue.return_to(slot)
-        self._show()
-        own = self._own_as_shown(slot)
-        if answer and (not own or (own.answer, own.rationale) != (answer, encodable(rationale).strip())):
-            raise BadInputError("The notebook stopped first. Answer again.")
-        return f"Saved: {answer}{self.study.protocol.by_criterion[criterion].place}." if answer else ""
 
     def progress(self) -> Progress:
         self._catch_up()
-        states = [{*map(self._state, self._slots(key))} for key in self.study.items]
+        done, left = len(self._done), len(self._left)
         return Progress(
-            study=self.study.name,
-            annotator=self.annotator,
-            work=self.work,
-            done=len(self._done),
-            left=len(self._left),
-            incomplete=sum(State.INCOMPLETE in one for one in states),
-            unresolved=sum(State.UNRESOLVED in one for one in states),
+            annotator=self.annotator, work=self.work, done=done, left=left, **unfinished(self.study)
         )
 
-    def _skip(self, slot: Slot) -> str:
-        self._queue.skip(slot)
+    def _skip(self, slot: Slot, draft: Draft, move: Move) -> str:
+        """Leaving a skipped item in any way keeps the note that it now has."""
+        skip = self._skips.add(self._watch.place_of(slot, self.work), draft)
+        if move is not Move.SKIP:
+            return ""
+        self.queue.skipped[slot] = skip.at
         self._requeue([slot.task_id])
-        self._queue.forward()
         return (
             "This is the last item."
-            if self._queue.current == slot
+            if self.queue.front() == slot
             else "Skipped. It will come back at the end."
         )
 
-    def _answer(self, slot: Slot, answer: str, rationale: str) -> str:
-        rationale = encodable(rationale).strip()
-        with self.study.writing():
+    def _answer(self, slot: Slot | None, turn: Turn, draft: Draft) -> str:
+        if slot is None:
+            raise RefusalError(_CHANGED["terms"])
+        answers, own, now = Answers(self.study, self.annotator, slot), self._own(slot), self._turn(slot)
+        rationale, saved = (
+            encodable(draft.rationale).strip(),
+            f"Saved: {draft.answer}{answers.criterion.place}",
+        )
+        stored = {(x.answer, x.rationale if rationale else "") for x in map(answers.shown, own)}
+        if now.own != turn.own and stored == {(draft.answer, rationale)}:
+            # The request has come twice, or another tab gave the same answer.
+            return f"{saved}."
+        for part, refusal in _CHANGED.items():
+            if getattr(now, part) != getattr(turn, part):
+                raise RefusalError(refusal)
+        if draft.answer not in [choice.answer for choice in answers.choices(self.work is Work.AUDIT)]:
+            raise RefusalError("That answer is not on offer here.")
+        append_labels(self.study.folder, self._lines(slot, answers.points[draft.answer], rationale))
+        # The answer is saved, whatever else is wrong. The next request meets that again.
+        with suppress(EvalkitError, OSError):
             self._catch_up()
-            if self._terms(slot) != self._terms_shown:
-                self._queue.to_front()
-                self._show()
-                raise BadInputError("The study changed while this item was open. Read it again, then answer.")
-            answers, own = Answers(self.study, self.annotator, slot), self._own(slot)
-            label = answers.points[answer]
-            if not rationale and own and not self.content.own and own[-1].label == label:
-                # Another tab gave the same answer meanwhile, and its rationale is not to be lost.
-                rationale = own[-1].rationale
-            append_labels(self.study.folder, self._lines(slot, label, rationale))
-            # The answer is saved, whatever else is wrong. The next action meets that again.
-            with suppress(EvalkitError, OSError):
-                self._catch_up()
-        if not self._queue.steps_back:
+        self._tags.update(tags_in(rationale))
+        if not own:
             self._seconds.append(time.monotonic() - self._shown_at)
-        replaced = {answers.shown(line).answer for line in own} - {answer}
+        replaced = {answer for answer, _ in stored} - {draft.answer}
         instead = f", in place of your earlier {replaced.pop()}" if replaced else ""
-        return f"Saved: {answer}{answers.criterion.place}{instead}.{self._after_answer(slot)}"
+        return f"{saved}{instead}.{self._after_answer(slot)}"
 
     def _catch_up(self) -> None:
-        touched = self._watch.catch_up()
-        if not self.study.protocol.is_person(self.annotator):
-            self.study.protocol.annotator(self.annotator)
-            raise BadInputError(
-                f'"{self.annotator}" is a model annotator, and this screen is for people. Name a human '
-                "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
-            )
+        self._watch.catch_up()
+        require_person(self.study, self.annotator)
+        before, self._holders = self._holders, self._team.holders(self.annotator) if self._team else {}
         if self._queued_from is not self.study:
-            self._queue.reorder(self._in_order(), self.study.protocol.by_criterion)
-            self._done: set[str] = set()
-            self._left: set[str] = set()
-            touched, self._queued_from = set(self._queue.ranks), self.study
-        self._requeue(touched)
+            self._start_afresh()
+        else:
+            taken_or_left = (key for key, _ in before.items() ^ self._holders.items())
+            self._requeue({*self._watch.touched[self._read_to :], *taken_or_left})
+        self._queued_from, self._read_to = self.study, len(self._watch.touched)
+
+    def _start_afresh(self) -> None:
+        self.queue = queue = Queue(self._in_order())
+        self._done: set[str] = set()
+        self._left: set[str] = set()
+        queue.skipped = {
+            x: skip.at for place, skip in self._skips.by_place.items() if (x := self._slot_at(place))
+        }
+        self._requeue(queue.ranks)
+        mine = [line for line in self.study.labels.by_id.values() if line.annotator == self.annotator]
+        self._tags = Counter(tag for line in mine if line.rationale for tag in tags_in(line.rationale))
+        times = {x: at for x, at in queue.skipped.items() if self._is_open(x)}
+        for line in sorted(mine, key=lambda line: line.at, reverse=True):
+            slot = Slot(line.task_id, line.criterion)
+            if (
+                slot.task_id in queue.ranks
+                and slot in self._watch.slots[slot.task_id]
+                and self._may_go_back_to(slot)
+            ):
+                times[slot] = line.at.timestamp()
+        queue.trail = sorted(times, key=times.__getitem__)
+        queue.begun = queue.trail[-1].task_id if queue.trail else None
 
     def _requeue(self, task_ids: Iterable[str]) -> None:
-        for key in filter(self._queue.ranks.__contains__, task_ids):
-            slots = self._slots(key)
-            asked = [*filter(self._is_open, slots)]
-            self._queue.put(key, asked, min(map(self._coverage, asked), default=0))
+        for key in filter(self.queue.ranks.__contains__, task_ids):
+            slots, others = self._watch.slots[key], self._holders.get(key, frozenset())
+            needed = [x for x in slots if self._is_open(x) and not self._has_enough(x, frozenset())]
+            asked = [x for x in needed if not self._has_enough(x, others)] if others else needed
+            self.queue.put(key, asked, min((self._priority(x, others) for x in asked), default=0))
             self._done.discard(key)
             self._left.discard(key)
-            if asked or any(map(self._is_blocked, slots)):
+            if needed or any(map(self._is_blocked, slots)):
                 self._left.add(key)
             elif any(map(self._is_done, slots)):
                 self._done.add(key)
 
-    def _show(self) -> None:
-        queue, slot, criteria = self._queue, self._queue.current, self.study.protocol.by_criterion
+    def _show(self, slot: Slot | None, behind: bool = False) -> None:
+        queue, criteria = self.queue, self.study.protocol.by_criterion.values()
+        steps_back, self._shown_at = queue.steps_back(slot, behind), time.monotonic()
+        if not steps_back:
+            queue.begun = slot.task_id if slot else None
         pace = statistics.median(self._seconds) if len(self._seconds) >= 3 else None
-        criterion = criteria[slot.criterion] if slot else [*criteria.values()][-1]
-        back = (Move.BACK,) if queue.steps_back < len(queue.trail) else ()
         self.content = ScreenContent(
-            turn=secrets.token_hex(8),
             work=self.work,
             annotator=self.annotator,
-            question=criterion.question,
-            rubric=criterion.rubric,
+            criteria=tuple(Asked(name=x.name, question=x.question, rubric=x.rubric) for x in criteria),
             done=len(self._done),
             left=len(self._left),
+            with_others=len(self._left & self._holders.keys()),
             seconds_left=pace and pace * sum(map(len, queue.open.values())),
-            actions=back,
+            shared=bool(self._team and self._team.divides(self.work)),
+            tags=tuple(tag for tag, _ in self._tags.most_common()),
+            can_go_back=steps_back < len(queue.trail),
+            **(self._item_content(slot, steps_back) if slot else {}),
         )
-        if slot is None:
-            return
-        answers, own = Answers(self.study, self.annotator, slot), self._own_as_shown(slot)
-        choices = answers.choices(self._may_exclude(slot))
-        beside = {x: self._own_as_shown(x) for x in self._slots(slot.task_id) if x.criterion}
-        view = self.study.items[slot.task_id].view()
-        shown = {
-            "actions": (*(choice.answer for choice in choices), Move.SKIP, *back),
-            "choices": choices,
-            "item": self._stand_in(slot.task_id),
+
+    def _item_content(self, slot: Slot, steps_back: int) -> dict[str, Any]:
+        key, study = slot.task_id, self.study
+        answers, own = Answers(study, self.annotator, slot), self._own(slot)
+        beside = {x: self._own(x) for x in self._watch.slots[key] if x.criterion}
+        shown = [*passages(study.items[key].view(), is_swapped(study, self.annotator, key))]
+        turn = self._turn(slot).model_copy(update={"behind": steps_back > 0})
+        skip = self._skips.by_place.get(turn.place) if self._is_open(slot) else None
+        skip = None if skip and own and skip.at < own[-1].at.timestamp() else skip
+        return {
+            "turn": turn,
+            "item": self._watch.place_of(Slot(key, ""), self.work),
             "criterion": slot.criterion,
-            "criteria": tuple(
-                CriterionAnswer(name=x.criterion, text=label.text if label else None)
-                for x, label in beside.items()
-                if label or x in queue.open.get(slot.task_id, ())
+            "answered": {
+                x.criterion: Answers(study, self.annotator, x).shown(lines[-1]).text if lines else None
+                for x, lines in beside.items()
+                if lines or x == slot or x in self.queue.open.get(key, ())
+            },
+            "choices": answers.choices(self._may_exclude(slot)),
+            "passages": tuple(
+                x if x.is_folded else x.model_copy(update={"markup": markup(x.text)}) for x in shown
             ),
-            "passages": tuple(passages(view, is_swapped(self.study, self.annotator, slot.task_id))),
             "labels": tuple(map(answers.shown, self._reveal(slot))),
-            "own": own,
-            "steps_back": queue.steps_back,
-            "hint": "You skipped this item earlier."
-            if slot in queue.skipped and not own
-            else self._hint(slot),
+            "own": answers.shown(own[-1]) if own else None,
+            "draft": skip,
+            "steps_back": steps_back,
+            "hint": self._hint(slot) or "You skipped this item earlier." * bool(skip),
+            "prompt": self._prompt(slot),
         }
-        self.content = self.content.model_copy(update=shown)
-        self._terms_shown, self._shown_at = self._terms(slot), time.monotonic()
 
-    def _stand_in(self, task_id: str) -> str:
-        """The same after a restart, so that the browser can keep a draft under it."""
-        return digest([self.study.name, self.work, self.annotator, self.study.items[task_id].fingerprint])
+    def _slot_at(self, place: str) -> Slot | None:
+        slot = self._watch.slot_at(place, self.work)
+        return slot if slot and slot.task_id in self.queue.ranks else None
 
-    def _terms(self, slot: Slot) -> object:
-        item, asked = self.study.items.get(slot.task_id), self.study.protocol.by_criterion.get(slot.criterion)
-        return item and item.fingerprint, asked and (asked.question, asked.rubric, asked.scale)
-
-    def _slots(self, task_id: str) -> list[Slot]:
-        return [Slot(task_id, name) for name in self.study.protocol.by_criterion]
+    def _turn(self, slot: Slot) -> Turn:
+        place, asked = self._watch.place_of(slot, self.work), self.study.protocol.by_criterion[slot.criterion]
+        return Turn(
+            place=place,
+            terms=digest([place, self.annotator, asked.question, asked.rubric, asked.scale.points]),
+            others=digest([line.id for line in self._reveal(slot)]),
+            own=digest([line.id for line in self._own(slot)]),
+        )
 
     def _state(self, slot: Slot) -> State:
-        study = self.study
-        return item_gold(
-            study.labels.history(*slot), study.protocol, study.timely_exclusions, slot.criterion
-        ).state
+        return state_of(self.study, slot)
 
     def _own(self, slot: Slot) -> list[Label]:
         """The live lines that an answer would supersede."""
         lines = self.study.labels.live(*slot, resolutions=self.work is not Work.LABEL)
         return [line for line in lines if line.annotator == self.annotator]
-
-    def _own_as_shown(self, slot: Slot) -> ShownLabel | None:
-        own = self._own(slot)
-        return Answers(self.study, self.annotator, slot).shown(own[-1]) if own else None
-
-    def _answered_before(self) -> list[Slot]:
-        def first_answered(slot: Slot) -> datetime:
-            return next(x.at for x in self.study.labels.history(*slot) if x.annotator == self.annotator)
-
-        slots = (slot for key in self._queue.ranks for slot in self._slots(key))
-        return sorted((x for x in slots if self._is_done(x) and not self._is_open(x)), key=first_answered)
 
     def _answer_lines(
         self, slot: Slot, label: Point | None, rationale: str, saw: list[Label] | None = None
@@ -247,17 +265,11 @@ class Session(ABC):
         """With the labels that it `saw`, an answer is a resolution."""
         (key, criterion), who = slot, self.annotator
         if saw is not None and (cause := why_not_resolve(self.study, key, who, label, criterion)):
-            raise BadInputError(cause[0].upper() + cause[1:])
+            cause = cause.replace(f'"{key}"', "this item")
+            raise RefusalError(cause[0].upper() + cause[1:])
+        own = self._own(slot)
         return answer_lines(
-            self.study,
-            key,
-            who,
-            label,
-            rationale,
-            self.origin,
-            supersedes=self._own(slot),
-            saw=saw,
-            criterion=criterion,
+            self.study, key, who, label, rationale, self.origin, supersedes=own, saw=saw, criterion=criterion
         )
 
     def _in_order(self) -> list[str]:
@@ -278,8 +290,16 @@ class Session(ABC):
         """Whether it is unfinished, though this person can do no more for it."""
         return False
 
-    def _coverage(self, slot: Slot) -> int:
+    def _has_enough(self, slot: Slot, others: Set[str]) -> bool:
+        """Whether it can do without this person, given the `others` who have it on their screens."""
+        return bool(others)
+
+    def _priority(self, slot: Slot, others: Set[str]) -> int:
         return 0
+
+    def _may_go_back_to(self, slot: Slot) -> bool:
+        """Asked of what this person answered before this session."""
+        return bool(self._own(slot)) and self._is_done(slot) and not self._is_open(slot)
 
     def _may_exclude(self, slot: Slot) -> bool:
         return False
@@ -288,6 +308,11 @@ class Session(ABC):
         return ()
 
     def _hint(self, slot: Slot) -> str:
+        """A notice above the item."""
+        return ""
+
+    def _prompt(self, slot: Slot) -> str:
+        """What the empty rationale box asks for, if not the usual."""
         return ""
 
     def _after_answer(self, slot: Slot) -> str:

@@ -1,9 +1,12 @@
 """Checking a sample of AI gold, blind."""
 
+from datetime import UTC, datetime, timedelta
+
 from evalkit._labelling.content import SPOT_CHECK_RATIONALE
 from evalkit._labelling.progress import Work
 from evalkit._labelling.queue import Slot
-from evalkit._labelling.session import Session
+from evalkit._labelling.session import RefusalError, Session
+from evalkit._labelling.team import Team
 from evalkit._scales import Point
 from evalkit._study.gold import State, item_gold
 from evalkit._study.labels import Label, Origin
@@ -38,12 +41,14 @@ def _is_ai_gold(study: Study, slot: Slot) -> bool:
 class SpotCheck(Session):
     work, origin = Work.SPOT_CHECK, Origin.SPOT_CHECK
 
-    def __init__(self, workspace: Workspace, study: str, annotator: str, size: int) -> None:
+    def __init__(
+        self, workspace: Workspace, study: str, annotator: str, team: Team | None, size: int
+    ) -> None:
         if isinstance(size, bool) or not isinstance(size, int) or size < 1:
             raise BadInputError(f"--spot-check is {size!r}. Give a whole number of items, 1 or more.")
         self._size = size
-        super().__init__(workspace, study, annotator)
-        if not self._queue.ranks:
+        super().__init__(workspace, study, annotator, team)
+        if not self.queue.ranks:
             raise BadInputError(
                 f'"{study}" has no AI gold to check: no item was settled by model annotators alone. '
                 "To resolve disagreements, leave out --spot-check."
@@ -58,13 +63,16 @@ class SpotCheck(Session):
     def _is_done(self, slot: Slot) -> bool:
         return _was_checked(self.study, slot)
 
-    def _answered_before(self) -> list[Slot]:
-        # Since an earlier session, the person may have looked at the gold.
-        return []
+    def _may_go_back_to(self, slot: Slot) -> bool:
+        # Given time or a report, the person may have seen what the models said.
+        since = max([datetime.now(UTC) - timedelta(hours=1), *(x.at for x in self.study.calibrations)])
+        return any(line.origin is Origin.SPOT_CHECK and line.at > since for line in self._own(slot))
 
     def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
-        if any(line.origin is not Origin.SPOT_CHECK for line in self._own(slot)):
-            raise BadInputError("You have since resolved this item in an audit. Change it there.")
+        if (own := self._own(slot)) and not (
+            slot in self.queue.trail and own[-1].origin is Origin.SPOT_CHECK
+        ):
+            raise RefusalError("This answer can no longer be changed blind. It can be changed in an audit.")
         # A person's label that came in meanwhile must not be overruled unseen.
         saw = [x for x in self.study.labels.live(*slot) if not self.study.protocol.is_person(x.annotator)]
         return self._answer_lines(slot, label, rationale or SPOT_CHECK_RATIONALE, saw)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from evalkit._labelling.progress import Progress, Work
+from evalkit._labelling.progress import Progress, Revoked, Shared, Work
 from evalkit._labelling.template import Template
 from evalkit._rendering.blocks import Banner, Block, Command, Text, Tone, view
 from evalkit._values.wording import count
@@ -24,13 +24,34 @@ def _progress(result: Progress) -> list[Block]:
         size = ["--spot-check", str(total)] if result.work is Work.SPOT_CHECK else []
         again = "label" if result.work is Work.LABEL else "audit"
         return [banner, Text("To carry on:"), _command(again, result.study, *who, *size)]
+    return [banner, *_next_step(result)]
+
+
+@view.register
+def _shared(result: Shared) -> list[Block]:
+    done = ", ".join(f"{name} {items:,}" for name, items in result.done.items())
+    detail = f"Items done: {done}." if done else "Nobody opened a link."
+    headline = f"Stopped sharing {result.study}. The same command makes the same links work again."
+    return [Banner(headline, Tone.PLAIN, detail), *_next_step(result)]
+
+
+@view.register
+def _revoked(result: Revoked) -> list[Block]:
+    if result.ended:
+        return [Banner(f"The old link of {result.annotator} no longer works. Send the new one.", Tone.GOOD)]
+    others = "Labelling, audits, spot checks and each --item have links of their own."
+    return [Banner(f"{result.annotator} had no link for this work, so none was ended.", Tone.WARN, others)]
+
+
+def _next_step(result: Progress | Shared) -> list[Block]:
     if result.incomplete:
-        return [banner, Text(f"The study still needs labels for {count(result.incomplete, 'item')}.")]
+        return [Text(f"The study still needs labels for {count(result.incomplete, 'item')}.")]
     if result.unresolved:
         disputes = count(result.unresolved, "disagreement")
         left = Text(f"The study has {disputes}, best resolved by someone who gave neither label:")
-        return [banner, left, _command("audit", result.study, "--annotator", "NAME")]
-    return [banner, Text("Every item has its gold. Next, measure the judges with `evalkit calibrate`.")]
+        who = ["--share"] if isinstance(result, Shared) else ["--annotator", "NAME"]
+        return [left, _command("audit", result.study, *who)]
+    return [Text("Every item has its gold. Next, measure the judges with `evalkit calibrate`.")]
 
 
 @view.register

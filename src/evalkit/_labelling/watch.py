@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from evalkit._labelling.queue import Slot
 from evalkit._ledger import Ledger
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.changes import require_labelling
@@ -10,6 +11,7 @@ from evalkit._study.items import PACK, Pack
 from evalkit._study.labels import Label, Labels, label_files, parse_labels
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
+from evalkit._values.digest import digest
 from evalkit._values.errors import DamagedEvidenceError
 from evalkit._workspace import Workspace
 
@@ -50,8 +52,9 @@ class _GrowingLabels(Labels):
         """Take in the lines that were appended, and name their items."""
         touched = set()
         for path in dict.fromkeys([*label_files(self._folder), *self._bookmarks]):
-            name = path.relative_to(self._folder.parents[1]).as_posix()
-            for label in parse_labels(self._appended(path), name):
+            if not (data := self._appended(path)):
+                continue
+            for label in parse_labels(data, path.relative_to(self._folder.parents[1]).as_posix()):
                 if isinstance(label, Label) and self.add(label):
                     touched.add(label.task_id)
         return touched
@@ -74,15 +77,18 @@ class _GrowingLabels(Labels):
 
 
 class StudyWatch:
-    """Keeps `study` as it is on disk. Of the study's derived values, gold is not kept up."""
+    """Keeps `study` as it is on disk. Of the study's derived values, gold is not kept up.
+
+    `touched` grows by the items that get new lines. If more than that changes, `study` becomes a new object.
+    """
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.study = Study(workspace, name)
+        self.touched: list[str] = []
         self._labels: _GrowingLabels
         self._read_under: object = None
 
-    def catch_up(self) -> set[str]:
-        """Name the items that have new lines. If more than that changed, `study` becomes a new object."""
+    def catch_up(self) -> None:
         workspace, name = self.study.workspace, self.study.name
         ledger = Ledger(workspace)
         conditions = (
@@ -98,11 +104,23 @@ class StudyWatch:
         if touched is None:
             study = Study(workspace, name, ledger)
             study.labels = labels = _GrowingLabels(study)
-            touched = labels.read_on()
+            labels.read_on()
             require_labelling(study, blind=True)
-            self.study, self._labels = study, labels
+            self.study, self._labels, self.touched = study, labels, []
+            self.slots = {key: [Slot(key, x) for x in study.protocol.by_criterion] for key in study.items}
+            self._places: dict[str, dict[str, Slot]] = {}
+        self.touched.extend(touched or ())
         self._read_under = conditions
-        return touched
+
+    def place_of(self, slot: Slot, work: str) -> str:
+        """What a browser knows a slot by. It outlasts a restart, and only the workspace can tell it."""
+        item = self.study.items[slot.task_id]
+        return digest([self.study.registrations[0].id, work, item.fingerprint, slot.criterion])
+
+    def slot_at(self, place: str, work: str) -> Slot | None:
+        if work not in self._places:
+            self._places[work] = {self.place_of(x, work): x for slots in self.slots.values() for x in slots}
+        return self._places[work].get(place)
 
     def _read_on(self) -> set[str] | None:
         try:

@@ -8,13 +8,12 @@ import ipywidgets
 
 from evalkit._labelling.audit import audit_session
 from evalkit._labelling.blind import Labelling
-from evalkit._labelling.session import Session
+from evalkit._labelling.opening import Begin
+from evalkit._labelling.team import people
 from evalkit._labelling.widget.screen import Screen
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError, EvalkitError
 from evalkit._workspace import Workspace
-
-Begin = Callable[[Workspace, str, str], Session]
 
 
 def labelling_screen(study: str | None = None, annotator: str | None = None) -> ipywidgets.VBox:
@@ -36,7 +35,7 @@ def _opened(begin: Begin, study: str | None, annotator: str | None) -> ipywidget
     box = ipywidgets.VBox()
 
     def start(name: str, person: str) -> None:
-        box.children = _or_why_not(lambda: [Screen(begin(Workspace.find(), name, person))])
+        box.children = _or_why_not(lambda: [Screen(begin(Workspace.find(), name, person, None))])
 
     if study and annotator:
         start(study, annotator)
@@ -52,30 +51,25 @@ def _pickers(
     if not names:
         raise BadInputError("This workspace has no study yet. Write one in protocols/, and register it.")
     studies = ipywidgets.Dropdown(description="Study", options=names)
-    people = ipywidgets.Dropdown(description="Annotator")
+    person = ipywidgets.Dropdown(description="Annotator")
     button = ipywidgets.Button(description="Start", button_style="primary", disabled=True)
     obstacle = ipywidgets.VBox()
 
     def offer_people() -> list[ipywidgets.Widget]:
-        people.options = []
-        protocol = Study(workspace, studies.value).protocol
-        people.options = [name for name in protocol.annotators if protocol.is_person(name)]
+        person.options = []
+        person.options = people(Study(workspace, studies.value))
         # Nobody is chosen in advance, so that nobody labels under another's name by default.
-        people.value = annotator if annotator in people.options else None
-        if not people.options:
-            raise BadInputError(
-                "This study has no human annotator. Add one, and run `evalkit register --amend`."
-            )
+        person.value = annotator if annotator in person.options else None
         return []
 
     def choose_study(_: object = None) -> None:
         obstacle.children = _or_why_not(offer_people)
 
     studies.observe(choose_study, "value")
-    people.observe(lambda change: setattr(button, "disabled", change.new is None), "value")
-    button.on_click(lambda _: start(studies.value, people.value))
+    person.observe(lambda change: setattr(button, "disabled", change.new is None), "value")
+    button.on_click(lambda _: start(studies.value, person.value))
     choose_study()
-    return [ipywidgets.HBox([studies, people, button]), obstacle]
+    return [ipywidgets.HBox([studies, person, button]), obstacle]
 
 
 def _or_why_not(build: Callable[[], list[ipywidgets.Widget]]) -> list[ipywidgets.Widget]:

@@ -1,0 +1,1 @@
+"""The screen behind a link for each person, with no kernel."""

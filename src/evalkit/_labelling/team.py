@@ -1,0 +1,49 @@
+"""The people who work on one study through one server, and the item that each has open."""
+
+import time
+
+from evalkit._labelling.progress import Work
+from evalkit._labelling.watch import StudyWatch
+from evalkit._study.study import Study
+from evalkit._values.errors import BadInputError
+from evalkit._workspace import Workspace
+
+# A page says every 20 seconds that it is still open; in a background tab, only once a minute.
+HOLD_SECONDS = 90
+
+
+def people(study: Study) -> list[str]:
+    if not (names := [name for name in study.protocol.annotators if study.protocol.is_person(name)]):
+        raise BadInputError("This study has no human annotator. Add one, and run `evalkit register --amend`.")
+    return names
+
+
+def require_person(study: Study, annotator: str) -> None:
+    study.protocol.annotator(annotator)
+    if not study.protocol.is_person(annotator):
+        raise BadInputError(
+            f'"{annotator}" is a model annotator, and this screen is for people. Name a human '
+            "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
+        )
+
+
+class Team(StudyWatch):
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__(workspace, name)
+        self._holds: dict[str, tuple[str | None, float]] = {}
+
+    def hold(self, annotator: str, task_id: str | None) -> None:
+        self._holds[annotator] = task_id, time.monotonic() + HOLD_SECONDS
+
+    def holders(self, but: str) -> dict[str, frozenset[str]]:
+        """Who else has each item open."""
+        now, found = time.monotonic(), dict[str, frozenset[str]]()
+        for annotator, (task_id, until) in self._holds.items():
+            if task_id is not None and until > now and annotator != but:
+                found[task_id] = found.get(task_id, frozenset()) | {annotator}
+        return found
+
+    def divides(self, work: Work) -> bool:
+        """Whether there are more people than an item needs, so that nobody need do every item."""
+        needed = self.study.protocol.labels_per_item if work is Work.LABEL else 1
+        return len(people(self.study)) > (needed or 1)
