@@ -42,7 +42,7 @@ def ask(
             places.setdefault(key, []).append(index)
 
     sent: set[str] = set()
-    cached = input_tokens = output_tokens = 0
+    cached = input_tokens = output_tokens = unmetered = 0
     for key, answer in (cache.read(pending) if cache else {}).items():
         del pending[key]
         cached += len(places[key])
@@ -54,6 +54,7 @@ def ask(
             for key, answer in with_progress(arrivals, len(pending), connection.model):
                 input_tokens += answer.input_tokens
                 output_tokens += answer.output_tokens
+                unmetered += answer.unmetered
                 if cache and answer.verdict.fault is None:
                     cache.write(key, answer)
                 for index in places[key]:
@@ -63,5 +64,6 @@ def ask(
         cached=cached,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        cost_usd=connection.cost(input_tokens, output_tokens),
+        cost_usd=None if unmetered else connection.cost(input_tokens, output_tokens),
+        unmetered=unmetered,
     )

@@ -1,7 +1,8 @@
 """What a provider supplies: a model is a function from a prompt to a reply."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 from evalkit._judges.verdict import Fault, NoVerdictError
 from evalkit._values.digest import digest
 from evalkit._values.frozen import Frozen
+
+TOO_SLOW = "the server did not answer in time; raise timeout, or lower concurrency"
 
 
 class Prompt(NamedTuple):
@@ -24,10 +27,10 @@ class Prompt(NamedTuple):
 
 
 class Reply(Frozen):
-    """What a model sent back. `fault` is set if it stopped for any reason but being done."""
+    """What a model sent back. `stop` is the server's word for why it ended."""
 
     text: str
-    fault: Fault | None = None
+    stop: str = ""
     model: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
@@ -48,24 +51,26 @@ class Access(NamedTuple):
 
 @dataclass(repr=False)
 class StatusError(Exception):
-    """The server answered with an HTTP error."""
+    """The server answered with an HTTP error, or under a status of success with no reply."""
 
     status: int
     body: str
     headers: Mapping[str, str]
 
 
-@contextmanager
-def errors_of(sdk: ModuleType) -> Iterator[None]:
-    """Turns the errors of OpenAI's or Anthropic's SDK, which name them alike, into ours."""
+def exchange(sdk: ModuleType, request: Callable[[], Any], read: Callable[[Any], Reply]) -> Reply:
+    """Make a request and read its JSON. OpenAI's and Anthropic's SDKs name their errors alike."""
     try:
-        yield
+        response = request().http_response
     except sdk.APIStatusError as error:
         # The error's own text leaves out the code, and all of a body that is a list, as Gemini's is.
         raise StatusError(error.status_code, error.response.text, error.response.headers) from None
     except sdk.APITimeoutError:
-        raise NoVerdictError(Fault.timed_out, "the server did not answer in time") from None
+        raise NoVerdictError(Fault.timed_out, TOO_SLOW) from None
     except sdk.APIConnectionError as error:
         raise NoVerdictError(Fault.unavailable, f"no connection: {error.__cause__}") from None
-    except (AttributeError, LookupError, TypeError, ValueError):  # The SDKs do not validate replies.
-        raise NoVerdictError(Fault.unreadable, "the reply is no chat message; check base_url") from None
+    with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        return read(response.json())
+    # Once a model has started, OpenRouter reports an error under HTTP 200 (openrouter.ai/docs/errors).
+    code = re.search(r'"(?:code|status|status_code)": *"?([45]\d\d)\b', response.text)
+    raise StatusError(int(code[1]) if code else response.status_code, response.text, response.headers)

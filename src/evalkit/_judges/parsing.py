@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalkit._judges.verdict import Fault, NoVerdictError, Verdict
-from evalkit._readers.cells import as_word
+from evalkit._readers.cells import as_word, readings
 from evalkit._scales import PASS_FAIL, Point, Scale
 
 _THINKING = re.compile(r"<(/?)(think|reasoning)>")
@@ -22,9 +22,10 @@ def read_verdict(reply: str, graded: str, scale: Scale = PASS_FAIL) -> tuple[Ver
     fields = _decision(key, points or ("true", "false"), reply, graded)
     if not points:
         return _pass_or_fail(fields), _text(fields, "reason")
-    if type(fields[key]) not in (int, float, str) or _spelling(fields[key]) not in points:
+    word = _spelling(fields[key]) if type(fields[key]) in (int, float, str) else ""
+    if word not in points and (word := _spelling(readings(word).get(".", ""))) not in points:
         raise NoVerdictError(Fault.unreadable, f'"{key}" is not one of {", ".join(points)}')
-    return Verdict.of(points[_spelling(fields[key])]), _text(fields, "reason")
+    return Verdict.of(points[word]), _text(fields, "reason")
 
 
 def _spelling(point: Point) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
 from evalkit._judges.calling import connect
+from evalkit._judges.causes import STOPS
 from evalkit._judges.dispatch import Arrivals, dispatch
 from evalkit._judges.model import Prompt, Reply
 from evalkit._judges.parsing import read_verdict
@@ -30,7 +31,8 @@ def ask_model(
             verdict = verdict.model_copy(update={"served_model": _model_name(reply.model)})
         except NoVerdictError as error:
             verdict, reason = Verdict(fault=error.fault), str(error)
-        return Answer(verdict, reason, reply.input_tokens, reply.output_tokens + reply.thinking_tokens)
+        read, written = reply.input_tokens, reply.output_tokens + reply.thinking_tokens
+        return Answer(verdict, reason, read, written, unmetered=not read or bool(reply.text and not written))
 
     with connect(connection) as model:
         yield from dispatch(answer, connection.workers, prompts, sent)
@@ -39,8 +41,8 @@ def ask_model(
 def _check(reply: Reply, prompt: Prompt, max_tokens: int) -> None:
     # A reply that used its last token was cut off, whatever reason the server gives.
     at_limit = max_tokens in (reply.output_tokens, reply.output_tokens + reply.thinking_tokens)
-    if fault := reply.fault or (Fault.cut_off if at_limit else None):
-        raise NoVerdictError(fault, _STOPPED.get(fault, "the model did not finish its reply"))
+    if fault := STOPS.get(reply.stop.lower(), Fault.unreadable) or (Fault.cut_off if at_limit else None):
+        raise NoVerdictError(fault, _STOPPED.get(fault, f'the server ended the reply with "{reply.stop}"'))
     # Ollama cuts a prompt that overflows to half of its context, 2,048 tokens or more, and answers as if
     # nothing had happened (github.com/ollama/ollama/issues/17427). So tokens are compared with words.
     if 1024 <= reply.input_tokens < 0.8 * len(re.findall(r"\w+", prompt.system + prompt.user)):

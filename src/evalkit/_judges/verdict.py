@@ -95,6 +95,7 @@ class Answer:
     reason: str | None = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    unmetered: bool = False
 
     def __post_init__(self) -> None:
         # A terminal would obey control characters.
@@ -103,13 +104,17 @@ class Answer:
 
 
 class Usage(Frozen):
-    """`calls` counts the prompts sent, without retries; `cached`, those that the cache answered."""
+    """`calls` counts the prompts sent, without retries; `cached`, those that the cache answered.
+
+    `unmetered` counts the replies whose tokens the server did not report, which leaves the cost unknown.
+    """
 
     calls: int = 0
     cached: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
+    unmetered: int = 0
 
     @classmethod
     def total(cls, usages: Sequence["Usage"]) -> Self:
@@ -119,6 +124,8 @@ class Usage(Frozen):
 
 def cost(usage: Usage) -> str:
     calls = f"{count(usage.calls, 'call')}, {usage.cached:,} from the cache"
+    if usage.unmetered:
+        return f"{calls}; cost unknown, as the server reported no tokens for {count(usage.unmetered, 'call')}"
     if not (usage.input_tokens or usage.output_tokens or usage.cost_usd is not None):
         return calls
     dollars = "no prices given" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
