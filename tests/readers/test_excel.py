@@ -88,3 +88,25 @@ def test_a_cell_merged_over_rows_belongs_to_each(workbook):
 def test_a_row_of_totals_is_refused(workbook):
     rows = [["id", "input", "points"], ["a", "x", 1], ["b", "y", 2], ["Total", None, 3]]
     assert "row 4: this looks like a row of totals" in refusal(read, "items", workbook(rows))
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        ("x" * 40_000 + "secret", "exactly 32,767 characters"),
+        ("🙂" * 16_383 + "x", "exactly 32,767 characters"),
+        ("#NAME?", "a spreadsheet's error"),
+        ("#VALUE!", "a spreadsheet's error"),
+    ],
+    ids=["cut", "emoji", "name", "value"],
+)
+def test_an_output_that_a_spreadsheet_damaged_is_not_the_agents(workbook, output, cause):
+    said = refusal(outputs, workbook([["id", "output"], ["a", "x" * 32_766], ["b", output]]))
+    assert said.startswith("book.xlsx, row 3: output")
+    assert cause in said
+    assert outputs([{"id": "b", "output": output}]) == {"b": output}
+
+
+@pytest.mark.parametrize("output", ["x" * 32_767, "#NAME?"], ids=["cut", "name"])
+def test_the_damage_is_known_in_a_csv_file_saved_from_the_sheet(save, output):
+    assert "row 3: output" in refusal(outputs, save(f"id,output\na,#N/A\nb,{output}\n"))

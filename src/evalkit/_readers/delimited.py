@@ -19,6 +19,8 @@ _LINE_FEED_ALONE = re.compile(r"\n(?<!\r\n)")
 _ESCAPED_QUOTE = re.compile(r'(?<![^\t\r\n])"[^"\t]*+(?:""[^"\t]*+)++"(?![^\t\r\n])')
 # Enough to hold a title and a header, however long the cells below them are.
 _SAMPLE = 100_000
+# Excel's and Google's for text that starts with = or -. Others, such as #N/A, may well have been typed.
+_ERRORS = {"#NAME?", "#ERROR!"}
 _CAUSES = {
     "field limit": "a cell is over the limit of {:,} characters. Shorten it, or close its double quote.",
     "end of": "a double quote opens here and never closes. Close it, or save a cut-off file again.",
@@ -52,7 +54,7 @@ def read_delimited(request: Request, text: str) -> Table:
         raise request.error(f"row {next(row)}", _CAUSES[sign].format(limits.CELL_CHARACTERS))
 
     bounded = min(len(text), csv.field_size_limit()) <= limits.CELL_CHARACTERS
-    return replace(read('"'), _all_plain=bounded, _point_is_decimal=delimiter != ";")
+    return replace(read('"'), _all_plain=bounded, _point_is_decimal=delimiter != ";", _errors=_ERRORS)
 
 
 def _trial(request: Request, text: str, delimiter: str) -> tuple[tuple[int, ...], str, list[list[str]], int]:

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.xml.constants import MAX_ROW
@@ -51,7 +52,7 @@ def _read(request: Request, data: bytes) -> Table:
     header_row, header = sheets[sheet]
     merged = _merged(sheet, header_row + 2)
     table = read_grid(request, _unmerged(_rows(data, sheet, len(header)), merged), header_row)
-    return replace(table, _mended=bool(merged))
+    return replace(table, _mended=bool(merged), _errors={*ERROR_CODES, "#ERROR!", "#SPILL!"})
 
 
 def _merged(sheet: Any, first_row: int) -> dict[int, list[CellRange]]:

@@ -1,5 +1,6 @@
 """From a path to bytes, and from bytes to text."""
 
+import gzip
 import io
 import os
 import re
@@ -8,6 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 from evalkit._readers import limits
 from evalkit._values.errors import BadInputError
@@ -16,19 +18,27 @@ ZIP_MARK = b"PK\x03\x04"
 
 
 def read_bytes(path: str | os.PathLike[str], name: str, limit: int) -> bytes:
-    """The whole of a file or pipe; "-" is standard input."""
-    buffer = io.BytesIO()
+    """The whole of a file or pipe, unpacked if it is gzip's; "-" is standard input."""
     try:
         size = 0 if path == "-" else Path(path).stat().st_size
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-            while size <= limit and buffer.write(stream.read(limits.MIB)):
-                size = buffer.tell()
+            data = _drained(stream, name, limit, size)
     except FileNotFoundError:
         raise BadInputError(f"{name}: there is no such file. Check the path.") from None
     except OSError as error:
         cause = f"cannot be read: {error.strerror}. Check the path, and close any program that holds it"
         cause = "is a folder. Name the file in it" if os.path.isdir(path) else cause  # noqa: PTH112
         raise BadInputError(f"{name} {cause}.") from None
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    with unpacking(data, name, "a gzip file. It may be cut off: compress it again."):
+        return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)), f"{name}, once unpacked,", limit)
+
+
+def _drained(stream: BinaryIO | gzip.GzipFile, name: str, limit: int, size: int = 0) -> bytes:
+    buffer = io.BytesIO()
+    while size <= limit and buffer.write(stream.read(limits.MIB)):
+        size = buffer.tell()
     if size > limit:
         raise BadInputError(f"{name} is over the limit of {limit // limits.MIB:,} MiB. Split it or trim it.")
     return buffer.getvalue()

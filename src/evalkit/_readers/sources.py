@@ -1,5 +1,6 @@
 """Telling what kind of table a source is, and handing it to the reader for that kind."""
 
+import io
 import os
 import re
 import sys
@@ -11,7 +12,7 @@ from evalkit._readers import limits
 from evalkit._readers.cells import encodable, quoted
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.delimited import read_delimited
-from evalkit._readers.files import ZIP_MARK, decode, read_bytes
+from evalkit._readers.files import ZIP_MARK, decode, read_bytes, unpacking
 from evalkit._readers.json_rows import read_json, read_mappings
 from evalkit._readers.json_size import rows_at_least
 from evalkit._readers.table import Table
@@ -31,8 +32,12 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
-    b"PAR1": "a Parquet file",
-    b"\x1f\x8b": "compressed with gzip",
+    b"\x1f\x8b": "compressed with gzip twice",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"ARROW1": "an Arrow file",
+    b"SQLite format 3\0": "a SQLite database",
 }
 
 
@@ -80,11 +85,13 @@ def _name(source: Source, role: Role) -> str:
 
 
 def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None) -> Table:
-    suffix = Path(path).suffix.lower()
+    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
     data = read_bytes(path, request.name, limits.FILE_BYTES)
     for mark, kind in _OTHER_FORMATS.items():
         if data.startswith(mark):
             raise BadInputError(f"{request.name} is {kind}. Save it as CSV, JSON Lines or a plain .xlsx.")
+    if data.startswith(b"PAR1"):
+        return _read_parquet(request, data)
     if suffix in _JSON_SUFFIXES or _JSON_START.match(data[:1000].decode("utf-8-sig", "ignore")):
         request.check_rows(rows_at_least(data, request.name))
     if tool and suffix not in _SHEET_SUFFIXES:
@@ -102,6 +109,21 @@ def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None
     if suffix in _JSON_SUFFIXES or _JSON_START.match(text):
         return read_json(request, text)
     return read_delimited(request, text)
+
+
+def _read_parquet(request: Request, data: bytes) -> Table:
+    import pandas as pd
+
+    try:
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise BadInputError(f"{request.name}: Parquet needs pyarrow. Run `pip install pyarrow`.") from None
+    with unpacking(data, request.name, "a Parquet file. It may be cut off: write it again."):
+        file = ParquetFile(io.BytesIO(data))
+        request.check_rows(file.metadata.num_rows)
+        # By way of Python's own values, since pandas makes floats of the numbers inside a transcript.
+        frame = pd.DataFrame(file.read().to_pydict())
+    return _read_frame(request, frame)
 
 
 def _read_objects(request: Request, source: Any) -> Table:

@@ -1,10 +1,12 @@
 """A table as read: the columns that were asked for, each given in the type that the caller names."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from evalkit._readers import limits
 from evalkit._readers.cells import CellError, as_label, as_text, as_word, encodable, quoted, readings
@@ -15,6 +17,12 @@ from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import Message
 
 T = TypeVar("T")
+
+_GROUPS = ("family", "stratum")
+_NAMES = (*_GROUPS, "annotator", "judge")
+_LIST = re.compile(r"""\[\s*(["'{]|\w+[(,]|\d+[\] ])""")
+_CUT = 32_767
+_JSON = "Write the original text again, as JSON Lines."
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +38,8 @@ class Table:
     _point_is_decimal: bool = True
     # Set where the parser itself can only give text that is within the limit.
     _all_plain: bool = False
+    # In a sheet, what a spreadsheet writes in place of a text that it took for a formula.
+    _errors: Collection[str] = ()
     # The program whose file this was read as.
     tool: str | None = None
     # Whether cells were filled in or retyped, which the first release did not do.
@@ -80,14 +90,44 @@ class Table:
 
     def words(self, column: str) -> list[str | None]:
         """Text without outer spaces; empty is None."""
-        if self._is_plain(column):
-            return [cell.strip() or None for cell in self._columns[column]]
-        return self._each(column, as_word) if self.has(column) else [None] * len(self)
+        if not self.has(column):
+            return [None] * len(self)
+        plain = self._is_plain(column)
+        words = (
+            [cell.strip() or None for cell in self._columns[column]] if plain else self._each(column, as_word)
+        )
+        if column in _NAMES:
+            self._check_names(column, words)
+        return words
+
+    def _check_names(self, column: str, words: list[str | None]) -> None:
+        first: dict[str, str] = {}
+        for word in filter(None, dict.fromkeys(words)):
+            usual = first.setdefault(" ".join(normalize("NFKC", word).casefold().split()), word)
+            if column not in _GROUPS and _LIST.match(word):
+                cause = "is a list. Give each of its values a row, as DataFrame.explode does."
+                raise self._refusal(column, words.index(word), cause)
+            if usual != word and column in _GROUPS:
+                other = self._place(words.index(usual))
+                cause = f"differs from {quoted(usual)} in {other} only in case or spacing. Spell them alike."
+                raise self._refusal(column, words.index(word), cause)
 
     def texts(self, column: str) -> list[str | None]:
         """Exact text. An empty cell is ""; a null or a missing key is None."""
         as_it_is = not self.has(column) or self._is_plain(column)
-        return [*self._cells(column)] if as_it_is else self._each(column, as_text)
+        texts = [*self._cells(column)] if as_it_is else self._each(column, as_text)
+        if self._errors and self.has(column):
+            self._check_undamaged(column, [text or "" for text in texts])
+        return texts
+
+    def _check_undamaged(self, column: str, texts: list[str]) -> None:
+        if error := min({*self._errors}.intersection(texts), default=""):
+            raise self.error(texts.index(error), f"{column} is {error}, a spreadsheet's error. {_JSON}")
+        for text in (text for text in texts if len(text) > _CUT // 2):
+            # Excel counts an emoji twice, and pandas once.
+            if _CUT in (len(text), len(text.encode("utf-16-le")) // 2):
+                cause = f"{column} has exactly {_CUT:,} characters, which is where Excel cuts a cell."
+                raise self.error(texts.index(text), f"{cause} {_JSON}")
 
     def labels(self, column: str, *, ungradable: bool = False) -> list[bool | None]:
         """Pass is True. Empty is None, and so, with `ungradable`, are "error" and "ungradable"."""
