@@ -1,40 +1,40 @@
 """The blocks of a chat message, as each provider spells them: text, tool calls and their results."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from evalkit._readers.cells import CellError, as_text
+from evalkit._readers.shapes import Block, snake, usual_part
 from evalkit._readers.structured import text_of
+from evalkit._readers.unread import mark
 from evalkit._values.item_view import Message, ToolCall
-
-Block = dict[str, Any]
 
 _TEXT = ("text", "input_text", "output_text", "refusal")
 _CALL = re.compile(r"(.*_)?tool_use|.*[_-]call|mcp_approval_request|executable_code")
 _RESULT = re.compile(r"(.*_)?(tool|execution)[_-]result|.*_call_(output|response)|function_response")
 # Gemini's and Bedrock's parts have no type, but one of these keys.
-_PART = re.compile(rf"{_CALL.pattern}|{_RESULT.pattern}|(inline|file)_data")
+_is_part = lru_cache(256)(re.compile(rf"{_CALL.pattern}|{_RESULT.pattern}|(inline|file)_data").fullmatch)
 _MEDIA = re.compile(r"((input|output)_)?(image(_url)?|audio|video)|input_file|computer_screenshot|base64")
-_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _OPAQUE = ("cache_control", "encrypted_content", "internal")
 _IDS = ("tool_use_id", "call_id", "tool_call_id", "id")
 _ENVELOPE = (*_IDS, "type", "name", "status", "caller", "container_id", "is_error", "error")
-_ARGUMENTS = ("arguments", "input", "args", "action")
+_ARGUMENTS = ("arguments", "input", "args", "action", "input_parameters", "tool_kwargs", "raw_input")
+# A provider's own tool is named by the type alone, as in web_search_call.
+_BUILT_IN = re.compile(
+    r"\w+_search|computer|code_interpreter|image_generation|(local_)?shell|apply_patch|executable_code"
+)
+_MAYBE_ARGUMENTS = re.compile("arg|param|input|payload|body|query|options|value|^data$")
 _RESULTS = ("output", "outputs", "result", "results", "response")
 
 
-def snake(block: Block) -> Block:
-    """The fields that are set. Gemini's REST API writes functionCall where its SDK writes function_call."""
-    return {k if k.islower() else _HUMP.sub("_", k).lower(): v for k, v in block.items() if v is not None}
-
-
 def typed(block: Any) -> Any:
-    """A part that has no type, in the shape of one that has."""
-    if not isinstance(block, dict) or block.get("type") is not None:
+    """A part with a type that a provider would give it."""
+    if not isinstance(block, dict) or (block := usual_part(block)).get("type") is not None:
         return block
     part = snake(block)
     for kind, fields in part.items():
-        if isinstance(fields, dict) and _PART.fullmatch(kind):
+        if isinstance(fields, dict) and _is_part(kind):
             return fields | {"type": kind}
     if "text" in part and part.keys() <= {"text", "thought", "thought_signature"}:
         return {"type": "thinking" if part.get("thought") else "text", "text": part["text"]}
@@ -42,26 +42,37 @@ def typed(block: Any) -> Any:
 
 
 def is_call(block: Any) -> bool:
-    return bool(_CALL.fullmatch(_kind(block)))
+    return _sort(_kind(block))[0]
 
 
 def is_result(block: Any) -> bool:
-    own = is_call(block) and any(map(block.get, [*_RESULTS, "error"]))
-    return own or bool(_RESULT.fullmatch(_kind(block)))
+    call, result = _sort(_kind(block))
+    return result or (call and any(map(block.get, [*_RESULTS, "error"])))
 
 
-def call_of(block: Block) -> ToolCall:
-    call = snake(block)
+@lru_cache(maxsize=256)
+def _sort(kind: str) -> tuple[bool, bool]:
+    return bool(_CALL.fullmatch(kind)), bool(_RESULT.fullmatch(kind))
+
+
+def call_of(block: Block, unread: list[Any]) -> ToolCall:
+    """What may be the tool's real name, or its arguments, and is not understood gets a mark in `unread`."""
+    call, kind = snake(block), _kind(block)
     function = call.get("function", call.get("custom"))
     details = function if isinstance(function, dict) else call
-    # A provider's own tool is named by the type alone, as in web_search_call.
-    built_in = None if re.match("$|function|custom|tool", _kind(call)) else _kind(call).removesuffix("_call")
-    name = as_text(details.get("name", details.get("tool_name", function or built_in)))
-    if name is None:
+    built_in = (
+        None if not kind or kind.startswith(("function", "custom", "tool")) else kind.removesuffix("_call")
+    )
+    name = as_text(details.get("name", details.get("tool_name", function)))
+    if name is None and not built_in:
         raise CellError("has a tool call with no name. Add the tool's name.")
+    if name is None and not _BUILT_IN.fullmatch(built_in or ""):
+        unread.append(mark(kind))
     given = [details[key] for key in _ARGUMENTS if key in details]
     arguments = given[0] if given else _rest(details, *_RESULTS) if built_in else details.get("parameters")
-    return ToolCall(name=name, arguments=text_of(arguments), id=_id(call))
+    if arguments is None:
+        unread += map(mark, filter(_MAYBE_ARGUMENTS.search, [key for key, value in call.items() if value]))
+    return ToolCall(name=built_in or "" if name is None else name, arguments=text_of(arguments), id=_id(call))
 
 
 def result_of(block: Block) -> Message:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from evalkit._readers import limits
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_STRING = json.JSONEncoder(ensure_ascii=False).encode
+_STRING = json.encoder.encode_basestring
 
 _LABELS = dict.fromkeys(["pass", "true", "yes"], True) | dict.fromkeys(["fail", "false", "no"], False)
 _ONE_OR_ZERO = re.compile(r"([01])(?:[.,]0+)?")
@@ -44,6 +44,11 @@ def encodable(text: str) -> str:
 def quoted(text: str) -> str:
     """A user's text, fit for one line of a message."""
     return _STRING(encodable(text if len(text) <= 60 else text[:59] + "…"))
+
+
+def as_name(key: str) -> str:
+    """A field's name, cut down so that no text can pass for one."""
+    return re.sub(r"[^\w./:-]", "_", key[:60], flags=re.ASCII)
 
 
 def as_text(cell: object) -> str | None:
@@ -92,11 +97,11 @@ def _json(value: object, depth: int) -> str:
     """JSON text in which numbers keep their spelling, as they would not with json.dumps."""
     if depth > limits.NESTING:
         raise CellError(f"is nested over the limit of {limits.NESTING} levels. Give it as a string.")
-    if isinstance(value, JsonNumber):
-        return value
-    if value is None or isinstance(value, str | int | float):
-        return _STRING(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, str):
+        return value if isinstance(value, JsonNumber) else _STRING(value)
+    if value is None or isinstance(value, (int, float)):
+        return json.dumps(value)
+    if isinstance(value, (dict, Mapping)):
         members = [f"{_STRING(str(key))}: {_json(item, depth + 1)}" for key, item in value.items()]
         return "{" + ", ".join(members) + "}"
     if isinstance(value, list | tuple):

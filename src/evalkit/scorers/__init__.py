@@ -247,7 +247,8 @@ def tool_called(transcript: Transcript, expected: str | None) -> Score:
     Raises
     ------
     BadInputError
-        If `expected` is not of that form, or `transcript` is not one.
+        If `expected` is not of that form, `transcript` is not one, or the answer could depend on a part
+        of it that is not understood.
 
     Examples
     --------
@@ -277,7 +278,8 @@ def tool_not_called(transcript: Transcript, expected: str | None) -> Score:
     Raises
     ------
     BadInputError
-        If `expected` is not of that form, or `transcript` is not one.
+        If `expected` is not of that form, `transcript` is not one, or the answer could depend on a part
+        of it that is not understood.
 
     Examples
     --------

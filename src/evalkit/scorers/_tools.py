@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evalkit._readers.cells import CellError
+from evalkit._readers.transcripts import as_transcript
+from evalkit._readers.unread import possible_call
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import Message
 from evalkit.scorers._parsing import includes, json_value
@@ -14,19 +17,23 @@ Transcript = Sequence[Mapping[str, Any] | Message] | str
 _WRITTEN = re.compile(r"\s*([\w./:@-]*)\s*(\{.*\})?\s*", re.DOTALL)
 
 
+class UnreadError(BadInputError):
+    """The message names a field or a kind of part, and quotes no text."""
+
+
 def matching_calls(transcript: Transcript, expected: str) -> set[bool | None]:
-    """For the calls of the expected tool, whether each has the arguments; None if they are not JSON."""
+    """For the calls of the expected tool, whether each has the arguments; None if they are not JSON.
+
+    Raises UnreadError if none has them, and the transcript may hold a call that was not understood.
+    """
     name, wanted = _call(expected)
-    given = [
-        call.arguments
-        for message in _messages(transcript)
-        for call in message.tool_calls
-        if call.name == name
-    ]
-    if not wanted:
-        return {True for _ in given}
-    values = (json_value(text or "{}") for text in given)
-    return {includes(value[0], wanted) if value and isinstance(value[0], dict) else None for value in values}
+    messages = _messages(transcript)
+    given = [call.arguments for message in messages for call in message.tool_calls if call.name == name]
+    values = (json_value(text if wanted and text else "{}") for text in given)
+    found = {includes(value[0], wanted) if value and isinstance(value[0], dict) else None for value in values}
+    if True not in found and (unread := possible_call(messages, name)):
+        raise UnreadError(f"the transcript has {unread}, so evalkit cannot tell whether the tool was called")
+    return found
 
 
 def _call(expected: str) -> tuple[str, dict[Any, Any]]:
@@ -45,9 +52,6 @@ def _call(expected: str) -> tuple[str, dict[Any, Any]]:
 def _messages(transcript: Transcript) -> Sequence[Message]:
     if all(isinstance(message, Message) for message in transcript):
         return transcript  # type: ignore[return-value]
-    from evalkit._readers.cells import CellError
-    from evalkit._readers.transcripts import as_transcript
-
     try:
         return as_transcript(transcript)
     except CellError as error:

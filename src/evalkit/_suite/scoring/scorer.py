@@ -14,6 +14,7 @@ from evalkit._suite.scoring.outcomes import CaseOutcome
 from evalkit._suite.scoring.rows import Ending
 from evalkit._workspace import plugins
 from evalkit.scorers._score import Case, Score, UnusableCaseError
+from evalkit.scorers._tools import UnreadError
 
 Rule = Callable[[Any, str | None], Score]
 RULES: dict[str, Rule] = {name: getattr(scorers, name) for name in scorers.__all__ if name.islower()}
@@ -47,9 +48,12 @@ def rule_applier(check: CheckSettings) -> Apply:
     enough = all if "not" in check.scorer.split("_") else any
 
     def apply(case: Case, expected: str | None, given: object) -> tuple[Ending, str]:
-        if case.expected_any and (texts := alternatives(check, case)):
-            return PASSED if enough(rule(given, text) for text in texts) else _FAILED, ""
-        score = rule(given, expected)
+        try:
+            if case.expected_any and (texts := alternatives(check, case)):
+                return PASSED if enough(rule(given, text) for text in texts) else _FAILED, ""
+            score = rule(given, expected)
+        except UnreadError as error:
+            return Ending(CaseOutcome.ERROR, 0.0, str(error)), f"{error}. Give calls as OpenAI's tool_calls"
         return PASSED if score.passed else _FAILED, score.reason
 
     return apply
