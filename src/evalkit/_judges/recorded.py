@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from evalkit._judges import Fault, Verdict
 from evalkit._judges.tables import point_in
 from evalkit._readers import Columns, Role, Source, Sources, Table, read_table
 from evalkit._readers.cells import quoted
+from evalkit._readers.columns import fold
 from evalkit._scales import PASS_FAIL, Point, Scale
 from evalkit._values.digest import sha256
 from evalkit._values.errors import BadInputError
@@ -50,24 +52,25 @@ def given_verdicts(
 ) -> dict[str, dict[Any, Given]]:
     """Verdicts by judge and id, less the rows that name another criterion.
 
-    A file may leave out `judge` if only one is `expected`. `key` gives each row's key in place of its id.
+    A file may have a column for each judge that is `expected`, or leave out `judge` if only one is.
+    `key` gives each row's key in place of its id.
     """
     given: dict[str, dict[Any, Given]] = defaultdict(dict)
     for table in tables:
-        ids, judges, orders = table.ids(id_column), table.words("judge"), table.words("order")
+        ids, orders = table.ids(id_column), table.words("order")
         keys = key(table) if key else ids
-        for entry in _entries(table, scale, criterion, expected):
+        for judge, entry in _entries(table, scale, criterion, expected):
             row = entry.row
             place: Hashable = keys[row]
-            if judges[row] is None and len(expected) != 1:
+            if judge is None and len(expected) != 1:
                 raise entry.error("no judge is named. Add a judge column.")
             if ids[row] not in known:
-                raise entry.error(f"this {id_column} is unknown. Ids are text as typed, so 007 is not 7.")
+                raise entry.error(f"this {id_column} is unknown. {table.id_advice}")
             if scale.paired:
                 if (order := (orders[row] or "").lower()) not in _ORDERS:
                     raise entry.error("a preference needs an order of ab or ba, for the output shown first.")
                 place = place, order
-            first = given[judges[row] or expected[0]].setdefault(place, entry)
+            first = given[judge or expected[0]].setdefault(place, entry)
             if first is not entry and (first.verdict, first.outputs) != (entry.verdict, entry.outputs):
                 other = first.table.where(first.row)
                 raise entry.error(f"the same judge has another verdict for this id in {other}. Keep one.")
@@ -86,28 +89,57 @@ def check_criteria(tables: Sequence[Table], names: Collection[str | None]) -> No
                 raise table.error(row, f"{cause}. In a criterion column, give one of: {choices}.")
 
 
-def _entries(table: Table, scale: Scale, criterion: str | None, expected: Sequence[str]) -> Iterator[Given]:
-    outputs, hashes = table.texts("output"), table.words("output_sha256")
-    labels, reasons, judges = table.words("label"), table.words("reason"), table.words("judge")
-    scores = (
-        table.numbers("score", low=0, high=1) if "score" in scale.question.schema else [None] * len(table)
-    )
-    points: dict[tuple[str | None, str | None], Point | None] = {}
-    for row, name in enumerate(table.words("criterion")):
-        if criterion and name and name != criterion:
-            continue
-        text, stated, word = outputs[row], hashes[row], labels[row]
-        if table.tool and judges[row] not in (None, *expected):
-            word = None  # A tool's other scorers may have other scales.
-        # By judge, since one's 1 may be a pass and another's a rating.
-        if (said := (judges[row], word)) not in points:
-            points[said] = (
-                point_in(table, row, word, scale) if word and word.lower() not in _NO_VERDICT else None
-            )
-        named = {None if text is None else sha256(text), stated and stated.lower()}
-        yield Given(
-            _verdict(points[said], scores[row]), frozenset(filter(None, named)), table, row, reasons[row]
+def _judge_columns(table: Table, scale: Scale, expected: Sequence[str]) -> dict[str | None, str]:
+    """The column named after each judge or, under None, the one column that has every judge's verdicts.
+
+    A judge's own column comes before `label`, which in the same file may hold a person's labels.
+    """
+    found: dict[str | None, str] = {}
+    if table.has("label") and (table.tool or table.maps("label") or {*table.words("judge")} & {*expected}):
+        return {None: "label"}
+    for judge, column in product(expected, table.names):
+        if fold(judge) == fold(column) and (judge == column.strip() or judge not in table.names):
+            if table.has("label") and (
+                column == "score" or not any(map(scale.has, filter(None, table.words(column))))
+            ):
+                continue
+            if found.setdefault(judge, column) != column:
+                raise BadInputError(
+                    f"{table.name} has two columns for the judge {quoted(judge)}. Remove one."
+                )
+    if not found and not table.has("label"):
+        raise BadInputError(
+            f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). '
+            f"Name the column of verdicts after its judge ({some(expected)}), or give --column label=NAME."
         )
+    return found or {None: "label"}
+
+
+def _entries(
+    table: Table, scale: Scale, criterion: str | None, expected: Sequence[str]
+) -> Iterator[tuple[str | None, Given]]:
+    """Each verdict with its judge. In a judge's own column, an empty cell is no verdict."""
+    outputs, hashes = table.texts("output"), table.words("output_sha256")
+    columns, nothing = _judge_columns(table, scale, expected), [None] * len(table)
+    judges, reasons = (table.words(name) if None in columns else nothing for name in ("judge", "reason"))
+    scored = None in columns and "score" in scale.question.schema
+    scores = table.numbers("score", low=0, high=1) if scored else nothing
+    points: dict[tuple[str | None, str | None], Point | None] = {}
+    for owner, column in columns.items():
+        for row, (word, name) in enumerate(zip(table.words(column), table.words("criterion"), strict=True)):
+            if (criterion and name and name != criterion) or (owner and not word):
+                continue
+            judge, text, stated = owner or judges[row], outputs[row], hashes[row]
+            if table.tool and judge not in (None, *expected):
+                word = None  # A tool's other scorers may have other scales.
+            # By judge, since one's 1 may be a pass and another's a rating.
+            if (judge, word) not in points:
+                said = word if word and word.lower() not in _NO_VERDICT else None
+                points[judge, word] = point_in(table, row, said, scale, column) if said else None
+            named = frozenset(
+                filter(None, [None if text is None else sha256(text), stated and stated.lower()])
+            )
+            yield judge, Given(_verdict(points[judge, word], scores[row]), named, table, row, reasons[row])
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -142,6 +174,7 @@ def verdict_tables(
             optional=OPTIONAL_COLUMNS,
             columns=columns,
             tool=from_tool,
+            keep_all=True,
             lenient=True,
             trials=trials,
         )

@@ -25,11 +25,11 @@ def views_of(table: Table) -> list[ItemView]:
     return [ItemView.model_validate(dict(zip(columns, row, strict=True))) for row in rows]
 
 
-def point_in(table: Table, row: int, word: str, scale: Scale) -> Point:
+def point_in(table: Table, row: int, word: str, scale: Scale, column: str = "label") -> Point:
     try:
         return scale.parse(word)
     except CellError as error:
-        raise table.error(row, f"label {quoted(word)} {error}") from None
+        raise table.error(row, f"{column} {quoted(word)} {error}") from None
 
 
 class Examples(NamedTuple):

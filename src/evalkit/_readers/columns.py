@@ -12,6 +12,7 @@ from evalkit._values.errors import BadInputError
 
 ID_COLUMNS = ("task_id", "case_id")
 
+_SHOWN = ("input", "output", "output_a", "output_b", "reference", "transcript", "workspace")
 _LONGEST_NAME = 300
 _JOINERS = re.compile(r"(?<=\w)[\s_-]+(?=\w)|[\ufeff\u200b]")
 # Columns that mark its JSON-MIN and CSV exports, which write their own `id` over the user's, and its JSON.
@@ -53,6 +54,11 @@ class Request:
         """Whether the table may hold candidate outputs, so that no message may quote from it."""
         return self.role in (Role.OUTPUTS, Role.SIGNALS)
 
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """The columns from which a required id can be made."""
+        return ("input",) if "case_id" in self.required else _SHOWN if "task_id" in self.required else ()
+
     def error(self, place: str, cause_and_way_out: str) -> BadInputError:
         return BadInputError(f"{self.name}, {place}: {cause_and_way_out}")
 
@@ -68,7 +74,7 @@ class Request:
     def found(self, row: Sequence[str]) -> list[str]:
         """The wanted columns that this row would name if it were the header."""
         names = {fold(cell) for cell in row if len(cell) <= _LONGEST_NAME}
-        wanted = [*self.required, *self.optional]
+        wanted = dict.fromkeys([*self.required, *self.optional, *self.shown])
         return [ours for ours in wanted if any(fold(name) in names for name in self.spellings(ours))]
 
     def fits(self, row: Sequence[str]) -> bool:
@@ -93,19 +99,36 @@ class Request:
         if len(header) > limits.COLUMNS:
             raise BadInputError(f"{self.name} is over the limit of {limits.COLUMNS:,} columns. Remove some.")
         kept: dict[str, int] = {}
-        for ours in [*self.required, *self.optional]:
+        wanted, every = [*self.required, *self.optional], self.keep_all
+        for ours in wanted:
             if (position := self._position(ours, header)) is not None:
                 kept[ours] = position
-            elif ours in self.required:
+            elif ours in ID_COLUMNS and ours in self.required and self._can_make_ids(header):
+                wanted += self.shown
+                every = True
+            # Verdicts may be in a column for each judge.
+            elif ours in self.required and (ours, self.role) != ("label", Role.VERDICTS):
                 way_out = f"Name it in the header, or give its name with --column {ours}=NAME.{advice}"
+                if ours in ID_COLUMNS:
+                    way_out += (
+                        f" Or add the {' or '.join(self.shown[:2])} of each row, to have ids made from it."
+                    )
                 raise self._lacks(ours, header, way_out)
         taken = set(kept.values())
         for position, name in enumerate(encodable(cell.strip()) for cell in header):
-            if self.keep_all and name and position not in taken:
-                if name in kept:
+            if every and name and position not in taken:
+                if name in kept and self.keep_all and self.role is not Role.VERDICTS:
                     raise self._twice(name, kept[name], position)
-                kept[name] = position
+                # The same name to `fold`, so that whoever wants the column finds both.
+                kept[name + " " * position * (name in kept)] = position
         return dict(sorted(kept.items(), key=lambda entry: entry[1]))
+
+    def _can_make_ids(self, header: Sequence[str]) -> bool:
+        found = self.found(header)
+        # A mapping that is meant for another of the command's files still says that the user has ids.
+        return any(name in found for name in self.shown) and self.mapping.keys().isdisjoint(
+            [*ID_COLUMNS, "id"]
+        )
 
     def _position(self, ours: str, header: Sequence[str]) -> int | None:
         spellings, folded = self.spellings(ours), [*map(fold, header)]

@@ -43,12 +43,14 @@ def _read(request: Request, data: bytes) -> Table:
     if not sheets:
         raise BadInputError(f"{request.name} is empty. Give it a header and at least one row.")
     fitting = [sheet for sheet, (_, header) in sheets.items() if request.fits(header)]
+    found = {sheet: len(request.found(header)) for sheet, (_, header) in sheets.items()}
+    fitting = fitting or [sheet for sheet in sheets if found[sheet] == max(found.values()) > 0]
     if len(fitting) > 1:
         raise BadInputError(
             f"{request.name}: the sheets {quoted(fitting[0].title)} and {quoted(fitting[1].title)} could "
             "both be the table. Hide or remove all but one."
         )
-    sheet = fitting[0] if fitting else max(sheets, key=lambda sheet: len(request.found(sheets[sheet][1])))
+    sheet = next(iter(fitting or sheets))
     header_row, header = sheets[sheet]
     merged = _merged(sheet, header_row + 2)
     table = read_grid(request, _unmerged(_rows(data, sheet, len(header)), merged), header_row)

@@ -22,7 +22,7 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
     """Read the rows below the header. `cut` says that the last one has no line end."""
     *above, header = islice(rows, header_row + 1)
     kept, width = request.choose(header), len(header)
-    needed = [kept[name] for name in request.required]
+    needed = [kept[name] for name in request.required if name in kept]
     if above and len(above[-1]) == width and _could_be_data(above[-1], needed):
         raise request.error(
             f"row {header_row}",

@@ -94,12 +94,12 @@ def _unwrap(request: Request, whole: object) -> list[Any] | None:
     if {"eval", "plan", "samples"} <= whole.keys():
         raise BadInputError(f"{request.name} looks like an Inspect log. Read it with --from inspect.")
     values = list(whole.values())
-    if request.fits([*whole]):
+    if (fits := request.fits([*whole])) or (request.shown and request.found([*whole])):
         # By column, as pandas writes by default.
         columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in values]
         if columns and all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns):
             return [{name: c[i] for name, c in zip(whole, columns, strict=True)} for i in columns[0]]
-        if request.required:
+        if fits and request.required:
             return None
     tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
     return tables[0] if len(tables) == 1 else None

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from evalkit._readers import limits
 from evalkit._readers.cells import encodable, quoted
-from evalkit._readers.columns import Request, Role
+from evalkit._readers.columns import ID_COLUMNS, Request, Role
 from evalkit._readers.delimited import read_delimited
 from evalkit._readers.files import ZIP_MARK, decode, read_bytes, unpacking
 from evalkit._readers.json_rows import read_json, read_mappings
 from evalkit._readers.json_size import rows_at_least
+from evalkit._readers.made_ids import with_ids
 from evalkit._readers.table import Table
 from evalkit._readers.tools import Tool, read_tool
 from evalkit._values.errors import BadInputError
@@ -58,6 +59,7 @@ def read_table(
     `columns` maps our names to the table's; `lenient` lets it name columns that this table lacks.
     `keep_all` keeps the other columns too. `tool` names the program that wrote the file. With `trials`,
     that program's repeats of a sample share its id and are numbered from 1 in the column `trial`.
+    A required id that the table lacks is made from what each row shows.
     """
     if tool is not None and tool not in [*Tool]:
         raise BadInputError(f"--from {quoted(tool)} is not known. Choose from {', '.join(Tool)}.")
@@ -67,6 +69,8 @@ def read_table(
             table = _read_file(request, source, Tool(tool) if tool else None)
         else:
             table = _read_objects(request, source)
+        if column := next((x for x in ID_COLUMNS if x in required and len(table) and not table.has(x)), None):
+            table = with_ids(request, table, column)
     except BadInputError as error:
         # A parser's own exception holds the text that it was given.
         error.__context__ = None

@@ -44,6 +44,8 @@ class Table:
     tool: str | None = None
     # Whether cells were filled in or retyped, which the first release did not do.
     _mended: bool = False
+    # Whether the table had no id column, so that each id is a hash of what its row shows.
+    ids_made: bool = False
 
     @property
     def name(self) -> str:
@@ -64,11 +66,24 @@ class Table:
         """Whether the first release may have read the same source differently."""
         return self.tool is not None or self._mended or self.has("transcript")
 
+    @property
+    def id_advice(self) -> str:
+        """Why an id may be unknown."""
+        if self.ids_made:
+            return (
+                "With no id column, ids are made from the rows' text, which must be the same in every file."
+            )
+        return "Ids are text as typed, so 007 is not 7."
+
     def __len__(self) -> int:
         return self._length
 
     def has(self, column: str) -> bool:
         return column in self._columns
+
+    def maps(self, column: str) -> bool:
+        """Whether the user chose this column with --column."""
+        return column in self._request.mapping
 
     def where(self, index: int) -> str:
         """The row or line as the user sees it: "labels.csv, row 14"."""

@@ -123,7 +123,7 @@ def _rows_by_slot(table: Table, suite: Publication, numbers: Sequence[int | None
             # The id is not quoted: with columns out of order, it would be an output.
             raise table.error(
                 row,
-                "this case_id is not in the published suite. Ids are text as typed, so 007 is not 7. "
+                f"this case_id is not in the published suite. {table.id_advice} "
                 "Fix it, or publish the case; nothing was recorded.",
             )
         slot = place * trials + offsets[numbers[row]]
