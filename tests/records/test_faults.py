@@ -19,6 +19,7 @@ import evalkit
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these tests fork and send signals")
 SIGNALS = [{"session_id": "1", "subject": "agent", "state": "failed"}]
+POOL = w.verdicts(w.truth())
 NEW_LABELS = w.labels({"t040": True, "t041": False})
 
 
@@ -27,6 +28,8 @@ def original(tmp_path_factory):
     root = w.study(tmp_path_factory.mktemp("faults") / "original", rows=w.items(42))
     w.calibrate(w.study(root, "whole", rows=w.items(input="apart")), name="whole")
     w.write_protocol(root, "new")
+    w.write_protocol(root, "undrawn")
+    evalkit.register("undrawn", workspace=root)
     w.pinned(w.suite(root))
     w.gate(root, w.outputs(wrong=range(9)))
     return root, w.admin_key(root)
@@ -39,6 +42,11 @@ def failed_gate(root):
 COMMANDS = {
     "register": lambda root, key: evalkit.register("new", workspace=root),
     "pack": lambda root, key: evalkit.pack("s", w.items(44), workspace=root),
+    "draw": lambda root, key: evalkit.pack("undrawn", w.items(), sample=9, verdicts=POOL, workspace=root),
+    "pilot": lambda root, key: evalkit.pack("undrawn", w.items(), sample=9, pilot=True, workspace=root),
+    "round": lambda root, key: evalkit.pack(
+        "whole", w.items(60)[40:], sample=9, round="w1", verdicts=w.verdicts(w.truth(60))[40:], workspace=root
+    ),
     "import": lambda root, key: evalkit.import_labels("s", NEW_LABELS, workspace=root),
     "calibrate": lambda root, key: w.calibrate(root, name="whole"),
     "publish": lambda root, key: evalkit.publish("q", w.cases(101), workspace=root),
@@ -93,7 +101,11 @@ def test_fault_at_every_step_leaves_all_or_nothing_and_a_rerun_works(original, t
         study = evalkit.status(workspace=root).studies["s"]
         assert study.labels in ({"a": 40, "b": 40}, {"a": 42, "b": 42})
         assert study.items in (42, 44)
-        COMMANDS[name](root, key)
+        result = COMMANDS[name](root, key)
+        if name in ("draw", "pilot", "round"):
+            stored = (root / "labels" / result.study / "pack.jsonl").read_text().splitlines()
+            assert (len(stored), bool(result.draw)) == (49 if name == "round" else 9, name != "pilot")
+            assert not [*root.glob("labels/*/.*")]
         assert evalkit.verify(workspace=root).problems == ()
         assert [*root.glob(".evalkit/*.draft"), *root.glob(".evalkit/staged/*")] == []
         if name == "import":

@@ -201,7 +201,7 @@ def test_there_is_no_second_try_with_the_same_judge(tmp_path):
     second = w.calibrate(tmp_path, [])
     assert second.judges["judge"].confusion == first.judges["judge"].confusion
     assert first.id in second.parents
-    assert "seen 2 calibrations and 1 judge identity" in second.limitations[-1]
+    assert "judges have been tested" not in second.limitations[-1]
 
 
 def test_new_version_is_a_new_judge_and_post_hoc(tmp_path):

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 import workspaces as w
-from loopback import Loopback, shown, verdict
+from loopback import Error, Loopback, shown, verdict
 
 import evalkit
 from evalkit import BadInputError
@@ -100,13 +100,40 @@ def test_verdict_with_no_label_leaves_the_true_rate_undefined(root):
     assert "No label stands for 1 item" in " ".join(result.limitations)
 
 
-def test_faults_cannot_be_dropped_by_excluding_their_items(root):
-    draw(registered(root, keys="max_fault_rate = 0.05"), 40, verdicts=VERDICTS[300:])
+def test_verdict_cannot_be_dropped_by_excluding_its_items(root):
+    draw(registered(root), 40)
     label(root)
-    faulty = dict.fromkeys((key for key in packed(root) if key < "t300"), "exclude")
-    evalkit.import_labels("s", w.labels(faulty, "a", rationale="r"), resolutions=True, workspace=root)
-    result = w.calibrate(root, VERDICTS[300:])
-    assert (result.outcome, "300 items of the pool" in result.details[0]) == ("void", True)
+    failed = dict.fromkeys((key for key in packed(root) if not SAID[key]), "exclude")
+    evalkit.import_labels("s", w.labels(failed, "a", rationale="r"), resolutions=True, workspace=root)
+    result = w.calibrate(root, VERDICTS)
+    assert result.outcome == "void"
+    assert f"{[*SAID.values()].count(False)} items of the pool" in " ".join(result.details)
+
+
+def test_draw_with_too_many_faults_stops_and_is_finished_by_running_it_again(root):
+    with pytest.raises(evalkit.BadInputError, match=r"no verdict on 51 of the 1,000 items.*allows 5%"):
+        draw(registered(root, keys="max_fault_rate = 0.05"), 40, verdicts=VERDICTS[51:])
+    working = [60]
+
+    def answer(prompt):
+        working[0] -= 1
+        return verdict(int(shown(prompt).split()[1]) % 4 > 0) if working[0] >= 0 else Error(503)
+
+    with Loopback(answer) as server:
+        (root / "protocols/judges.toml").write_text(server.toml("judge", retries=0, concurrency=1))
+        with pytest.raises(evalkit.BrokenRunError, match="no verdict on 20 of the 80 items"):
+            draw(root, 20, POOL[:80], None)
+        assert w.records(root, "pack") == []
+        working[0] = 20
+        result = draw(root, 20, POOL[:80], None)
+    assert (result.usage.calls, {group.verdict for group in result.draw.groups}) == (20, {True, False})
+
+
+def test_draw_whose_record_was_lost_is_noticed_and_can_be_run_again(root):
+    draw(registered(root), 40)
+    shutil.rmtree(w.records(root, "pack")[0])
+    assert "Run that command again" in evalkit.verify(workspace=root).problems[0]
+    assert (draw(root, 40).draw.n, len(packed(root)), evalkit.verify(workspace=root).ok) == (1000, 40, True)
 
 
 def test_sequential_study_ends_when_its_pool_is_used_up(root):

@@ -58,5 +58,5 @@ def test_gold_is_the_same_in_any_order_of_lines(history, state, label, people):
 
 def test_exclusion_that_arrives_after_statistics_does_not_remove_the_item():
     history = [*SPLIT, line("p2", None, saw=["p", "q"])]
-    assert item_gold(history, PROTOCOL, {"p", "q", "p2"}).state == "excluded"
-    assert item_gold(history, PROTOCOL, {"p", "q"}).state == "unresolved"
+    assert item_gold(history, PROTOCOL, lambda line: True).state == "excluded"
+    assert item_gold(history, PROTOCOL, lambda line: line.id != "p2").state == "unresolved"

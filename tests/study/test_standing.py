@@ -6,27 +6,11 @@ import pytest
 import suites
 import workspaces as w
 from loopback import Loopback, choice, shown, verdict
+from rounds import gate, judged, reasons
 
 import evalkit
 from evalkit._study.study import Study
 from evalkit._workspace import Workspace
-
-
-def judged(root, rows=None, name="q", **settings):
-    w.write_suite(root, name, **{"scorer": "llm_judge", "judge": "judge", "study": "s"} | settings)
-    evalkit.publish(name, rows or w.cases(10), workspace=root)
-    return root
-
-
-def gate(root, label="pass", suite="q", rows=None, **options):
-    given = rows or w.outputs(10)
-    verdicts = [row | {"label": label} for row in given]
-    options = {"subject": "agent", "notebook": False, "strict": True} | options
-    return evalkit.gate(suite, given, verdicts=verdicts, workspace=root, **options)
-
-
-def reasons(result):
-    return [str(reason) for reason in result.reasons if reason != "no_baseline"]
 
 
 def standing(root, study="s"):

@@ -47,6 +47,7 @@ class CalibrationFinding(CriterionFinding):
     at: datetime
     study: str
     criteria: dict[str, CriterionFinding] = {}
+    round: str | None = None
     is_recheck: bool = False
     report: str | None
 

@@ -12,7 +12,7 @@ from evalkit._rendering.result import Result
 from evalkit._study.calibration.history import entries
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.rules import Outcome
-from evalkit._study.changes import changed_evidence
+from evalkit._study.changes import changed_evidence, unrecorded
 from evalkit._study.items import Pack
 from evalkit._study.labels import label_files
 from evalkit._study.registration import Registration
@@ -122,6 +122,11 @@ def verify(*, since: str | None = None, workspace: Location | None = None) -> Ve
 def _study_problems(study: Study) -> Iterator[str]:
     try:
         yield from changed_evidence(study)
+        if loose := unrecorded(study):
+            yield (
+                f"labels/{study.name}/pack.jsonl has {count(len(loose), 'item')} that no record knows, so "
+                f"`evalkit pack` was interrupted. Run that command again to finish it."
+            )
         used = {label.registration for label in study.labels.by_id.values()}
         for missing in sorted(used - {registration.id for registration in study.registrations}):
             yield f"reports/{missing} is missing, and labels in labels/{study.name}/ were made under it."
@@ -165,7 +170,7 @@ def _fork(heads: Sequence[Recorded]) -> tuple[str, str]:
     if isinstance(head, Pack):
         return (
             f"{head.study} was packed",
-            f"Record the merged pack: `evalkit pack {name} ITEMS`, with either's items.",
+            f"Nothing is lost. Record the merged pack: `evalkit pack {name} ITEMS`, with either's items.",
         )
     return (
         f"{head._scope} was registered",

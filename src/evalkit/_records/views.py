@@ -23,6 +23,7 @@ def _findings(result: Findings) -> list[Block]:
         {
             "at": found.at,
             "study": found.study + " (recheck)" * found.is_recheck,
+            "round": found.round,
             "criterion": criterion,
             "judge": name + " (post hoc)" * judge.post_hoc,
             "outcome": judge.outcome,

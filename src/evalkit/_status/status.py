@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from evalkit._judges import load_judges
 from evalkit._ledger import Ledger
 from evalkit._rendering.result import TableResult
-from evalkit._study.status import Stage, StudyStatus, study_status
+from evalkit._study.next_step import Stage
+from evalkit._study.status import StudyStatus, study_status
 from evalkit._study.study import Study
 from evalkit._suite.gating.baseline import Pin, standing_pins
 from evalkit._suite.publishing.publication import Publication, newest_versions, written_settings
@@ -53,7 +55,9 @@ class Status(TableResult):
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for name, study in self.studies.items():
-            yield {"study": name} | study.model_dump(mode="json", exclude={"labels", "judges", "criteria"})
+            yield {"study": name} | study.model_dump(
+                mode="json", exclude={"labels", "judges", "criteria", "annotators", "notes"}
+            )
         for name, suite in self.suites.items():
             yield {"suite": name} | suite.model_dump(mode="json", exclude={"baselines"})
 
@@ -77,8 +81,16 @@ def status(*, workspace: Location | None = None) -> Status:
     """
     found = Workspace.find(workspace)
     ledger, judges = Ledger(found), load_judges(found.judges)
+    named: set[str | None] = set()
+    for suite in found.suites():
+        with suppress(BadInputError):
+            settings = written_settings(found, suite)
+            named |= {keys.study for keys in (settings, *settings.checks.values())}
     return Status(
-        studies={name: study_status(Study(found, name, ledger), judges) for name in found.studies()},
+        studies={
+            name: study_status(Study(found, name, ledger), judges, gated=name in named)
+            for name in found.studies()
+        },
         suites={name: _suite(ledger, name) for name in found.suites()},
     )
 

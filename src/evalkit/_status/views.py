@@ -3,10 +3,25 @@
 from evalkit._rendering.blocks import Block, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._status.status import Status
+from evalkit._study.annotators import AnnotatorFigures
 from evalkit._study.standing.rules import Rank
 from evalkit._study.standing.words import standing_in_words
 from evalkit._study.status import JudgeStatus
 from evalkit._values.wording import count
+
+
+def _annotator(one: AnnotatorFigures) -> str:
+    if one.withdrawn:
+        return f"withdrawn, so their {count(one.n, 'label')} count for nothing: {one.withdrawn}"
+    said = [count(one.n, "label"), ", ".join(f"{share:.0%} {answer}" for answer, share in one.shares.items())]
+    if one.agreement.value is not None:
+        said.append(f"agrees with the others on {interval(one.agreement)}")
+    if one.median_seconds is not None:
+        said.append(f"{one.median_seconds:.1f} s an answer")
+    warning = (
+        f". ! Stands out: {one.stands_out}. To set their labels aside, mark them `withdrawn` in the protocol."
+    )
+    return "; ".join(said) + warning * bool(one.stands_out)
 
 
 def _standing(name: str, judge: JudgeStatus) -> str:
@@ -30,7 +45,15 @@ def _status(result: Status) -> list[Block]:
             ["Labels", labels],
         ]
         if split := study.split:
-            facts.insert(1, ["Split", f"{split.dev:,} in the dev share, {split.holdout:,} in the hold-out"])
+            facts.insert(
+                1, ["Split", f"{split.dev:,} to try judges on, {split.holdout:,} held out to test them"]
+            )
+        if study.round or study.pilot:
+            latest = f"; the latest is {study.round}" if study.round else ""
+            pilot = f"; a pilot of {count(study.pilot, 'item')}" if study.pilot else ""
+            facts.insert(1, ["Rounds", f"{study.rounds:,}{latest}{pilot}"])
+        facts += [[f"Annotator {who}", _annotator(one)] for who, one in study.annotators.items() if one.n]
+        facts += [["Note", note] for note in study.notes]
         judges = [["Judge", _standing(*entry)] for entry in study.judges.items()]
         judges += [
             [f"Judge of {criterion}", _standing(*entry)]

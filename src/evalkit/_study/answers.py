@@ -21,6 +21,7 @@ def answer_lines(
     criterion: str | None = None,
 ) -> list[Label]:
     """The lines that store one answer: one for each live line that it revises, or else one."""
+    study.protocol.annotator(annotator)
     revised: list[str | None] = [line.id for line in supersedes]
     return [
         Label.named(
@@ -47,7 +48,7 @@ def why_not_resolve(
     is_person, history = study.protocol.is_person, study.labels.history(task_id, criterion)
     if not is_person(annotator) and any(is_person(line.annotator) for line in history):
         return f'a person labelled "{task_id}", so only a person may resolve it.'
-    if label is None and study.shown:
+    if label is None and (home := study.round_of(task_id)) and home.shown:
         choices = study.protocol.by_criterion[criterion].scale.choices
         return f"statistics have been shown, so no item may be excluded now. Resolve it as {choices}."
     if label is not None and not history:

@@ -1,5 +1,8 @@
 """How a protocol, a pack or labels differ from what was registered, packed or seen."""
 
+from collections.abc import Iterator
+
+from evalkit._study.rounds import Round, title
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError, DamagedEvidenceError
 from evalkit._values.wording import count, some
@@ -8,7 +11,9 @@ from evalkit._values.wording import count, some
 def require_labelling(study: Study, *, blind: bool = False) -> None:
     """Refuse, before anyone spends time on them, labels that could not be used."""
     if changes := changed_protocol(study):
-        raise BadInputError(f"{changes[0]} Undo the change, or run `evalkit register --amend`.")
+        raise BadInputError(
+            f"{changes[0]} Undo the change, or run `evalkit register {study.name} --amend WHY`."
+        )
     study.require_items()
     if changed := _changed_items(study):
         # An id may give an answer away.
@@ -25,20 +30,28 @@ def changed_protocol(study: Study) -> list[str]:
     changes = []
     if keys := study.written_protocol.frozen(default).changes_from(study.protocol):
         changes.append(f"protocols/{study.name}.toml differs from its registration in {', '.join(keys)}.")
-    known = {registration.id: registration.protocol for registration in study.registrations}
-    for used in sorted({label.registration for label in study.labels.by_id.values()}):
+    known, latest = {record.id: record.protocol for record in study.registrations}, study.latest
+    for used in sorted(set().union(*study.labelled_under.values()) - {study.registration.id}):
+        # Only a merge brings an amendment to a round that is being labelled.
+        unmeasured = used == latest.registration.id and not any(
+            c.found_gold_complete for c in latest.calibrations
+        )
         if used not in known:
             changes.append(f"Labels were made under {used}, which is no registration of this study.")
-        elif keys := study.protocol.changes_from(known[used], added_people_aside=True):
-            changes.append(f"Labels were made under a protocol that differs in {', '.join(keys)}.")
+        elif (keys := study.protocol.changes_from(known[used], people_aside=True)) and (
+            unmeasured or not study.ledger.saw(study.registration.id, used)
+        ):
+            changes.append(
+                f"Labels were made under a protocol that differs in {', '.join(keys)}: another branch "
+                f"amended the study meanwhile. Put back what those labels were made under until "
+                f"{title(latest.name)} has been calibrated, or open a new round with `evalkit pack --round "
+                f"NAME --abandon WHY`."
+            )
     return changes
 
 
-def changed_evidence(study: Study, *, calibrated: bool = False) -> list[str]:
-    """Items and labels that were edited or removed after a label or a record saw them.
-
-    With `calibrated`, items that have only been packed are left aside.
-    """
+def changed_evidence(study: Study) -> list[str]:
+    """Items and labels that were edited or removed after a label or a record saw them."""
     # Until the first label, a pack may be thrown away and made again.
     if not study.labelling_began and not study.items:
         return []
@@ -47,7 +60,7 @@ def changed_evidence(study: Study, *, calibrated: bool = False) -> list[str]:
     for calibration in study.calibrations:
         seen |= study.labels_seen_by(calibration)
     changes = [f"{place} was edited." for place in study.labels.edited[:10]]
-    if items := _changed_items(study, packed=not calibrated):
+    if items := _changed_items(study):
         changes.append(f"Items of labels/{study.name}/pack.jsonl were edited or removed: {some(items)}.")
     if lost := seen.keys() - labels.keys():
         files = {seen[key] for key in lost} - {""} or _likely_files(study)
@@ -62,16 +75,51 @@ def _likely_files(study: Study) -> set[str]:
     return {file for file in files if not (study.folder / file).exists()} or files or {""}
 
 
-def _changed_items(study: Study, *, packed: bool = True) -> set[str]:
-    seen = {(label.task_id, label.item) for label in study.labels.by_id.values()}
-    seen.update(study.packed if packed else ())
+def _changed_items(study: Study) -> set[str]:
+    seen = study.packed | {(label.task_id, label.item) for label in study.labels.by_id.values()}
     for calibration in study.calibrations:
         seen.update(study.digests_seen_by(calibration).items())
     present = {(task_id, item.fingerprint) for task_id, item in study.items.items()}
     return {task_id for task_id, _ in seen - present - study.rivals}
 
 
-def added_late(study: Study) -> set[str]:
-    """The items that joined the pack after the first label."""
-    early = (study.digests_seen_by(pack) for pack in study.packs if not pack.labelling_began)
-    return set(study.items).difference(*early)
+def unrecorded(study: Study) -> set[str]:
+    """The items that are in the pack, and that neither a record nor a label knows."""
+    return study.items.keys() - dict(study.packed).keys() - study.labelled_under.keys()
+
+
+def added_late(study: Study, batch: Round) -> set[str]:
+    """The items that joined a round after its first label."""
+    early = (pack for pack in batch.packs if not (pack.labelling_began if pack.late is None else pack.late))
+    return batch.items.difference(*map(study.digests_seen_by, early))
+
+
+def merged_rounds(study: Study) -> Iterator[str]:
+    """What became of rounds that two branches opened, until the next is opened."""
+    opened, saw = [one for one in study.rounds[-2:] if one.packs], study.ledger.saw
+    if len(opened) == 2 and not saw(opened[1].packs[0].id, opened[0].packs[0].id):
+        first, second = (title(one.name) for one in opened)
+        yield (
+            f"Two branches each opened a round. Both are kept, {first} before {second}. Label {second} and "
+            f"run `evalkit calibrate {study.name}`, which also watches the graduated judges on what gold "
+            f"{first} has."
+        )
+    if study.latest.place and len({pack.draw for pack in study.ledger.heads(study.latest.packs)}) > 1:
+        yield (
+            f"Two branches each filled {title(study.latest.name)}, from different pools. All its items and "
+            f"labels are kept, and all serve to watch the graduated judges. Label them and run `evalkit "
+            f"calibrate {study.name}`."
+        )
+
+
+def seen_by_calibrations(study: Study) -> tuple[set[str], set[str]]:
+    """The ids of the items, and of the labels."""
+    items = set[str]().union(*map(study.digests_seen_by, study.calibrations))
+    return items, set[str]().union(*map(study.labels_seen_by, study.calibrations))
+
+
+def has_news(study: Study) -> bool:
+    """Whether an item, a label or a withdrawal has come since the latest calibration."""
+    items, labels = seen_by_calibrations(study)
+    withdrawn = study.calibrations[-1].provenance.withdrawn if study.calibrations else {}
+    return (items, labels, withdrawn) != ({*study.items}, {*study.labels.by_id}, study.withdrawn)

@@ -1,11 +1,13 @@
 """One thing that a study asks about each item."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import Field, StrictBool
 
 from evalkit._scales import GoldRule, Scale, WrittenScale
 from evalkit._study.thresholds import Thresholds
+from evalkit._values.digest import digest
 from evalkit._values.frozen import Settings, Words
 
 
@@ -21,7 +23,7 @@ class CriterionKeys(Settings):
     ordered: StrictBool | None = None
     gold: GoldRule | None = None
     tolerance: int | None = Field(default=None, strict=True, ge=0)
-    judges: tuple[Words, ...] | None = Field(default=None, min_length=1)
+    judges: tuple[Words, ...] | None = None
     thresholds: Thresholds | None = None
 
 
@@ -41,6 +43,11 @@ class Criterion:
     def asks(self) -> tuple[str, str]:
         """The question and the rubric, however their lines are broken."""
         return " ".join(self.question.split()), " ".join(self.rubric.split())
+
+    @cached_property
+    def wording(self) -> str:
+        """A hash of the question, the rubric and the scale. Labels and standings belong to one."""
+        return digest([self.asks, self.scale.name, self.scale.points])
 
     @property
     def place(self) -> str:

@@ -11,21 +11,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit._judges import JudgeSettings, Usage, grade, load_judges
-from evalkit._judges.recorded import check_criteria, given_verdicts
+from evalkit._judges import Grading, JudgeSettings, Usage, grade, load_judges
+from evalkit._judges.recorded import MISSING, check_criteria, given_verdicts
 from evalkit._readers import Table
 from evalkit._readers.cells import CellError
 from evalkit._scales import Point
+from evalkit._study.changes import unrecorded
 from evalkit._study.criterion import Criterion
 from evalkit._study.items import DRAWN, Draw, PoolGroup
 from evalkit._study.masking import Masker
 from evalkit._study.offer import Offer
+from evalkit._study.rounds import Round, title, unmarked
 from evalkit._study.standing.cache import trusted_since
+from evalkit._study.standing.facts import graduates
 from evalkit._study.study import Study
 from evalkit._values.digest import canonical, sha256
-from evalkit._values.errors import BadInputError
-from evalkit._values.wording import count
+from evalkit._values.errors import BadInputError, BrokenRunError
+from evalkit._values.wording import count, some
 from evalkit.stats._allocation import draw_order
+from evalkit.stats._estimate import reaches
 
 # A character for each item of the pool, in the order of their ids: its verdict's place on the scale.
 _VERDICTS = "verdicts.txt"
@@ -34,75 +38,135 @@ _FIRST = ord("a")
 
 
 class Drawing(NamedTuple):
-    """The drawn `rows` of the pool, and the files that let a later draw extend this one."""
+    """The drawn `rows` of the pool, and the files that let a later draw extend this one. A pilot keeps no
+    draw.
+    """
 
-    draw: Draw
+    draw: Draw | None
     rows: list[int]
     files: dict[str, bytes]
     usage: Usage
 
 
-def sample_of(study: Study, pool: Offer, size: int, name: str | None, tables: Sequence[Table]) -> Drawing:
-    earlier, n = study.draw, len(pool.ids)
-    if study.items and not earlier:
+def sample_of(
+    batch: Round, pool: Offer, size: int, name: str | None, tables: Sequence[Table], *, pilot: bool
+) -> Drawing:
+    study, earlier, families = batch.study, batch.draw, pool.groups.get("family", [None] * len(pool.ids))
+    if not (pilot or earlier) and batch.items - unrecorded(study):
         raise BadInputError(
-            f'"{study.name}" has items that were not drawn, and a sample cannot be mixed with them. '
-            "Start a study under a new name, or before the first label delete its pack.jsonl."
+            f'"{study.name}" has items that were not drawn, and a sample cannot be mixed with them. Draw it '
+            f"as "
+            f"a new round, with `{study.how_to_open_a_round(size)}`, or before the first label delete its "
+            f"pack.jsonl."
         )
-    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 < size <= n:
-        raise BadInputError(f"--sample is {size!r}. Give a whole number from 1 to the pool's size, {n:,}.")
-    by_id = sorted(range(n), key=pool.ids.__getitem__)
-    families, fingerprint = pool.groups.get("family", [None] * n), _fingerprint(pool, by_id)
-    if earlier and earlier.pool_sha256 != fingerprint:
+    # What the pilot took after the round's first draw stays in its pool, which must not change.
+    since = {
+        key
+        for p in study.packs
+        if earlier and p.pilot and p.id > batch.packs[0].id
+        for key in study.digests_seen_by(p)
+    }
+    since -= {
+        key for p in study.packs if since and p.id < batch.packs[0].id for key in study.digests_seen_by(p)
+    }
+    taken = study.items.keys() - batch.items - since - unrecorded(study)
+    by_id = sorted((row for row, key in enumerate(pool.ids) if key not in taken), key=pool.ids.__getitem__)
+    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 < size <= len(by_id):
+        less = f", less the {len(pool.ids) - len(by_id):,} that the study has already" * (
+            len(by_id) < len(pool.ids)
+        )
         raise BadInputError(
-            "This is not the pool that the pack was drawn from, so the draw cannot be extended. "
-            "Give that one, or start a study under a new name."
+            f"--sample is {size!r}. Give a whole number from 1 to the pool's size{less}, {len(by_id):,}."
         )
+    fingerprint = _fingerprint(pool, by_id)
     if earlier:
         # The judge is not asked again: it may have been improved since, and would move items between groups.
-        criterion, usage = study.protocol.by_criterion[earlier.criterion], Usage()
-        stored = _stored_verdicts(study)
-        if name not in (None, earlier.judge):
-            raise BadInputError(
-                f'The pack was drawn by the verdicts of "{earlier.judge}". Leave out --judge.'
-            )
-        if (
-            tables
-            and _spelled(criterion, _recorded(study, pool, earlier.judge, criterion, tables), by_id) != stored
-        ):
-            raise BadInputError("These are not the verdicts that the pack was drawn with. Leave them out.")
-        name, identity, seed = earlier.judge, earlier.identity, earlier.seed
+        stored, usage = _stored_verdicts(batch), Usage()
+        _require_the_same(batch, earlier, pool, fingerprint, name, tables, by_id)
+        draw, members = earlier, _groups((), families, by_id, stored)[1]
     else:
-        _require_room(size, len(set(families)), "families")
-        name, criteria = name or study.protocol.judge_names[0], study.protocol.by_criterion.values()
-        judge = study.protocol.admit(name, load_judges(study.workspace.judges))
-        criterion = next((one for one in criteria if name in one.judges), next(iter(criteria)))
-        points, usage = _graded(study, pool, name, judge, criterion, tables)
-        stored, identity, seed = (
-            _spelled(criterion, points, by_id),
-            judge.identity().id,
-            study.registrations[0].id,
+        _require_room(len(by_id) if pilot else size, len({families[row] for row in by_id}), "families")
+        name, criterion = (
+            (None, None) if pilot and not (name or tables) else _grouper(study, name, tables, pilot=pilot)
         )
-    groups, members = _groups(criterion, families, by_id, stored)
-    _require_room(size, len(groups), "groups of one family and verdict")
+        stored, usage, identity = bytes([_FAULT]) * len(by_id), Usage(), None
+        if name and criterion:
+            judge = study.protocol.admit(name, load_judges(study.workspace.judges))
+            points, usage = _graded(study, pool, by_id, name, judge, criterion, tables)
+            stored, identity = _spelled(criterion, points, by_id), judge.identity().id
+        groups, members = _groups(criterion.scale.points if criterion else (), families, by_id, stored)
+        study.registration  # noqa: B018
+        seed = study.registrations[0].id + ("|pilot" if pilot else f"|{batch.name}" if batch.place else "")
+        draw = Draw(
+            judge=name,
+            identity=identity,
+            criterion=criterion.name if criterion else None,
+            seed=seed,
+            n=len(by_id),
+            pool_sha256=fingerprint,
+            groups=groups,
+        )
+    _require_room(len(by_id) if pilot else size, len(draw.groups), "groups of one family and verdict")
     places: dict[int, int] = {}
-    for group, wanted in Counter(
-        islice(draw_order([g.size for g in groups]), max(size, len(study.drawn)))
-    ).items():
-        places |= dict.fromkeys(_drawn(study, pool, members[group], wanted, f"{seed}|{group}"), group)
-    draw = Draw(
-        judge=name,
-        identity=identity,
-        criterion=criterion.name,
-        seed=seed,
-        n=n,
-        pool_sha256=fingerprint,
-        groups=groups,
-    )
+    order = islice(draw_order([group.size for group in draw.groups]), max(size, len(batch.drawn)))
+    for group, wanted in Counter(order).items():
+        places |= dict.fromkeys(_drawn(batch, pool, members[group], wanted, f"{draw.seed}|{group}"), group)
     files = {DRAWN: canonical({pool.ids[row]: group for row, group in places.items()}).encode()}
     # In the order of the draw, the pack would show the groups.
     rows = sorted(places, key=pool.ids.__getitem__)
-    return Drawing(draw, rows, files if earlier else files | {_VERDICTS: stored}, usage)
+    return (
+        Drawing(None, rows, {}, usage)
+        if pilot
+        else Drawing(draw, rows, files if earlier else files | {_VERDICTS: stored}, usage)
+    )
+
+
+def carried_on(batch: Round) -> dict[str, bytes]:
+    """What a record that draws nothing needs, to carry its round's draw on."""
+    places = {key: batch.draw.groups.index(group) for key, group in batch.drawn.items() if batch.draw}
+    return {DRAWN: canonical(places).encode()} if batch.draw else {}
+
+
+def _grouper(
+    study: Study, name: str | None, tables: Sequence[Table], *, pilot: bool
+) -> tuple[str | None, Criterion | None]:
+    """The judge whose verdicts group the pool, and what it grades."""
+    criteria, known = study.protocol.by_criterion, load_judges(study.workspace.judges)
+    watched = [(judge, one) for one in criteria.values() for judge in graduates(study, known, one.name)]
+    listed = [(judge, one) for one in criteria.values() for judge in one.judges]
+    choices = [pair for pair in (*watched, *listed) if pair[0] == name or (name is None and pair[0] in known)]
+    if pilot or (tables and not (name or choices)):
+        way_out = "A pilot is drawn at random, and asks no judge. Leave out --judge and --verdicts."
+        raise BadInputError(
+            way_out if pilot else "The study has no judge. Say whose verdicts these are with --judge."
+        )
+    if not (name or choices or listed):
+        return None, None
+    return choices[0] if choices else (name or listed[0][0], next(iter(criteria.values())))
+
+
+def _require_the_same(
+    batch: Round,
+    earlier: Draw,
+    pool: Offer,
+    fingerprint: str,
+    name: str | None,
+    tables: Sequence[Table],
+    by_id: list[int],
+) -> None:
+    if earlier.pool_sha256 != fingerprint:
+        raise BadInputError(
+            f"This is not the pool that {title(batch.name)} was drawn from, so that draw cannot be "
+            f"extended. Give that one, or draw from this one as a new round: "
+            f"`{batch.study.how_to_open_a_round(30)}`."
+        )
+    if name not in (None, earlier.judge) or (tables and not earlier.judge):
+        grouped = f'the verdicts of "{earlier.judge}"' if earlier.judge else "family alone"
+        raise BadInputError(f"The pack was drawn by {grouped}. Leave out --judge and --verdicts.")
+    if tables and earlier.judge and (criterion := batch.protocol.by_criterion.get(earlier.criterion)):
+        given = _recorded(batch.study, pool, earlier.judge, criterion, tables)
+        if _spelled(criterion, given, by_id) != _stored_verdicts(batch):
+            raise BadInputError("These are not the verdicts that the pack was drawn with. Leave them out.")
 
 
 def _require_room(size: int, groups: int, kind: str) -> None:
@@ -136,29 +200,62 @@ def _spelled(criterion: Criterion, points: Sequence[Point | None], by_id: list[i
     return np.frombuffer(bytes(map(letters.__getitem__, points)), np.uint8)[by_id].tobytes()
 
 
-def _stored_verdicts(study: Study) -> bytes:
+def _stored_verdicts(batch: Round) -> bytes:
     """They lie with the draw's first record."""
-    files = (study.ledger.folder / pack.id / _VERDICTS for pack in study.packs if pack.draw == study.draw)
+    files = (
+        batch.study.ledger.folder / pack.id / _VERDICTS for pack in batch.packs if pack.draw == batch.draw
+    )
     return next((file.read_bytes() for file in files if file.exists()), b"")
 
 
 def _graded(
-    study: Study, pool: Offer, name: str, judge: JudgeSettings, criterion: Criterion, tables: Sequence[Table]
+    study: Study,
+    pool: Offer,
+    rows: list[int],
+    name: str,
+    judge: JudgeSettings,
+    criterion: Criterion,
+    tables: Sequence[Table],
 ) -> tuple[list[Point | None], Usage]:
-    """The judge's verdict on each row of the pool. None is a fault."""
+    """The judge's verdict on each row of the pool. None is a fault, or a row that is left out."""
     if judge.is_live and tables:
         raise BadInputError(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
+    grading = Grading(verdicts=(), usage=Usage())
     if judge.is_live:
-        views = [item.view() for item in pool.items(range(len(pool.ids)), Masker())]
-        since = trusted_since(study.ledger, judge.identity())
+        views, since = (
+            [item.view() for item in pool.items(rows, Masker())],
+            trusted_since(study.ledger, judge.identity()),
+        )
         grading = grade(judge, views, cache=study.workspace.cache, scale=criterion.scale, since=since)
-        points, usage = [verdict.point for verdict in grading.verdicts], grading.usage
+        given = dict(zip(rows, grading.verdicts, strict=True))
+        points = [given.get(row, MISSING).point for row in range(len(pool.ids))]
     else:
-        points, usage = _recorded(study, pool, name, criterion, tables), Usage()
-    if points.count(None) == len(points):
-        way_out = "Check it with `evalkit try`" if judge.is_live else "Give its verdicts with --verdicts"
-        raise BadInputError(f'"{name}" has no verdict on any of the {count(len(points), "item")}. {way_out}.')
-    return points, usage
+        points = _recorded(study, pool, name, criterion, tables)
+    faults = [pool.ids[row] for row in rows if points[row] is None]
+    if len(faults) == len(rows) and not judge.is_live:
+        raise BadInputError(
+            f'"{name}" has no verdict on any of the {count(len(rows), "item")}. Give its verdicts with '
+            f"--verdicts."
+        )
+    kinds = Counter(verdict.fault for verdict in grading.verdicts if verdict.fault)
+    # To a judge that has graduated, an item that it can never answer is a wrong answer, and stops nothing.
+    lasting = sum(n for fault, n in kinds.items() if fault.is_lasting)
+    excused = lasting if lasting and graduates(study, {name: judge}, criterion.name) else 0
+    if not reaches(most := study.protocol.max_fault_rate or 0, (len(faults) - excused) / len(rows)):
+        causes = "".join(f", {n:,} {fault.replace('_', ' ')}" for fault, n in kinds.items())
+        way_out = (
+            "The other verdicts are kept: run this again to ask about just those."
+            if judge.is_live
+            else "Add them to its verdicts."
+        )
+        raise (BrokenRunError if judge.is_live else BadInputError)(
+            f'"{name}" has no verdict on {len(faults):,} of the {count(len(rows), "item")} of the pool '
+            f"({some(faults, 3)}{causes}), "
+            f"and the study's max_fault_rate allows {most:.0%}. Nothing was drawn. {way_out} If it cannot "
+            f"answer them, take them out of the pool, or raise max_fault_rate with `evalkit register "
+            f"--amend`."
+        )
+    return points, grading.usage
 
 
 def _recorded(
@@ -166,7 +263,11 @@ def _recorded(
 ) -> list[Point | None]:
     check_criteria(tables, study.protocol.by_criterion)
     # A pool can be large, so one plain table, with a row for each item at most, is read by its columns.
-    if len(tables) == 1 and not criterion.name and not criterion.scale.paired:
+    if (
+        len(tables) == 1
+        and tables[0].has("label")
+        and not (criterion.name or criterion.scale.paired or getattr(tables[0], "ids_made", False))
+    ):
         ids, words = tables[0].ids("task_id"), tables[0].words("label")
         if {*tables[0].words("judge")} <= {name, None}:
             if ids != pool.ids and len(by_id := dict(zip(ids, words, strict=True))) == len(ids):
@@ -176,14 +277,17 @@ def _recorded(
                 points = {word: word and criterion.scale.parse(word) for word in set(words)}
                 if ids == pool.ids:
                     return [*map(points.__getitem__, words)]
+    ids = (
+        [*map(unmarked, pool.ids)] if any(getattr(table, "ids_made", False) for table in tables) else pool.ids
+    )
     given = given_verdicts(
-        tables, "task_id", set(pool.ids), [name], scale=criterion.scale, criterion=criterion.name
+        tables, "task_id", set(ids), [name], scale=criterion.scale, criterion=criterion.name
     ).get(name, {})
-    return [given[key].verdict.point if key in given else None for key in pool.ids]
+    return [given[key].verdict.point if key in given else None for key in ids]
 
 
 def _groups(
-    criterion: Criterion, families: Sequence[str | None], by_id: list[int], verdicts: bytes
+    points: Sequence[Point], families: Sequence[str | None], by_id: list[int], verdicts: bytes
 ) -> tuple[tuple[PoolGroup, ...], list[NDArray[np.intp]]]:
     """The groups, and the rows of each in the order of their ids."""
     names = sorted(set(families), key=lambda name: name or "")
@@ -193,7 +297,7 @@ def _groups(
     groups = tuple(
         PoolGroup(
             family=names[family],
-            verdict=None if letter == _FAULT else criterion.scale.points[letter - _FIRST],
+            verdict=points[letter - _FIRST] if points and letter != _FAULT else None,
             size=size,
         )
         for key, size in zip(distinct.tolist(), sizes.tolist(), strict=True)
@@ -202,17 +306,17 @@ def _groups(
     return groups, np.split(rows[np.argsort(keys, kind="stable")], sizes.cumsum()[:-1])
 
 
-def _drawn(study: Study, pool: Offer, rows: NDArray[np.intp], wanted: int, seed: str) -> list[int]:
+def _drawn(batch: Round, pool: Offer, rows: NDArray[np.intp], wanted: int, seed: str) -> list[int]:
     """The first of a group's rows, in a random order that follows from the seed."""
     # NumPy promises that RandomState's output will never change.
     random = np.random.RandomState(np.frombuffer(hashlib.sha256(seed.encode()).digest(), "<u4"))
     order, clusters = random.permutation(rows).tolist(), pool.groups.get("cluster")
-    if study.protocol.dev_share:
+    if batch.dev_share:
         # So that every group has a label that counts. The order among hold-out items stays as it is.
         held_out = (
             n
             for n, row in enumerate(order)
-            if not study.in_dev(pool.ids[row], clusters[row] if clusters else None)
+            if not batch.study.in_dev(pool.ids[row], clusters[row] if clusters else None)
         )
         order.insert(0, order.pop(next(held_out, 0)))
     first: list[int] = order[:wanted]

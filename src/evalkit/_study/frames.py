@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from evalkit._scales import Point
+from evalkit._study.annotators import annotator_figures, tagged
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.rows import Row
 from evalkit._study.items import Item
@@ -51,7 +52,7 @@ class StudyFrames:
     Attributes
     ----------
     items
-        A row per item, with its `split` if the study has one.
+        A row per item, with its `split` if the study has one, and its `round` if there are several.
     labels
         A row per label or resolution that has not been revised.
     gold
@@ -60,6 +61,10 @@ class StudyFrames:
         A row per item and judge, from the latest calibration that measured a judge of that name.
     calibrations
         A row per calibration and judge.
+    annotators
+        A row per annotator: their count, share of each answer, agreement with the others and median seconds.
+    tags
+        A row per dev item, annotator and `#tag` in that annotator's rationales.
 
     Examples
     --------
@@ -71,7 +76,7 @@ class StudyFrames:
         self._study = study
 
     def __repr__(self) -> str:
-        return f"<study {self._study.name}: items, labels, gold, verdicts, calibrations>"
+        return f"<study {self._study.name}: items, labels, gold, verdicts, calibrations, annotators, tags>"
 
     @property
     def items(self) -> "pd.DataFrame":
@@ -79,32 +84,41 @@ class StudyFrames:
         unused = {"output"} if study.protocol.paired else {"output_a", "output_b"}
         columns = [name for name in Item.model_fields if name not in {"task_id", *unused}]
         rows = (
-            item.model_dump(mode="json") | {"split": "dev" if key in study.dev else "holdout"}
+            item.model_dump(mode="json")
+            | {"split": "pilot" if key in study.pilot else "dev" if key in study.dev else "holdout"}
+            | {"round": getattr(study.round_of(key), "name", None)}
             for key, item in study.items.items()
             if key in shown
         )
-        return self._frame(rows, [*["split"] * bool(study.protocol.dev_share), *columns], by_criterion=False)
+        return self._frame(
+            rows,
+            [*["split"] * study.is_split, *["round"] * bool(study.latest.name), *columns],
+            by_criterion=False,
+        )
 
     @property
     def labels(self) -> "pd.DataFrame":
         rows = (
-            dict(line) | {"label": self._point(criterion, line.label), "resolution": resolutions}
+            dict(line)
+            | {"label": self._point(criterion, line.label), "resolution": resolutions}
+            | {"older_wording": self._study.is_outdated(line)}
             for criterion, keys in self._visible.items()
             for key in keys
             for resolutions in (False, True)
             for line in live(self._study.labels.history(key, criterion), resolutions=resolutions)
         )
-        return self._frame(rows, ["annotator", "label", "rationale", "resolution", "at"])
+        return self._frame(rows, ["annotator", "label", "rationale", "resolution", "at", *self._marks])
 
     @property
     def gold(self) -> "pd.DataFrame":
         rows = (
             {"task_id": key, "criterion": criterion, "gold": gold.label, "state": gold.state.value}
+            | {"older_wording": any(map(self._study.is_outdated, self._study.labels.live(key, criterion)))}
             for criterion, keys in self._visible.items()
             for key in keys
             for gold in [self._study.gold_of(criterion)[key]]
         )
-        return self._frame(rows, ["gold", "state"])
+        return self._frame(rows, ["gold", "state", *self._marks])
 
     @property
     def verdicts(self) -> "pd.DataFrame":
@@ -124,7 +138,9 @@ class StudyFrames:
         import pandas as pd
 
         rows = [
-            {"calibration": c.id, "at": c.at, **row} for c in self._study.calibrations for row in c._rows()
+            {"calibration": c.id, "at": c.at, "round": c.round, **row}
+            for c in self._study.calibrations
+            for row in c._rows()
         ]
         return (
             pd.json_normalize(rows)
@@ -132,18 +148,35 @@ class StudyFrames:
             else pd.DataFrame(columns=["calibration", "at", "judge", "outcome"])
         )
 
+    @property
+    def annotators(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        figures = annotator_figures(self._study).items()
+        return pd.json_normalize([{"annotator": name} | one.model_dump() for name, one in figures])
+
+    @property
+    def tags(self) -> "pd.DataFrame":
+        rows = (
+            {"task_id": key, "annotator": annotator, "tag": tag}
+            for key, annotator, tag in tagged(self._study)
+        )
+        return self._frame(rows, ["annotator", "tag"], by_criterion=False)
+
+    @property
+    def _marks(self) -> list[str]:
+        return ["older_wording"] * any(map(self._study.is_outdated, self._study.labels.by_id.values()))
+
     @cached_property
     def _shown(self) -> list[tuple[Calibration, Row]]:
-        return [(c, row) for c in self._study.shown if not c.is_recheck for row in c.shown_rows()]
+        return [(c, row) for c in self._study.calibrations if not c.is_recheck for row in c.shown_rows()]
 
     @cached_property
     def _visible(self) -> dict[str | None, list[str]]:
         study, seen = self._study, {(row.task_id, row.criterion) for _, row in self._shown}
         return {
             name: [
-                key
-                for key in study.items
-                if not study.protocol.dev_share or key in study.dev or (key, name) in seen
+                key for key in study.items if not study.is_split or key in study.dev or (key, name) in seen
             ]
             for name in study.protocol.by_criterion
         }

@@ -1,6 +1,6 @@
 """From labels and resolutions to gold. Pure."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -28,12 +28,12 @@ class ItemGold(NamedTuple):
 def item_gold(
     history: Sequence[Label],
     protocol: Protocol,
-    valid_exclusions: Collection[str] | None = None,
+    is_timely: Callable[[Label], bool] | None = None,
     criterion: str | None = None,
 ) -> ItemGold:
     """An item's gold on one criterion: its resolution, else what the rule makes of its labels.
 
-    Once statistics have been shown, `valid_exclusions` holds the ids of the lines that came before.
+    An exclusion counts only if it `is_timely`: if it came before any statistics were shown.
     """
     asked, labels, resolutions = (
         protocol.by_criterion[criterion],
@@ -49,7 +49,7 @@ def item_gold(
         seen = {label for resolution in resolutions for label in resolution.saw or ()}
         agreed &= all(line.label in answers or line.id in seen for line in labels)
     if answers == {None}:
-        in_time = valid_exclusions is None or any(line.id in valid_exclusions for line in resolutions)
+        in_time = is_timely is None or any(map(is_timely, resolutions))
         return ItemGold(State.EXCLUDED if agreed and in_time else State.UNRESOLVED)
     if len({line.annotator for line in labels}) < (protocol.labels_per_item or 1):
         return ItemGold(State.INCOMPLETE)

@@ -16,7 +16,9 @@ from evalkit._values.item_view import ItemView
 from evalkit._workspace import lines
 
 PACK = "pack.jsonl"
-# The digests of a record's items, by id.
+# Holds new items while their record is made. They count from the moment that it exists.
+JOURNAL = ".packing.jsonl"
+# The digests of a record's items, by id. A pack's record has those of its round, or of the pilot.
 DIGESTS = "digests.json"
 # In a draw's record, each drawn item's place among the groups, by id.
 DRAWN = "drawn.json"
@@ -55,6 +57,11 @@ class Item(ItemView):
         return None if self.is_blank else self.digest()
 
     @property
+    def kin(self) -> list[str]:
+        """What it shares with its copies, and with the rest of its cluster."""
+        return [f"{kind} {name}" for kind, name in (("shows", self.shows), ("in", self.cluster)) if name]
+
+    @property
     def answer(self) -> str | None:
         """The output, or else the assistant's last words."""
         if self.output is not None:
@@ -72,15 +79,25 @@ class PoolGroup(Frozen):
 
 
 class Draw(Frozen):
-    """How a pack was drawn from a pool of `n` items, which a judge had graded on one criterion."""
+    """How a pack was drawn from a pool of `n` items, which a judge had graded on one criterion.
 
-    judge: str
-    identity: str
+    With no `judge`, the groups are the families.
+    """
+
+    judge: str | None
+    identity: str | None
     criterion: str | None
     seed: str
     n: int
     pool_sha256: str
     groups: tuple[PoolGroup, ...]
+
+
+class Abandoned(Frozen):
+    """A round that was left unmeasured, and why."""
+
+    round: str | None
+    reason: str
 
 
 class Pack(Recorded):
@@ -90,6 +107,12 @@ class Pack(Recorded):
     ----------
     items, added
         How many the pack holds, and how many of those are new.
+    round, pilot
+        The round that they joined, whose name is None if it is the first; or else the pilot.
+    left_out
+        How many rows of the table were left out, as another round or the pilot has them.
+    abandoned
+        The round that this one replaces, if that was never measured.
     masked, cut
         How many secrets were masked, and over-long texts cut.
     blank
@@ -114,6 +137,12 @@ class Pack(Recorded):
     masked: int
     cut: int
     labelling_began: bool
+    round: str | None = None
+    pilot: bool = False
+    left_out: int = 0
+    abandoned: Abandoned | None = None
+    # Whether its round had labels already. Without rounds, that is `labelling_began`.
+    late: bool | None = None
     blank: int = 0
     draw: Draw | None = None
     usage: Usage = Usage()
@@ -127,10 +156,10 @@ class Pack(Recorded):
 
 
 @in_bulk()
-def read_items(folder: Path) -> dict[str, Item]:
-    name = f"labels/{folder.name}/{PACK}"
+def read_items(folder: Path, file: str = PACK) -> dict[str, Item]:
+    name = f"labels/{folder.name}/{file}"
     items: dict[str, Item] = {}
-    for number, line in lines.decode(lines.contents(folder / PACK), name):
+    for number, line in lines.decode(lines.contents(folder / file), name):
         try:
             item = Item.model_validate(line)
         except ValidationError:

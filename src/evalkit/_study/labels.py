@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -79,13 +79,15 @@ def _id_of(line: dict[str, Any]) -> str:
 class Labels:
     """A study's labels and resolutions by id, and the places of lines that no longer match theirs.
 
-    `rivals` are the id and fingerprint of items that lost their id to another in a merge. Their
-    labels are kept, and say nothing about the item that has the id now.
+    Every line is kept, but an item's history lacks those of the `withdrawn`, those that do not `fit` today's
+    scale, and those of `rivals`: items, by id and fingerprint, that lost their id to another in a merge.
     """
 
     def __init__(self, rivals: Collection[tuple[str, str]] = ()) -> None:
         self.by_id: dict[str, Label] = {}
         self.edited: list[str] = []
+        self.withdrawn: Collection[str] = ()
+        self.fit: Callable[[Label], bool] | None = None
         self._rivals = rivals
         self._histories: dict[tuple[str, str | None], list[Label]] = {}
 
@@ -94,19 +96,24 @@ class Labels:
         if label.id in self.by_id:
             return False
         self.by_id[label.id] = label
-        if (label.task_id, label.item) not in self._rivals:
+        if label.annotator not in self.withdrawn and (label.task_id, label.item) not in self._rivals:
             history = self._histories.setdefault((label.task_id, label.criterion), [])
             insort(history, label, key=lambda line: (line.at, line.id))
         return True
 
-    def ids_by_file(self) -> dict[str, list[str]]:
+    def ids_by_file(self, wanted: Callable[[Label], bool]) -> dict[str, list[str]]:
         files = defaultdict(list)
         for key, label in sorted(self.by_id.items()):
-            files[label.file].append(key)
+            if wanted(label):
+                files[label.file].append(key)
         return files
 
     def history(self, task_id: str, criterion: str | None = None) -> list[Label]:
-        """Every line about an item on a criterion, oldest first."""
+        """Every line about an item on a criterion as it is today, oldest first."""
+        found = self.on_any_scale(task_id, criterion)
+        return [*filter(self.fit, found)] if self.fit else found
+
+    def on_any_scale(self, task_id: str, criterion: str | None) -> list[Label]:
         return self._histories.get((task_id, criterion), [])
 
     def live(self, task_id: str, criterion: str | None = None, *, resolutions: bool = False) -> list[Label]:
@@ -149,8 +156,7 @@ def _newer(place: str) -> DamagedEvidenceError:
 
 
 @in_bulk()
-def read_labels(folder: Path, rivals: Collection[tuple[str, str]] = ()) -> Labels:
-    labels = Labels(rivals)
+def read_labels(folder: Path, labels: Labels) -> Labels:
     for path in label_files(folder):
         for label in parse_labels(lines.contents(path), path.relative_to(folder.parents[1]).as_posix()):
             if isinstance(label, str):

@@ -102,21 +102,22 @@ class Examination:
         families = self._grouped([row.item.family for row in rows])
         self.assessment = Assessment(self.table, families, thresholds, outlook or Outlook())
 
-    def figures(self, items: Mapping[str, Item]) -> Examined:
+    def figures(self, items: Mapping[str, Item], *, checked: bool = True) -> Examined:
         """`items` have the texts, for the judge's habits."""
         found, rows = self.assessment, self.rows
-        gating = {check.family for check in found.checks if check.statistic == "alpha"}
+        checks = found.checks if checked else ()
+        gating = {check.family for check in checks if check.statistic == "alpha"}
         strata = self._grouped([row.item.stratum for row in rows])
         return Examined(
             **dict(Statistics.of(self.scale, self.table)),
             **(_order_and_length if self.scale.paired else _verbosity_bias)(self.scale, rows, items),
-            reasons=found.reasons,
-            settled=found.settled,
+            reasons=found.reasons if checked else (),
+            settled=found.settled if checked else None,
             table=tuple(map(tuple, self.table.counts.tolist())),
             distinct=distinct(self.scale, rows),
             faults=sum(row.verdict.fault is not None for row in rows),
             effective_n=self.table.effective_n,
-            checks=found.checks,
+            checks=checks,
             families={name: Measures.of(one, gating=name in gating) for name, one in found.families.items()},
             strata={name: Measures.of(stratum) for name, stratum in strata.items()},
         )
@@ -126,6 +127,12 @@ class Examination:
         for place, name in enumerate(names):
             groups[name or NO_FAMILY].append(place)
         return {name: self.table.subset(groups[name]) for name in sorted(groups)} if any(names) else {}
+
+
+def evened(rows: Sequence[Graded]) -> list[Graded]:
+    """One round's rows with a mean weight of 1, so that beside other rounds it counts by its labels."""
+    mean = sum(row.weight for row in rows) / max(len(rows), 1)
+    return [*rows] if mean == 1 else [row._replace(weight=row.weight / mean) for row in rows]
 
 
 def distinct(scale: Scale, rows: Iterable[Graded]) -> tuple[int, ...]:

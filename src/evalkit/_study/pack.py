@@ -1,16 +1,21 @@
 """`pack`: adding items to a study's blinded pack."""
 
+from collections.abc import Mapping
+
 from evalkit._judges import Usage
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Role, Source, Sources, read_table
-from evalkit._study.changes import changed_evidence
-from evalkit._study.draw import sample_of
-from evalkit._study.items import DIGESTS, PACK, READERS, Item, Pack
+from evalkit._study.changes import changed_evidence, unrecorded
+from evalkit._study.destination import destination, require_room
+from evalkit._study.draw import carried_on, sample_of
+from evalkit._study.items import DIGESTS, JOURNAL, PACK, READERS, Item, Pack, read_items
 from evalkit._study.masking import Masker
 from evalkit._study.offer import Offer
+from evalkit._study.rounds import marked
 from evalkit._study.study import Study
 from evalkit._values.digest import canonical
 from evalkit._values.errors import BadInputError, DamagedEvidenceError
+from evalkit._values.wording import count
 from evalkit._workspace import Location, Workspace, lines
 
 
@@ -19,6 +24,9 @@ def pack(
     items: Source,
     *,
     sample: int | None = None,
+    round: str | None = None,
+    pilot: bool = False,
+    abandon: str | None = None,
     judge: str | None = None,
     verdicts: Sources | None = None,
     columns: Columns = None,
@@ -34,10 +42,16 @@ def pack(
     items
         A table of items: a file, a DataFrame or a list of dicts.
     sample
-        Take the table as a pool, and draw this many items in all, at random within each family and
-        verdict. A larger sample extends a smaller.
+        Take the table as a pool, and draw this many items in all for the round, at random within each family
+        and verdict. A larger sample extends a smaller.
+    round
+        Open a later round of this name, or extend it. Default: the latest round.
+    pilot
+        Add the items to the pilot, which is to read and learn from, and never measures a judge.
+    abandon
+        Why the latest round is left unmeasured, if it has labels and this opens the next.
     judge
-        The judge that grades the pool. Default: the study's first.
+        The judge that grades the pool. Default: one that has graduated, or else the study's first.
     verdicts
         That judge's verdicts on the pool, if it is a recorded one.
     columns
@@ -68,51 +82,79 @@ def pack(
     with found.writing():
         if found.labelling_began and (changes := changed_evidence(found)):
             raise DamagedEvidenceError(f"{changes[0]} Restore it from git before adding items.")
+        batch, abandoned = destination(found, round, pilot=pilot, abandon=abandon)
         paired = (
             found.protocol.paired
             if found.registrations
             else table.has("output_a") and found.written_protocol.paired
         )
         offer, mask = Offer(table, paired=paired), Masker()
-        drawn = None if sample is None else sample_of(found, offer, sample, judge, tables)
-        rows = drawn.rows if drawn else range(len(table))
+        if getattr(table, "ids_made", False) and batch.name:
+            offer.ids = [marked(key, batch.name) for key in offer.ids]
+        elsewhere = found.items.keys() - batch.items - unrecorded(found)
+        taken = [row for row, key in enumerate(offer.ids) if key in elsewhere] if elsewhere else []
+        misread = _read_differently(found, offer, dict(zip(taken, offer.items(taken, Masker()), strict=True)))
+        if len(taken) == len(table) and not (batch.items and sample is None):
+            raise BadInputError(
+                f"All {count(len(taken), 'item')} of {table.name} are in the pilot or in a round already, "
+                f"and a round needs fresh ones. Give a table with new ids; nothing was added."
+            )
+        drawn = None if sample is None else sample_of(batch, offer, sample, judge, tables, pilot=pilot)
+        rows = [
+            row for row in (drawn.rows if drawn else range(len(table))) if offer.ids[row] not in elsewhere
+        ]
         offered = dict(zip(rows, offer.items(rows, mask), strict=True))
         new = [item for item in offered.values() if item.task_id not in found.items]
-        if new and found.draw and not drawn:
-            raise BadInputError(
-                f'The pack of "{study}" was drawn from a pool, and hand-picked items would bias what it '
-                "says of that pool. Draw more with a larger --sample; nothing was added."
-            )
-        digests = {item.task_id: item.fingerprint for item in [*found.items.values(), *new]}
-        heads = found.ledger.heads(found.packs)
+        misread += _read_differently(found, offer, offered)
+        require_room(batch, new, drawn=bool(drawn), pilot=pilot)
+        digests = {
+            item.task_id: item.fingerprint
+            for item in [*offered.values(), *map(found.items.__getitem__, batch.items)]
+        }
+        heads, latest = map(found.ledger.heads, (batch.packs, found.ledger.all(Pack, study)))
         result = Pack(
             study=study,
-            parents=tuple(head.id for head in heads),
-            items=len(digests),
+            parents=tuple(sorted({head.id for head in (*heads, *latest)})),
+            items=len(found.items) + len(new),
             added=len(new),
+            round=batch.name,
+            pilot=pilot,
+            left_out=len(taken),
+            abandoned=abandoned,
             masked=mask.masked,
             cut=mask.cut,
             blank=sum(item.is_blank for item in new),
             labelling_began=found.labelling_began,
-            draw=drawn.draw if drawn else found.draw,
+            late=not pilot and not found.labelled_under.keys().isdisjoint(batch.items),
+            draw=drawn.draw if drawn else batch.draw,
             usage=drawn.usage if drawn else Usage(),
             readers=READERS,
-            read_differently=_read_differently(found, offer, offered),
+            read_differently=misread,
             dropped_columns=offer.dropped,
         )
-        files = {DIGESTS: canonical(digests).encode()} | (drawn.files if drawn else found.drawn_file())
-        unchanged = len(heads) == 1 and (found.digests_seen_by(heads[0]), heads[0].draw) == (
-            digests,
-            result.draw,
-        )
-        if unchanged:
-            result = result.model_copy(
+        _flush(found, found.journalled)
+        if len(latest) == 1 and [(found.digests_seen_by(x), x.draw) for x in heads] == [
+            (digests, result.draw)
+        ]:
+            return result.model_copy(
                 update={name: getattr(heads[0], name) for name in ("id", "at", "parents")}
             )
-        if new:
-            addition = {found.folder / PACK: lines.encode(item.line() for item in new)}
-            lines.extend(addition, scratch=found.workspace.scratch())
-        return result if unchanged else found.ledger.add(result, files)
+        lines.extend(
+            {found.folder / JOURNAL: lines.encode(x.line() for x in new)}, scratch=found.workspace.scratch()
+        )
+        result = found.ledger.add(
+            result, {DIGESTS: canonical(digests).encode()} | (drawn.files if drawn else carried_on(batch))
+        )
+        _flush(found, {item.task_id: item for item in new}, is_new=True)
+        return result
+
+
+def _flush(study: Study, items: Mapping[str, Item], *, is_new: bool = False) -> None:
+    """Move recorded items from the journal into the pack, unless a run that was cut short did."""
+    stored = read_items(study.folder) if items and not is_new else {}
+    if data := lines.encode(item.line() for key, item in items.items() if key not in stored):
+        lines.extend({study.folder / PACK: data}, scratch=study.workspace.scratch())
+    (study.folder / JOURNAL).unlink(missing_ok=True)
 
 
 def _read_differently(study: Study, offer: Offer, offered: dict[int, Item]) -> tuple[str, ...]:

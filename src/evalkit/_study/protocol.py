@@ -18,6 +18,7 @@ from evalkit._workspace import checked_name
 
 class Person(Settings):
     kind: Literal["human"]
+    withdrawn: Words | None = None
 
 
 class ModelAnnotator(Connection):
@@ -26,6 +27,7 @@ class ModelAnnotator(Connection):
     kind: Literal["model"]
     provider: Provider = Provider.recorded
     stance: Literal["neutral", "sceptical"] = "neutral"
+    withdrawn: Words | None = None
 
 
 Annotator = Annotated[Person | ModelAnnotator, Field(discriminator="kind")]
@@ -95,7 +97,7 @@ class Protocol(CriterionKeys):
     def _criterion(self, name: str | None, own: CriterionKeys) -> Criterion:
         prefix = "" if name is None else f"criteria.{checked_name('a criterion', name)}."
         keys = dict(self) | {key: value for key, value in own if value is not None}
-        for key in ("question", "rubric", "judges"):
+        for key in ("question", "rubric"):
             if keys[key] is None:
                 raise ValueError(f'the key "{prefix}{key}" is missing. Add it.')
         try:
@@ -116,7 +118,9 @@ class Protocol(CriterionKeys):
         if self.max_fault_rate and any(scale.agrees(x, scale.wrong_answer(x)) for x in scale.points):
             raise ValueError(f"{prefix}tolerance is so wide that a fault could not count as wrong. Lower it.")
         gold = "majority" if gold == "median" and not scale.ordered else gold
-        return Criterion(name, keys["question"], keys["rubric"], scale, gold, keys["judges"], thresholds)
+        return Criterion(
+            name, keys["question"], keys["rubric"], scale, gold, keys["judges"] or (), thresholds
+        )
 
     def criterion(self, name: str | None) -> Criterion:
         """The criterion that a person named. A study's only one need not be named."""
@@ -138,6 +142,20 @@ class Protocol(CriterionKeys):
         """Whether an item has two outputs."""
         return any(criterion.scale.paired for criterion in self.by_criterion.values())
 
+    @property
+    def wording(self) -> dict[str | None, str]:
+        return {name: criterion.wording for name, criterion in self.by_criterion.items()}
+
+    @property
+    def withdrawn(self) -> dict[str, str]:
+        """Those whose labels count for nothing, and why."""
+        return {name: one.withdrawn for name, one in self.annotators.items() if one.withdrawn}
+
+    @property
+    def people(self) -> list[str]:
+        """Those who may label."""
+        return [name for name in self.annotators if self.is_person(name) and name not in self.withdrawn]
+
     def is_person(self, annotator: str) -> bool:
         return isinstance(self.annotators.get(annotator), Person)
 
@@ -147,6 +165,8 @@ class Protocol(CriterionKeys):
                 f'"{name}" is not a registered annotator. Choose from: {some(self.annotators, 20)}; '
                 "or add them to the protocol and run `evalkit register --amend`."
             )
+        if why := self.annotators[name].withdrawn:
+            raise BadInputError(f'"{name}" was withdrawn from this study ({why}), and can label no more.')
         return self.annotators[name]
 
     def annotator_using(self, model: str) -> str | None:
@@ -188,13 +208,14 @@ class Protocol(CriterionKeys):
         terms = self.model_dump(mode="json", exclude=access, exclude_none=True)
         return terms | {key: sorted(set(terms[key])) for key in ("judges", "subject_models") if key in terms}
 
-    def changes_from(self, earlier: "Protocol", *, added_people_aside: bool = False) -> list[str]:
-        """The keys that differ."""
+    def changes_from(self, earlier: "Protocol", *, people_aside: bool = False) -> list[str]:
+        """The keys that differ. Adding a person and withdrawing an annotator can be left aside."""
         now, then = self.terms(), earlier.terms()
-        if added_people_aside:
-            for name in self.annotators.keys() - earlier.annotators.keys():
-                if self.is_person(name):
-                    del now["annotators"][name]
+        for name in self.annotators if people_aside else ():
+            if name not in earlier.withdrawn:
+                now["annotators"][name].pop("withdrawn", None)
+            if name not in earlier.annotators and self.is_person(name):
+                del now["annotators"][name]
         return [key for key in now | then if now.get(key) != then.get(key)]
 
 

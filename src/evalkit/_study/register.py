@@ -1,12 +1,14 @@
 """Freezing a protocol, and amending it."""
 
-from evalkit._judges import load_judges
+from evalkit._judges import Identity, load_judges
 from evalkit._runner.report import notebook_source
-from evalkit._study.protocol import require_one_criterion_each
+from evalkit._study.protocol import Protocol, require_one_criterion_each
 from evalkit._study.registration import NOTEBOOK, Registration
+from evalkit._study.rounds import title
 from evalkit._study.study import Study
 from evalkit._values.digest import canonical, sha256
 from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
 
 
@@ -18,7 +20,8 @@ def register(study: str, *, amend: str | None = None, workspace: Location | None
     study
         The study: protocols/STUDY.toml.
     amend
-        Why the registration changes. After the first label, a change may only add a person.
+        Why the registration changes. While a round is being labelled, a change may only add or withdraw an
+        annotator.
     workspace
         As for `pack`.
 
@@ -36,24 +39,26 @@ def register(study: str, *, amend: str | None = None, workspace: Location | None
     found = Study(Workspace.find(workspace), study)
     notebook = notebook_source(found.workspace.notebook("calibrate"))
     with found.writing():
-        if found.labelling_began:
-            registration, notebook = _with_added_people(found)
+        per_item = found.protocol.labels_per_item if found.labelling_began and found.registrations else None
+        protocol = found.written_protocol.frozen(per_item)
+        _require_still_withdrawn(found, protocol)
+        if found.labelling_began and (kept := _with_judges_kept(found, protocol, amending=amend is not None)):
+            judges, notebook = kept
         else:
-            protocol, known = found.written_protocol.frozen(), load_judges(found.workspace.judges)
-            judges = {name: protocol.admit(name, known) for name in protocol.judge_names}
-            require_one_criterion_each(
-                {
-                    key: {name: judges[name] for name in one.judges}
-                    for key, one in protocol.by_criterion.items()
-                }
-            )
-            registration = Registration(
-                study=study,
-                protocol=protocol,
-                protocol_sha256=sha256(canonical(protocol.terms())),
-                notebook_sha256=sha256(notebook),
-                judges={name: judge.identity() for name, judge in judges.items()},
-            )
+            known = load_judges(found.workspace.judges)
+            served = {
+                key: {n: protocol.admit(n, known) for n in one.judges}
+                for key, one in protocol.by_criterion.items()
+            }
+            require_one_criterion_each(served)
+            judges = {name: known[name].identity() for name in protocol.judge_names}
+        registration = Registration(
+            study=study,
+            protocol=protocol,
+            protocol_sha256=sha256(canonical(protocol.terms())),
+            notebook_sha256=sha256(notebook),
+            judges=judges,
+        )
         if heads := found.ledger.heads(found.registrations):
             changes = tuple(
                 dict.fromkeys(change for head in heads for change in _changes(registration, head))
@@ -72,31 +77,54 @@ def register(study: str, *, amend: str | None = None, workspace: Location | None
         return found.ledger.add(registration, {NOTEBOOK: notebook.encode()})
 
 
-def _with_added_people(study: Study) -> tuple[Registration, str]:
-    """After the first label, the judges and the notebook stay as they were registered."""
+def _require_still_withdrawn(study: Study, protocol: Protocol) -> None:
+    if back := study.withdrawn.keys() - protocol.withdrawn.keys():
+        raise BadInputError(
+            f"{some(back)} was withdrawn from {study.name}, which is final. Keep that line, with its "
+            f"`withdrawn` key, under [annotators]. To let that person label afresh, add them under another "
+            f"name."
+        )
+
+
+def _with_judges_kept(
+    study: Study, protocol: Protocol, *, amending: bool
+) -> tuple[dict[str, Identity], str] | None:
+    """The registered judges and notebook, unless the study may be registered afresh. It has labels."""
     if not study.registrations:
         raise BadInputError(
             f'"{study.name}" has labels but no registration. Restore its record to reports/ from git, '
             "or start a study under a new name."
         )
-    earlier, heads = study.registration, study.ledger.heads(study.registrations)
-    protocol = study.written_protocol.frozen(earlier.protocol.labels_per_item)
-    if changes := protocol.changes_from(earlier.protocol, added_people_aside=True):
+    latest, earlier = study.latest, study.registration
+    changes = protocol.changes_from(earlier.protocol, people_aside=True)
+    if "dev_share" in changes:
         raise BadInputError(
-            f"protocols/{study.name}.toml changes {', '.join(changes)}, but labelling has begun, and an "
-            "amendment may now only add a human annotator. Undo the change, or start a new study. "
-            "To measure another judge, use `evalkit calibrate --judge`."
+            f"protocols/{study.name}.toml changes dev_share, which would move labelled items into or out of "
+            f"the hold-out. Undo that. Every round becomes dev items once the next is opened."
         )
-    registration = Registration(
-        study=study.name,
-        protocol=protocol,
-        protocol_sha256=sha256(canonical(protocol.terms())),
-        notebook_sha256=earlier.notebook_sha256,
-        judges={
-            name: one for name, one in earlier.judges.items() if all(h.judges.get(name) == one for h in heads)
-        },
-    )
-    return registration, study.registered_notebook()
+    if changes and latest.awaits_calibration:
+        earlier = latest.registration
+        if protocol.changes_from(earlier.protocol, people_aside=True):
+            way_out = (
+                f"run `evalkit calibrate {study.name}`"
+                if study.has_judge
+                else f"open the next with `{study.how_to_open_a_round(100)}`"
+            )
+            raise BadInputError(
+                f"protocols/{study.name}.toml changes {', '.join(changes)}, but labelling has begun on "
+                f"{title(latest.name)}, and what measures a judge must not change under it. For now, an "
+                f"amendment may only add a human annotator or withdraw one. Undo the change, finish the "
+                f"round and {way_out}; then amend. To measure another judge, use `evalkit calibrate --judge`."
+            )
+    elif not latest.awaits_calibration and (
+        changes or (amending and not protocol.changes_from(earlier.protocol))
+    ):
+        return None
+    heads = study.ledger.heads(study.registrations) if earlier is study.registration else ()
+    judges = {
+        name: one for name, one in earlier.judges.items() if all(h.judges.get(name) == one for h in heads)
+    }
+    return judges, study.notebook_of(earlier)
 
 
 def _changes(now: Registration, then: Registration) -> tuple[str, ...]:

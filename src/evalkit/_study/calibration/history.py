@@ -7,13 +7,14 @@ from typing import NamedTuple
 from evalkit._judges import Identity, Provider, Verdict
 from evalkit._ledger import Ledger
 from evalkit._scales import Point
-from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.judge_result import JudgeResult, Terms
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rows import Kept, Row
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
 from evalkit._study.items import READERS
 from evalkit._study.measure import Placed
+from evalkit._study.registration import Registration
 from evalkit._study.study import Study
 
 
@@ -107,9 +108,7 @@ def _kept(study: Study, identity: Identity, criterion: Criterion) -> Iterator[tu
 
 def verifier_verdicts(study: Study, criterion: Criterion) -> dict[str, Verdict]:
     """Those of the latest calibration that had any; after a merge, of one that stopped the line."""
-    own = [
-        e for e in entries(study.calibrations) if e.criterion == criterion.name and not e.record.is_recheck
-    ]
+    own = [e for e in entries(study.latest.calibrations) if e.criterion == criterion.name]
     latest = heads(study.ledger, (e for e in own if any(row.verifier is not None for row in e.rows)))
     latest.sort(key=lambda entry: entry.part.outcome is Outcome.STOP_THE_LINE)
     return {r.task_id: Verdict.of(r.verifier) for e in latest[-1:] for r in e.rows if r.verifier is not None}
@@ -124,3 +123,16 @@ def line_stopped(ledger: Ledger, calibration: Calibration) -> str | None:
         if stopped & verifiers and not ledger.saw(calibration.id, other.id):
             return other.id
     return None
+
+
+def own_entries(study: Study, identity: Identity, criterion: str | None) -> list[Entry]:
+    return [entry for entry in entries(study.calibrations, identity) if entry.criterion == criterion]
+
+
+def terms_of(study: Study, entry: Entry) -> Terms:
+    """A record of an earlier release has them in its registration."""
+    if entry.judge.terms:
+        return entry.judge.terms
+    protocol = study.ledger.read(Registration, entry.record.provenance.registration).protocol
+    asked = protocol.by_criterion[entry.criterion]
+    return Terms(wording=asked.wording, thresholds=asked.thresholds, tolerance=asked.scale.tolerance)

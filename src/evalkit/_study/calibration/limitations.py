@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping
 
 from evalkit._judges import Provider
 from evalkit._study.calibration import pool
-from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.history import entries
+from evalkit._study.calibration.judge_result import JudgeResult, Role
+from evalkit._study.calibration.post_hoc import copied
 from evalkit._study.calibration.result import Gold
 from evalkit._study.calibration.rules import Outcome
-from evalkit._study.changes import added_late
+from evalkit._study.changes import added_late, merged_rounds
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, State, spot_check_agrees
-from evalkit._study.labels import Origin
+from evalkit._study.labels import Origin, live
+from evalkit._study.rounds import title
 from evalkit._study.study import Study
 from evalkit._values.wording import count, some
 from evalkit.stats import proportion
@@ -26,7 +29,8 @@ def describe_gold(study: Study, criterion: Criterion) -> Gold:
     n, audited = len(settled), sum(bool(gold.people) for gold in settled)
     counts = Counter(gold.label for gold in settled)
     checks = [
-        spot_check_agrees(study.labels.history(key, criterion.name), study.protocol) for key in measured
+        spot_check_agrees(study.latest.history(key, criterion.name), study.latest.protocol)
+        for key in measured
     ]
     agreed = [agrees for agrees in checks if agrees is not None]
     return Gold(
@@ -47,7 +51,9 @@ def limitations(
     measured = _measured(study, criterion)
     yield from _of_the_labels(study, criterion, gold)
     yield from _of_the_items(study, criterion)
-    yield from pool.limitations(study, [key for key, item in measured.items() if item.label is not None])
+    yield from pool.limitations(
+        study.latest, [key for key, item in measured.items() if item.label is not None]
+    )
     for label, rate in (("pass", "sensitivity"), ("fail", "specificity")):
         if gold.passes is not None and (n := gold.counts[label]) < _FEW:
             yield f"Gold has few items of one class: only {n} {label}. That leaves {rate}, κ and α uncertain."
@@ -58,21 +64,26 @@ def limitations(
     for name in (name for name, judge in judges.items() if judge.judges_itself):
         yield f"{name} is a subject's model, so it is judging itself and may favour its own work."
     for name, judge in judges.items():
-        if judge.decided_in and judge.agreement and judge.agreement.n < gold.n:
+        if judge.decided_in and judge.role is Role.DECIDED and judge.agreement and judge.agreement.n < gold.n:
             yield f"{name} was decided on the first {judge.agreement.n:,} items, and claims no more."
-    looks = [c for c in study.calibrations if c.outcome is not Outcome.VOID and not c.is_recheck]
-    earlier = [c.by_criterion.get(criterion.name, c) for c in looks]
-    faced = [*judges.values(), *(judge for part in earlier for judge in part.judges.values())]
-    now = {j.identity.id for j in faced if j.is_decided or j.outcome is Outcome.UNDECIDED}
-    yield (
-        f"Counting this one, the gold has seen {count(len(earlier) + 1, 'calibration')} and "
-        f"{count(len(now), 'judge identity', 'judge identities')}. The more judges are tried, the likelier "
-        "that one graduates by luck."
-    )
+    before = (e.judge for e in entries(study.calibrations) if e.criterion == criterion.name)
+    tried = {
+        j.identity.id for j in (*judges.values(), *before) if j.is_decided or j.outcome is Outcome.UNDECIDED
+    }
+    if len(tried) > 1:
+        yield (
+            f"{len(tried):,} judges have been tested in this study so far. The more you test, the likelier "
+            f"it is that one passes by luck."
+        )
+    watched = some({e.name for e in entries(study.latest.calibrations) if e.judge.role is Role.WATCHED})
+    for name in (name for name, judge in judges.items() if judge.free_look and watched != "none"):
+        yield f"The results of {watched} on this round could be read before {name} was tested on it."
 
 
 def _measured(study: Study, criterion: Criterion) -> dict[str, ItemGold]:
-    return {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
+    return {
+        key: gold for key, gold in study.latest.gold_of(criterion.name).items() if key in study.latest.holdout
+    }
 
 
 def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[str]:
@@ -88,10 +99,12 @@ def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[s
     if len(people) == 1:
         yield f"A single human annotator, {people.pop()}, took part, so agreement among people is unknown."
     if alone := sum(
-        len({x.annotator for x in study.labels.live(key, criterion.name)}) == 1 for key in measured
+        len({x.annotator for x in live(study.latest.history(key, criterion.name))}) == 1 for key in measured
     ):
         yield f"{count(alone, 'item has', 'items have')} one annotator's label, with no second opinion."
-    if imported := sum(label.origin is Origin.IMPORT for label in study.labels.by_id.values()):
+    if imported := sum(
+        x.origin is Origin.IMPORT for x in study.labels.by_id.values() if x.task_id in study.latest.items
+    ):
         yield (
             f"{count(imported, 'label or resolution was', 'labels and resolutions were')} imported. Their "
             "date cannot be checked, so they may be older than the registration."
@@ -103,16 +116,31 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     if excluded := [key for key, item in measured.items() if item.state is State.EXCLUDED]:
         yield f"{count(len(excluded), 'item was', 'items were')} excluded by resolution: {some(excluded)}."
     # A sequential study was registered to grow.
-    if criterion.thresholds.decide_on != "sequential" and (late := added_late(study) & measured.keys()):
+    if criterion.thresholds.decide_on != "sequential" and (
+        late := added_late(study, study.latest) & measured.keys()
+    ):
         yield f"{count(len(late), 'item was', 'items were')} added after labelling began: {some(late)}."
-    strata = Counter(item.stratum for key, item in study.items.items() if key not in excluded)
-    for stratum, planned in study.protocol.strata.items():
+    strata = Counter(study.items[key].stratum for key in study.latest.items.difference(excluded))
+    for stratum, planned in () if study.latest.place else study.latest.protocol.strata.items():
         if strata[stratum] < planned:
             yield f"Shortfall: stratum {stratum} has {strata[stratum]:,} of the {planned:,} items planned."
-    if study.copied:
+    if repeats := study.latest.seen_before:
         yield (
-            f"{count(len(study.copied), 'hold-out item')} also stood in the dev share under another id, so a "
-            f"judge may have been fitted to them: {some(study.copied)}."
+            f"{count(len(repeats), 'item repeats', 'items repeat')} the text or the cluster of an item in "
+            f"the pilot or an earlier round, on which a judge may have been tuned. They do not count "
+            f"towards graduating: {some(repeats)}."
+        )
+    for name, why in study.abandoned.items():
+        yield f"The labelling of {title(name)} was abandoned, so it graduates nobody. The reason given: {why}"
+    for name, why in study.withdrawn.items():
+        yield (
+            f"The annotator {name} was withdrawn, and their labels count for nothing. The reason given: {why}"
+        )
+    yield from merged_rounds(study)
+    if copies := copied(study.latest):
+        yield (
+            f"{count(len(copies), 'hold-out item')} also stood in the dev share under another id, so a "
+            f"judge may have been fitted to them: {some(copies)}."
         )
     if rivals := {task_id for task_id, _ in study.rivals}:
         yield f"Another branch packed other text as {some(rivals)}. Labels given to that text are left out."

@@ -1,16 +1,16 @@
 """One criterion's judges against its gold: the steps, in their order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
 
 from evalkit._judges import JudgeSettings, Verdict, load_judges
 from evalkit._judges.recorded import MISSING, Given
 from evalkit._readers import Table
 from evalkit._study.calibration import pool
-from evalkit._study.calibration.history import verifier_verdicts
-from evalkit._study.calibration.judge_result import JudgeResult, PostHoc
+from evalkit._study.calibration.course import Course, Decision, weights_in
+from evalkit._study.calibration.history import entries, verifier_verdicts
+from evalkit._study.calibration.judge_result import JudgeResult, PostHoc, Role
 from evalkit._study.calibration.limitations import describe_gold, limitations
 from evalkit._study.calibration.obstacles import Obstacles
 from evalkit._study.calibration.people import Ratings
@@ -18,73 +18,63 @@ from evalkit._study.calibration.post_hoc import Hindsight
 from evalkit._study.calibration.result import CriterionResult, VerifierResult
 from evalkit._study.calibration.rows import Row
 from evalkit._study.calibration.rules import Outcome, Reason, study_outcome, verifier_check
-from evalkit._study.calibration.verdicts import Verdicts, lacking, read_verdicts, require_credential
+from evalkit._study.calibration.verdicts import lacking, read_verdicts, require_credential
 from evalkit._study.criterion import Criterion
-from evalkit._study.measure import Examination, Examined, Graded, crosstab, misses
-from evalkit._study.standing.facts import standing
-from evalkit._study.standing.rules import Rank
+from evalkit._study.examples import require_blind
+from evalkit._study.measure import Examined, Graded, crosstab, misses
+from evalkit._study.standing.rules import Standing
 from evalkit._study.study import Study
-from evalkit._study.thresholds import FEWEST_ITEMS
 from evalkit._study.true_rates import describe_pool
-from evalkit._values.errors import BadInputError
+from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._values.wording import some
-from evalkit.stats._estimate import reaches
-
-
-class Decision(NamedTuple):
-    """What the rules made of one judge's `rows`. If it is `kept`, it confirms the judge's standing."""
-
-    outcome: Outcome
-    reasons: tuple[Reason, ...] = ()
-    rows: Sequence[Graded] = ()
-    figures: Examined = Examined()
-    detail: str | None = None
-    more_items: int | None = None
-    decided_in: str | None = None
-    kept: bool = False
 
 
 class Measurement:
-    """Bad input is refused on construction and by `take`, before any call is paid for."""
+    """Bad input is refused on construction and by `take`, before any call is paid for.
+
+    The outcome is that of the `leading` judges. Others are only watched.
+    """
 
     def __init__(
         self,
         study: Study,
         criterion: Criterion,
         judges: Mapping[str, JudgeSettings],
+        leading: Collection[str],
         floors: Mapping[str, float | None],
-        now: datetime,
     ) -> None:
-        self.now = now
-        self.study, self.criterion, self.judges = study, criterion, judges
+        self.study, self.criterion, self.judges, self.leading = study, criterion, judges, leading
         self.thresholds = criterion.thresholds.raised(**floors)
-        self.sequential = self.thresholds.decide_on == "sequential"
-        if self.sequential and self.thresholds != criterion.thresholds:
+        raised = None if self.thresholds == criterion.thresholds else self.thresholds
+        if raised and (raised.max_items or study.latest.place or not study.latest.is_open):
             raise BadInputError(
-                "A sequential study decides each judge once, on its registered floors, so none can be "
-                "raised for one run. Nothing was recorded."
+                "A sequential study, and any round after the first, decides each judge once, on its "
+                "registered floors, so none can be raised for one run. Nothing was recorded."
             )
-        gold = self.study.gold_of(criterion.name)
-        self.gold = {
-            key: label for key in sorted(self.study.holdout) if (label := gold[key].label) is not None
+        self.gold = study.latest.labelled(criterion.name)
+        self.weights = study.latest.weights(self.gold)
+        tried = {
+            e.judge.identity.id
+            for e in entries(study.calibrations)
+            if e.judge.replaces and e.criterion == criterion.name
         }
-        self.weights = pool.weights(self.study, self.gold)
         identities = {judge.identity().id: judge for judge in judges.values()}
-        shared = {key: Verdicts(study, criterion, judge, self.gold) for key, judge in identities.items()}
-        self.verdicts = {name: shared[judge.identity().id] for name, judge in judges.items()}
-        self.standings = {
-            name: standing(study, one.identity, criterion.name) for name, one in self.verdicts.items()
-        }
+        shared = {key: Course(study, criterion, judge, raised, tried) for key, judge in identities.items()}
+        self.courses = {name: shared[judge.identity().id] for name, judge in judges.items()}
         self.given: dict[str, dict[str, Given]] = {}
         self.verifier: dict[str, Verdict] = {}
+        self.causes: dict[str, tuple[str, ...]] = {}
+        self.decisions: dict[str, Decision] = {}
 
     def take(self, tables: Sequence[Table]) -> None:
         """The recorded judges' verdicts, and the verifier's."""
-        verifier = self.study.protocol.verifier
+        verifier = self.study.latest.protocol.verifier
         expected = [name for name, judge in self.judges.items() if not judge.is_live]
+        if self.leading and any(table.has("label") and not table.has("judge") for table in tables):
+            expected = [name for name in expected if name in self.leading]
         self.given = read_verdicts(self.study, self.criterion, tables, [*expected, *filter(None, [verifier])])
-        for name, verdicts in self.verdicts.items():
-            verdicts.take(name, self.given.get(name, {}))
+        for name, course in self.courses.items():
+            course.verdicts.take(name, self.given.get(name, {}))
         if verifier in self.given:
             self.verifier = {key: entry.verdict for key, entry in self.given[verifier].items()}
         elif verifier:
@@ -99,62 +89,102 @@ class Measurement:
                 )
 
     def require_credentials(self) -> None:
-        for name, verdicts in self.verdicts.items():
-            if verdicts.pending and not self._stays_decided(name):
+        for name, course in self.courses.items():
+            if course.plan.facing and course.verdicts.pending:
                 require_credential(name, self.judges[name])
+                require_blind(self.study, self.judges[name])
 
     def verifier_gaps(self) -> list[str]:
-        name = self.study.protocol.verifier
+        name = self.study.latest.protocol.verifier
         faults = {key: found for key in self.gold if (found := self.verifier.get(key, MISSING)).fault}
         return [f"{lacking(name, faults)} {self._how_to_give(name)}"] if name and faults else []
 
     @cached_property
     def checked(self) -> VerifierResult | None:
         """Gold against the verifier."""
-        if (name := self.study.protocol.verifier) is None:
+        if (name := self.study.latest.protocol.verifier) is None:
             return None
         scale, rows = self.criterion.scale, self._graded(self.verifier)
         check = verifier_check(crosstab(scale, rows), self.thresholds)
         return VerifierResult(name=name, kappa=check.estimate, check=check, wrong=misses(scale, rows))
 
-    def ask(self) -> None:
-        """The live judges. Faults that the study tolerates then stand as wrong answers."""
-        for name, verdicts in self.verdicts.items():
-            if not self._stays_decided(name):
-                verdicts.ask()
-                weight = sum(self.weights[key] for key in verdicts.faulty()) / sum(self.weights.values())
-                if reaches(self.study.protocol.max_fault_rate or 0, weight):
-                    verdicts.tolerate()
+    def decide(self) -> None:
+        """A judge that is only watched, and can no longer be reached, does not stop the others."""
+        for name, course in self.courses.items():
+            try:
+                course.verdicts.ask()
+            except (BrokenRunError, BadInputError) as error:
+                if course.plan.facing:
+                    raise
+                self.causes[name] = (str(error),)
+            self.decisions[name] = course.decide()
+            if course.verdicts.grading.messages and self.decisions[name].faults:
+                self.causes[name] = course.verdicts.grading.messages
 
     @property
     def relied_on(self) -> set[str]:
-        return {record for verdicts in self.verdicts.values() for record in verdicts.earlier.sources}
+        courses = self.courses.values()
+        standings = (found for one in courses for found in (one.found, one.plan.predecessor) if found)
+        decided = {found.facts.decided.record.id for found in standings if found.facts}
+        # Its own study's earlier records are reached through the latest.
+        sources = (e.record for one in courses for e in one.verdicts.earlier.sources.values())
+        return decided | {
+            record.id for record in sources if record.study != self.study.name or not self.study.latest.place
+        }
 
-    def result(self, obstacles: Obstacles, *, stopped: bool) -> CriterionResult:
-        study, criterion, verifier = self.study, self.criterion, self.study.protocol.verifier
-        identities = [verdicts.identity for verdicts in self.verdicts.values()]
-        hindsight = Hindsight(study, criterion, None if obstacles else self.gold, identities)
+    @property
+    def gold_is_as_decided(self) -> bool:
+        """Whether each judge's standing can be told from the records alone, while no file changes."""
+
+        def holds(found: Standing, decision: Decision) -> bool:
+            if not (decision.decided_in and found.facts):
+                return not decision.rows or (
+                    decision.rounds == [self.study.latest.name] and len(decision.rows) == len(self.gold)
+                )
+            return not (found.corrected or found.lost) and found.gold == found.facts.decided.part.gold
+
+        return self.study.latest.is_open and all(
+            holds(self.courses[name].found, one) for name, one in self.decisions.items()
+        )
+
+    def result(self, obstacles: Obstacles, now: datetime, *, stopped: bool) -> CriterionResult:
+        study, criterion, protocol = self.study, self.criterion, self.study.latest.protocol
+        hindsight = Hindsight(
+            study, criterion, [one.identity for one in self.courses.values() if one.plan.is_new]
+        )
         halt = Decision(Outcome.VOID, tuple(obstacles)) if obstacles else None
         halt = Decision(Outcome.STOP_THE_LINE, (Reason.VERIFIER_KAPPA,)) if stopped else halt
-        judges = {name: self._judged(name, halt or self._decision(name), hindsight) for name in self.judges}
-        outcome = halt.outcome if halt else study_outcome(judge.outcome for judge in judges.values())
-        gold = None if outcome is Outcome.VOID else describe_gold(study, criterion)
-        said = [*study.protocol.limitations, *(limitations(study, criterion, gold, judges) if gold else ())]
-        if gold and verifier and verifier not in self.given:
-            said.append(f"The verdicts of the verifier, {verifier}, are those of an earlier calibration.")
+        judges = {
+            name: self._judged(name, halt or self.decisions[name], hindsight, now) for name in self.judges
+        }
+        outcome = (
+            halt.outcome if halt else study_outcome(judges[name].outcome for name in self.leading or judges)
+        )
+        is_void = all(judge.outcome is Outcome.VOID for judge in judges.values())
+        gold = None if is_void else describe_gold(study, criterion)
+        said = [*protocol.limitations, *(limitations(study, criterion, gold, judges) if gold else ())]
+        if gold and protocol.verifier and protocol.verifier not in self.given:
+            said.append(
+                f"The verdicts of the verifier, {protocol.verifier}, are those of an earlier calibration."
+            )
+        voiding = (
+            reason for judge in judges.values() for reason in judge.reasons if judge.outcome is outcome
+        )
         return CriterionResult(
             question=criterion.question,
             scale=criterion.scale.written,
             ordered=criterion.scale.ordered,
             tolerance=criterion.scale.tolerance,
             outcome=outcome,
-            reasons=halt.reasons if halt else () if gold else (Reason.GRADING_FAILED,),
+            reasons=tuple(dict.fromkeys(voiding)) if halt or outcome is Outcome.VOID else (),
             details=tuple(detail for found in obstacles.values() for detail in found),
             gold=gold,
             verifier=gold and self.checked,
             annotators=self._ratings.pairs() if gold else (),
             ceiling=gold and self._ratings.ceiling(),
-            pool=gold and (drawn := pool.sample_of(study, criterion)) and describe_pool(drawn),
+            pool=describe_pool(drawn)
+            if gold and self.gold and (drawn := pool.sample_of(study.latest, criterion.name))
+            else None,
             limitations=tuple(said),
             judges=judges,
             thresholds=self.thresholds,
@@ -166,111 +196,81 @@ class Measurement:
         return Ratings(self.study, self.criterion, self.weights)
 
     def rows(self) -> list[Row]:
-        return [
-            Row(
-                key,
-                item.shows,
-                item.family,
-                item.stratum,
-                item.cluster,
-                gold,
-                self.verifier.get(key, MISSING).point,
-                {
-                    name: found.kept[key].stored()
-                    for name, found in self.verdicts.items()
-                    if key in found.kept
-                },
-                self.criterion.name,
-                self.weights[key] if self.study.draw else None,
-            )
-            for key, gold in self.gold.items()
-            for item in [self.study.items[key]]
-        ]
+        """The latest round's, and those of earlier ones on which a judge was measured now."""
+        study, name, gold = self.study, self.criterion.name, dict(self.gold)
+        deciding = {
+            judge: {row.item.task_id for row in one.rows}
+            for judge, one in self.decisions.items()
+            if one.rows and not one.decided_in
+        }
+        # An item's row has the gold that decided a judge, if any did.
+        for judge in sorted(self.courses, key=deciding.__contains__):
+            gold |= self.courses[judge].used
+        rows = []
+        for batch in study.rounds:
+            keys = sorted(batch.items & gold.keys())
+            weights = weights_in(batch, name) if keys and batch.draw else {}
+            for item in map(study.items.__getitem__, keys):
+                key, verdicts = item.task_id, {}
+                for judge, course in self.courses.items():
+                    if key in course.verdicts.kept and key in (
+                        course.used if self.decisions else course.verdicts.gold
+                    ):
+                        aside = {"aside": True} if key not in deciding.get(judge, gold) else {}
+                        verdicts[judge] = course.verdicts.kept[key].stored() | aside
+                verifier = self.verifier.get(key, MISSING).point
+                groups = (item.shows, item.family, item.stratum, item.cluster)
+                rows.append(
+                    Row(key, *groups, gold[key], verifier, verdicts, name, weights.get(key), batch.name)
+                )
+        return rows
 
-    def _stays_decided(self, name: str) -> bool:
-        """A sequential decision stands while its gold does, or is corrected harmlessly."""
-        found = self.standings[name]
-        unchanged = all(self.gold.get(row.item.task_id) == row.gold for row in found.graded)
-        return self.sequential and bool(found.graded) and unchanged and not found.missed
-
-    def _decision(self, name: str) -> Decision:
-        verdicts, found, scale = self.verdicts[name], self.standings[name], self.criterion.scale
-        if found.facts and self._stays_decided(name):
-            judge = found.facts.decided.judge
-            thresholds = self.thresholds.on_estimates if found.corrected else self.thresholds
-            figures = (
-                Examination(scale, found.graded, thresholds).figures(self.study.items)
-                if found.corrected
-                else judge
+    def _judged(self, name: str, decision: Decision, hindsight: Hindsight, now: datetime) -> JudgeResult:
+        course, latest = self.courses[name], self.study.latest
+        verdicts, plan, found = course.verdicts, course.plan, course.found
+        used = [verdicts.kept[key] for key in (course.used if self.decisions else ()) if key in verdicts.kept]
+        free_look = hindsight.is_free_look(course.identity)
+        marks = {
+            PostHoc.IDENTITY_NOT_REGISTERED: course.identity.id in hindsight.unregistered and not free_look,
+            **dict.fromkeys([*decision.marks, *(() if decision.terms else plan.marks)], True),
+        }
+        if latest in plan.facing and not (course.is_successor or decision.terms):
+            marks[PostHoc.ITEMS_USED_BEFORE] = (
+                marks.get(PostHoc.ITEMS_USED_BEFORE) or hindsight.items_used_before
             )
-            return Decision(
-                judge.outcome,
-                judge.reasons,
-                found.graded,
-                figures,
-                decided_in=found.facts.decided.record.id,
-                kept=True,
-            )
-        if verdicts.pending:
-            way_out = (
-                "Calibrate again to retry just those."
-                if verdicts.settings.is_live
-                else self._how_to_give(name)
-            )
-            return Decision(
-                Outcome.VOID, (Reason.GRADING_FAILED,), detail=f"{lacking(name, verdicts.faulty())} {way_out}"
-            )
-        rows, thresholds = (
-            self._graded({key: kept.verdict for key, kept in verdicts.kept.items()}),
-            self.thresholds,
-        )
-        # Correcting gold cannot cost a standing on other grounds than the estimates.
-        kept = found.rank is Rank.GRADUATED and self.gold.keys() <= {row.item.task_id for row in found.graded}
-        if kept and thresholds == self.criterion.thresholds:
-            thresholds = thresholds.on_estimates
-        outlook = pool.outlook(self.study, thresholds)
-        if thresholds.max_items and not outlook.undrawn:
-            # The pool is used up, so this look is the last.
-            thresholds = thresholds.model_copy(
-                update={"max_items": min(thresholds.max_items, max(len(rows), FEWEST_ITEMS))}
-            )
-        examined = Examination(scale, rows, thresholds, outlook)
-        if (rules := examined.assessment).outcome is Outcome.UNDECIDED:
-            return Decision(rules.outcome, more_items=rules.more_items)
-        return Decision(rules.outcome, rules.reasons, rows, examined.figures(self.study.items), kept=kept)
-
-    def _judged(self, name: str, decision: Decision, hindsight: Hindsight) -> JudgeResult:
-        verdicts, found, scale = self.verdicts[name], self.standings[name], self.criterion.scale
-        marks = [
-            mark
-            for mark in hindsight.reasons(verdicts.identity)
-            if not decision.kept or mark is not PostHoc.GOLD_CHANGED
-        ]
-        marks += found.post_hoc if decision.kept else ()
         if any(kept.read_again for kept in verdicts.kept.values()):
-            marks.append(PostHoc.VERDICTS_READ_AGAIN)
-        used = [verdicts.kept[key] for key in hindsight.gold or () if key in verdicts.kept]
+            marks[PostHoc.VERDICTS_READ_AGAIN] = True
         drifted = bool(decision.rows and found.facts and found.facts.drifted_in)
         points = {row.item.task_id: row.verdict.point for row in decision.rows}
-        figures = {key: getattr(decision.figures, key) for key in Examined.model_fields if key != "reasons"}
+        shown = [
+            row for row in decision.rows if decision.role is Role.DECIDED or row.item.task_id in latest.items
+        ]
         return JudgeResult(
-            **figures,
+            **{key: getattr(decision.figures, key) for key in Examined.model_fields if key != "reasons"},
             outcome=Outcome.NOT_GRADUATED if drifted else decision.outcome,
             reasons=tuple(dict.fromkeys([*decision.reasons, *[Reason.JUDGE_DRIFTED] * drifted])),
-            detail=decision.detail,
-            identity=verdicts.identity,
-            post_hoc=bool(marks),
-            post_hoc_reasons=tuple(dict.fromkeys(marks)),
-            free_look=bool(used) and hindsight.is_free_look(verdicts.identity),
-            judges_itself=self.study.protocol.has_subject(self.judges[name].model),
+            detail=f"{lacking(name, decision.faults)} {self._how_to_give(name)}"
+            if decision.faults
+            else decision.detail,
+            identity=course.identity,
+            post_hoc=any(marks.values()),
+            post_hoc_reasons=tuple(mark for mark in PostHoc if marks.get(mark)),
+            free_look=free_look and bool(used),
+            judges_itself=latest.protocol.has_subject(self.judges[name].model),
             more_items=decision.more_items,
             alt_test=self._ratings.alt_test(points) if points else None,
-            wrong=misses(scale, decision.rows),
+            wrong=misses(course.scale, shown),
             served_models=tuple(sorted({model for kept in used if (model := kept.verdict.served_model)})),
             usage=verdicts.grading.usage,
-            verdicts_from=min((kept.at or self.now for kept in used), default=None),
+            verdicts_from=min((kept.at or now for kept in used), default=None),
             decided_in=decision.decided_in,
             files=verdicts.files,
+            role=decision.role,
+            rounds=tuple(decision.rounds or [latest.name]),
+            measured_on=tuple(decision.measured_on or [latest.name]),
+            terms=decision.terms or plan.terms,
+            watch=decision.watch,
+            replaces=course.replaced(decision),
         )
 
     def _graded(self, verdicts: Mapping[str, Verdict]) -> list[Graded]:
@@ -278,6 +278,11 @@ class Measurement:
         return [Graded(items[key], gold, verdicts[key], self.weights[key]) for key, gold in self.gold.items()]
 
     def _how_to_give(self, name: str) -> str:
+        if name in self.judges and self.judges[name].is_live:
+            return "Calibrate again to retry just those."
         if self.given and name not in self.given:
-            return f"The verdict files name only {some(self.given)}."
+            return (
+                f"The verdicts that were given are by {some(self.given)}, and none is by {name}. Check "
+                f"their `judge` column."
+            )
         return "Give them with --verdicts."

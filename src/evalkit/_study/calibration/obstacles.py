@@ -19,12 +19,14 @@ def obstacles(study: Study) -> Obstacles:
     if changes := changed_evidence(study):
         return {Reason.EVIDENCE_CHANGED: changes}
     found: Obstacles = {}
-    for criterion in study.protocol.by_criterion.values():
-        gold = {key: gold for key, gold in study.gold_of(criterion.name).items() if key in study.holdout}
-        incomplete = [key for key in gold if gold[key].state is State.INCOMPLETE]
-        unresolved = [key for key in gold if gold[key].state is State.UNRESOLVED]
+    latest = study.latest
+    for criterion in latest.protocol.by_criterion.values() if latest.is_open else ():
+        gold = latest.labelled(criterion.name)
+        incomplete, unresolved = (
+            latest.waiting(criterion.name, s) for s in (State.INCOMPLETE, State.UNRESOLVED)
+        )
         if incomplete:
-            needed = count(study.protocol.labels_per_item or 1, "label") + criterion.place
+            needed = count(latest.protocol.labels_per_item or 1, "label") + criterion.place
             found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
                 f"{count(len(incomplete), 'item lacks its', 'items lack their')} {needed}: "
                 f"{some(incomplete)}."
@@ -34,20 +36,20 @@ def obstacles(study: Study) -> Obstacles:
                 f"{count(len(unresolved), 'disagreement lacks', 'disagreements lack')} a resolution"
                 f"{criterion.place}: {some(unresolved)}."
             )
-        if not (incomplete or unresolved) and len({item.label for item in gold.values()} - {None}) < 2:
+        if not (incomplete or unresolved) and len({*gold.values()}) < 2 and not latest.place:
             items = (
                 f"The hold-out of {count(len(gold), 'item')} that the dev share leaves"
-                if study.dev
+                if latest.dev
                 else "Gold"
             )
             found.setdefault(Reason.SINGLE_CLASS_GOLD, []).append(
                 f"{items} has only one class{criterion.place}, and a judge must tell two apart. Add items."
             )
-        if not (incomplete or unresolved) and study.draw:
-            unseen = unrepresented(study, [key for key in gold if gold[key].label is not None])
-            if unseen > max(study.protocol.max_fault_rate or 0, _NEGLIGIBLE) * study.draw.n:
+        if not (incomplete or unresolved) and latest.draw:
+            unseen = unrepresented(latest, gold)
+            if unseen > max(latest.protocol.max_fault_rate or 0, _NEGLIGIBLE) * latest.draw.n:
                 found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
                     f"No label{criterion.place} stands for {count(unseen, 'item')} of the pool, which share "
-                    f"a verdict or a fault. Draw more: {study.how_to_add(len(study.draw.groups))}."
+                    f"a verdict or a fault. Draw more: {latest.how_to_add(len(latest.draw.groups))}."
                 )
     return found

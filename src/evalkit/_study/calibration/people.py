@@ -6,6 +6,7 @@ from itertools import combinations
 from evalkit._scales import Point
 from evalkit._study.calibration.result import AnnotatorPair
 from evalkit._study.criterion import Criterion
+from evalkit._study.labels import live
 from evalkit._study.measure import clusters_of
 from evalkit._study.study import Study
 from evalkit.stats import AltTest, alt_test, cohen_kappa
@@ -20,13 +21,15 @@ class Ratings:
         self.clusters = clusters_of([study.items[key] for key in weights])
         self.columns: dict[str, list[int | None]] = {}
         for row, key in enumerate(weights):
-            for line in study.labels.live(key, criterion.name):
+            for line in live(study.latest.history(key, criterion.name)):
                 if line.annotator not in self.columns:
                     self.columns[line.annotator] = [None] * len(weights)
                 self.columns[line.annotator][row] = (
                     None if line.label is None else self.scale.code(line.label)
                 )
-        self.people = [self.columns[name] for name in sorted(self.columns) if study.protocol.is_person(name)]
+        self.people = [
+            self.columns[name] for name in sorted(self.columns) if study.latest.protocol.is_person(name)
+        ]
 
     def pairs(self) -> tuple[AnnotatorPair, ...]:
         """κ for each two, on the items that both labelled."""
@@ -59,7 +62,7 @@ class Ratings:
         return found if found.agreement.n else None
 
     def alt_test(self, verdicts: Mapping[str, Point | None]) -> AltTest | None:
-        if len(self.people) < 3 or len(verdicts) < len(self.ids):
+        if len(self.people) < 3 or not verdicts.keys() >= {*self.ids}:
             return None
         judge = [None if (point := verdicts.get(key)) is None else self.scale.code(point) for key in self.ids]
         return alt_test(

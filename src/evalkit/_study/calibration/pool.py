@@ -1,88 +1,77 @@
-"""From a drawn pack back to its pool: each item's weight, and the pool's true pass rate."""
+"""From a drawn round back to its pool."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 
 from evalkit._study.calibration.rules import Outlook
-from evalkit._study.criterion import Criterion
-from evalkit._study.gold import State
 from evalkit._study.measure import NO_FAMILY
+from evalkit._study.rounds import Round
 from evalkit._study.study import Study
-from evalkit._study.thresholds import Thresholds
+from evalkit._study.thresholds import FEWEST_ITEMS, Thresholds
 from evalkit._study.true_rates import Labelled, Sample
 from evalkit._values.wording import count
 from evalkit.stats._allocation import draw_order
 
 
-def weights(study: Study, labelled: Collection[str]) -> dict[str, float]:
-    """How many items of the pool each stands for. A group with no label goes to its verdict's others."""
-    if study.draw is None:
-        return dict.fromkeys(labelled, 1.0)
-    taken = Counter(study.drawn[key] for key in labelled if key in study.drawn)
-    whole: Counter[object] = Counter()
-    covered: Counter[object] = Counter()
-    for group in study.draw.groups:
-        whole[group.verdict] += group.size
-        covered[group.verdict] += group.size * (group in taken)
-    each = {g: g.size / n * whole[g.verdict] / covered[g.verdict] for g, n in taken.items()}
-    return {key: each[study.drawn[key]] if key in study.drawn else 1.0 for key in labelled}
-
-
-def outlook(study: Study, thresholds: Thresholds) -> Outlook:
-    """How many hold-out items a draw has left, and each family's share of the labels that it gives in the
-    end.
-    """
-    if study.draw is None:
-        return Outlook()
-    groups, held_out = study.draw.groups, 1 - (study.protocol.dev_share or 0)
+def outlook(batch: Round, thresholds: Thresholds, n: int) -> tuple[Thresholds, Outlook]:
+    """The rules for `n` items that end with this round, and what its draw tells of the items to come."""
+    if batch.draw is None or len(batch.study.rounds) > 1:
+        return thresholds, Outlook()
+    groups, held_out = batch.draw.groups, 1 - batch.dev_share
     size = round((thresholds.max_items or 0) / held_out) if any(group.family for group in groups) else 0
     order = islice(draw_order([group.size for group in groups]), size)
     taken = Counter(groups[place].family or NO_FAMILY for place in order)
-    shares = {name: n / taken.total() for name, n in taken.items()}
-    return Outlook(shares, undrawn=(study.draw.n - len(study.drawn)) * held_out)
+    undrawn = (batch.draw.n - len(batch.drawn)) * held_out
+    if thresholds.max_items and not undrawn:
+        # The pool is used up, so this look is the last.
+        thresholds = thresholds.model_copy(
+            update={"max_items": min(thresholds.max_items, max(n, FEWEST_ITEMS))}
+        )
+    return thresholds, Outlook({name: n / taken.total() for name, n in taken.items()}, undrawn=undrawn)
 
 
-def sample_of(study: Study, criterion: Criterion) -> Sample | None:
-    """None unless the pack was drawn."""
-    if study.draw is None:
+def sample_of(batch: Round, criterion: str | None) -> Sample | None:
+    """None unless the round was drawn, and asked this."""
+    if batch.draw is None or criterion not in batch.protocol.by_criterion:
         return None
-    gold = {key: study.gold_of(criterion.name)[key] for key in sorted(study.holdout)}
-    labelled = [
-        Labelled(study.drawn[key], study.items[key], one.label)
-        for key, one in gold.items()
-        if one.label is not None
-    ]
-    waiting = sum(one.state in (State.INCOMPLETE, State.UNRESOLVED) for one in gold.values())
-    return Sample(None, study.draw, criterion, labelled, waiting, bool(study.dev))
+    gold, asked = batch.labelled(criterion), batch.protocol.by_criterion[criterion]
+    labelled = [Labelled(batch.drawn[key], batch.study.items[key], label) for key, label in gold.items()]
+    return Sample(batch.name, batch.draw, asked, labelled, len(batch.waiting(criterion)), bool(batch.dev))
 
 
 def samples(study: Study, criterion: str | None) -> list[Sample]:
-    """Each drawn round, oldest first."""
-    return [*filter(None, [sample_of(study, study.protocol.criterion(criterion))])]
+    """Each drawn round on today's scale, oldest first."""
+    asked = study.protocol.criterion(criterion)
+    found = (sample_of(one, asked.name) for one in study.rounds)
+    return [one for one in found if one and one.criterion.scale.points == asked.scale.points]
 
 
-def unrepresented(study: Study, labelled: Collection[str]) -> int:
+def unrepresented(batch: Round, labelled: Collection[str]) -> int:
     """How many items of the pool have a verdict that no labelled item has."""
-    verdicts = {study.drawn[key].verdict for key in labelled}
+    verdicts = {batch.drawn[key].verdict for key in labelled if batch.draw}
     return (
-        sum(group.size for group in study.draw.groups if group.verdict not in verdicts) if study.draw else 0
+        sum(group.size for group in batch.draw.groups if group.verdict not in verdicts) if batch.draw else 0
     )
 
 
-def limitations(study: Study, labelled: Collection[str]) -> Iterator[str]:
-    if (draw := study.draw) is None:
+def limitations(batch: Round, labelled: Collection[str]) -> Iterator[str]:
+    if (draw := batch.draw) is None:
         return
+    grouped = f" and the verdict of {draw.judge}" if draw.judge else ""
     yield (
-        f"The items were drawn from a pool of {draw.n:,} by family and the verdict of {draw.judge}. The "
+        f"The items were drawn from a pool of {draw.n:,} by family{grouped}. The "
         "judges' statistics are weighted to that pool; counts, κ between annotators and the "
         "alternative-annotator test are not."
     )
-    if strays := study.items.keys() - study.drawn.keys():
-        yield f"{count(len(strays), 'item')} of the pack did not come from that draw, and are left out."
-    taken = {study.drawn[key] for key in labelled}
+    if strays := batch.items - batch.drawn.keys():
+        yield (
+            f"{count(len(strays), 'item')} of the pack did not come from that draw, and are left out of "
+            f"graduating and of the true rate."
+        )
+    taken = {batch.drawn[key] for key in labelled}
     verdicts = {group.verdict for group in taken}
-    if unseen := unrepresented(study, labelled):
+    if unseen := unrepresented(batch, labelled):
         yield (
             f"No label stands for {count(unseen, 'item')} of the pool, which share a verdict or a "
             "fault. The statistics leave them out, and the true rate is undefined. Draw more."

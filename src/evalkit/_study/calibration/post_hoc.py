@@ -1,16 +1,17 @@
 """Whether a result was reached after its answer could be seen, which may flatter a judge."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cached_property
 
 from evalkit._judges import Identity
-from evalkit._scales import Point
 from evalkit._study.calibration.history import Entry, entries
-from evalkit._study.calibration.judge_result import PostHoc
+from evalkit._study.calibration.judge_result import Role
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
+from evalkit._study.items import Pack
 from evalkit._study.registration import Registration
+from evalkit._study.rounds import Round
 from evalkit._study.study import Study
 
 # A share of the items that is too small to make a result.
@@ -18,37 +19,35 @@ _FEW = 0.05
 
 
 class Hindsight:
-    """About the judges that now face one criterion's gold. `gold` is None if the study is void."""
+    """About the identities that are new to a study, and now face one criterion of its latest round."""
 
-    def __init__(
-        self,
-        study: Study,
-        criterion: Criterion,
-        gold: Mapping[str, Point] | None,
-        identities: Collection[Identity],
-    ) -> None:
-        self.study, self.criterion, self.gold = study, criterion, gold
-        self.unregistered = {one.id for one in identities if not study.is_registered(one, criterion)}
+    def __init__(self, study: Study, criterion: Criterion, identities: Collection[Identity]) -> None:
+        self.study, self.latest = study, study.latest
+        records = (
+            study.ledger.heads(study.registrations)
+            if self.latest.registration is study.registration
+            else [self.latest.registration]
+        )
+        # After a merge of two registrations, both must name it.
+        self.unregistered = {
+            one.id
+            for one in identities
+            if not all(one in map(r.judges.get, criterion.judges) for r in records)
+        }
         self._own = [
-            e
-            for e in entries(study.calibrations)
-            if e.criterion == criterion.name and not e.record.is_recheck
+            entry for entry in entries(self.latest.calibrations) if entry.criterion == criterion.name
         ]
 
-    def reasons(self, identity: Identity) -> list[PostHoc]:
-        marks = {
-            PostHoc.IDENTITY_NOT_REGISTERED: identity.id in self.unregistered
-            and not self.is_free_look(identity),
-            PostHoc.GOLD_CHANGED: self._gold_changed,
-            PostHoc.ITEMS_USED_BEFORE: self._items_used_before,
-        }
-        return [mark for mark, applies in marks.items() if applies]
-
     def is_free_look(self, identity: Identity) -> bool:
-        """A split lets one unregistered identity face the hold-out, if no other has faced it before."""
-        if not self.study.protocol.dev_share or identity.id not in self.unregistered:
+        """One unregistered identity may face a hold-out, if no other has been tested on it before.
+
+        Judges that are only watched, and successors, take nothing from it.
+        """
+        is_offered = self.study.is_split or not self.latest.protocol.judge_names
+        if not is_offered or identity.id not in self.unregistered:
             return False
-        looks = [entry for entry in self._own + self._other_studies if entry.faced]
+        others = (e for e in self._own if e.judge.role is not Role.WATCHED and not e.judge.replaces)
+        looks = [entry for entry in (*others, *self._other_studies) if entry.faced]
         first = next((e for e in self._own if e.faced and e.judge.identity == identity), None)
         if first is None:
             return len(self.unregistered) == 1 and not looks
@@ -61,32 +60,8 @@ class Hindsight:
         )
 
     @cached_property
-    def _gold_changed(self) -> bool:
-        if self.gold is None:
-            return False
-        for entry in self._own:
-            seen = entry.rows
-            if not entry.part.shows_statistics:
-                asked = {name for row in seen for name in row.verdicts}
-                dropped = [
-                    row for row in seen if row.task_id not in self.gold and asked - row.verdicts.keys()
-                ]
-                if len(dropped) > _FEW * len(seen):
-                    return True
-                # Its rows still show which items a judge got wrong.
-                seen = [
-                    row for row in seen if any(row.verdict(name).point != row.gold for name in row.verdicts)
-                ]
-            # A sequential study was registered to grow.
-            elif len(seen) != len(self.gold) and self.criterion.thresholds.decide_on != "sequential":
-                return True
-            if any(self.gold.get(row.task_id) != row.gold for row in seen):
-                return True
-        return False
-
-    @cached_property
     def _ours(self) -> set[str]:
-        return {self.study.items[key].shows or key for key in self.study.holdout}
+        return {self.study.items[key].shows or key for key in self.latest.holdout - self.latest.seen_before}
 
     @cached_property
     def _other_studies(self) -> list[Entry]:
@@ -99,16 +74,46 @@ class Hindsight:
         ]
 
     @cached_property
-    def _items_used_before(self) -> bool:
+    def items_used_before(self) -> bool:
         # A draw copies only as often as its pool repeats itself.
-        if not self.study.draw and len(self.study.copied) > _FEW * len(self.study.holdout):
+        if not self.latest.draw and len(copied(self.latest)) > _FEW * len(self.latest.holdout):
             return True
         if any(entry.part.outcome is not Outcome.VOID for entry in self._other_studies):
             return True
         workspace, ledger = self.study.workspace, self.study.ledger
-        split = {record.study for record in ledger.all(Registration) if record.protocol.dev_share}
+        registrations = ledger.all(Registration)
+        split = {record.study for record in registrations if record.protocol.dev_share}
+        split |= {pack.study for pack in ledger.all(Pack) if pack.pilot or pack.round} & {
+            r.study for r in registrations
+        }
         return any(
             (other.items[key].shows or key) in self._ours
             for other in (Study(workspace, name, ledger) for name in split - {self.study.name})
             for key in other.dev
         )
+
+
+def copied(batch: Round) -> set[str]:
+    """The hold-out items that also stand in the dev share, under another id."""
+    tried = {batch.study.items[key].shows for key in batch.dev} - {None}
+    return {
+        key for key in batch.holdout - batch.seen_before if tried and batch.study.items[key].shows in tried
+    }
+
+
+def gold_changed(batch: Round, criterion: str | None, *, may_grow: bool) -> bool:
+    """Since a calibration of this round showed statistics, or which items a judge got wrong."""
+    gold = batch.labelled(criterion) if batch.is_open else batch.recorded(criterion)
+    for record in (record for record in batch.calibrations if criterion in record.by_criterion):
+        seen = [row for row in record.stored_rows[criterion] if row.task_id in batch.holdout]
+        if not record.by_criterion[criterion].shows_statistics:
+            asked = {name for row in seen for name in row.verdicts}
+            dropped = [row for row in seen if row.task_id not in gold and asked - row.verdicts.keys()]
+            if len(dropped) > _FEW * len(seen):
+                return True
+            seen = [row for row in seen if any(row.verdict(name).point != row.gold for name in row.verdicts)]
+        elif len(seen) != len(gold) and not may_grow:
+            return True
+        if any(gold.get(row.task_id) != row.gold for row in seen):
+            return True
+    return False

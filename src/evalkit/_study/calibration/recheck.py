@@ -27,7 +27,7 @@ def rechecked(study: Study, names: Sequence[str], criterion: str | None) -> Foun
         for key in criteria
         for name, judge in judges.items()
         if judge.is_live and (found := whole(standing(study, judge.identity(), key))).facts
-        if found.facts.latest.judge.outcome is Outcome.GRADUATED and not found.missed
+        if found.facts.decided.judge.passed and not (found.missed or found.facts.fell)
     }
     if not standings or (idle := set(names) - {name for _, name in standings}):
         raise BadInputError(

@@ -13,7 +13,7 @@ from evalkit._scales import Scale, WrittenScale, scale_of
 from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Outcome, Reason
-from evalkit._study.items import Item, read_items
+from evalkit._study.items import Abandoned, Item, read_items
 from evalkit._study.measure import Miss
 from evalkit._study.thresholds import Thresholds
 from evalkit._study.true_rates import Pool
@@ -92,6 +92,7 @@ class Provenance(Frozen):
     versions: dict[str, str]
     readers: int = 1
     evidence: str | None = None
+    withdrawn: dict[str, str] = {}
 
 
 class CriterionResult(Frozen):
@@ -121,6 +122,9 @@ class CriterionResult(Frozen):
     def its_scale(self) -> Scale:
         return scale_of(self.scale, self.tolerance, self.ordered)
 
+    def thresholds_of(self, judge: JudgeResult) -> Thresholds:
+        return judge.terms.thresholds if judge.terms and not self.registered_thresholds else self.thresholds
+
     @property
     def shows_statistics(self) -> bool:
         return self.outcome is Outcome.STOP_THE_LINE or any(j.is_decided for j in self.judges.values())
@@ -145,6 +149,8 @@ class Calibration(CriterionResult, Recorded, TableResult):
         rate of the pool that the pack was drawn from.
     criteria
         In a study with `[criteria]`, all of the above for each. `judges` is then empty.
+    round, abandoned
+        The study's latest round, whose name is None if it is the first; and those that were given up.
     split
         The sizes of the dev share and the hold-out, which alone was measured.
     items
@@ -163,6 +169,10 @@ class Calibration(CriterionResult, Recorded, TableResult):
     study: str
     criteria: dict[str, CriterionResult] = {}
     split: Split | None = None
+    round: str | None = None
+    abandoned: tuple[Abandoned, ...] = ()
+    # Whether every hold-out item of the round had its labels and resolutions. Earlier releases do not say.
+    gold_complete: bool | None = None
     is_recheck: bool = False
     provenance: Provenance
     unchanged: bool = False
@@ -181,6 +191,20 @@ class Calibration(CriterionResult, Recorded, TableResult):
     @property
     def shows_statistics(self) -> bool:
         return super().shows_statistics or any(part.shows_statistics for part in self.criteria.values())
+
+    @property
+    def found_gold_complete(self) -> bool:
+        if self.gold_complete is None:
+            return not self.details or {*self.reasons} <= {Reason.SINGLE_CLASS_GOLD, Reason.GRADING_FAILED}
+        return self.gold_complete
+
+    def earlier(self) -> "list[Calibration]":
+        """Its study's calibrations before it, rechecks aside, oldest first."""
+        return [
+            one
+            for one in Ledger(self._home).all(Calibration, self.study)
+            if one.id < self.id and not one.is_recheck
+        ]
 
     @property
     def exit_code(self) -> int:
@@ -210,6 +234,7 @@ class Calibration(CriterionResult, Recorded, TableResult):
         import pandas as pd
 
         groups = ["task_id", *["criterion"] * bool(self.criteria), "family", "stratum", "cluster", "gold"]
+        groups += ["round"] * bool(self.round)
         return pd.DataFrame(
             {column: getattr(row, column) for column in groups}
             | {
@@ -244,7 +269,7 @@ class Calibration(CriterionResult, Recorded, TableResult):
         return self._workspace
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
-        detail = {"identity", "checks", "families", "strata", "wrong", "usage", "table"}
+        detail = {"identity", "checks", "families", "strata", "wrong", "usage", "table", "terms"}
         for criterion, part in self.by_criterion.items():
             for name, judge in part.judges.items():
                 names = {"criterion": criterion, "judge": name} if criterion else {"judge": name}
@@ -264,3 +289,4 @@ class Found(NamedTuple):
     relied_on: set[str]
     causes: dict[str, tuple[str, ...]]
     gold_is_as_decided: bool = False
+    gold_complete: bool = False

@@ -13,7 +13,7 @@ from evalkit._workspace import lines
 
 ROWS = "items.jsonl"
 _BARE = {passed: Verdict(passed=passed) for passed in (False, True)}
-_VERDICT_KEYS = {*Verdict.model_fields, "read_again"}
+_VERDICT_KEYS = {*Verdict.model_fields, "read_again", "aside"}
 
 
 class Kept(NamedTuple):
@@ -41,6 +41,7 @@ class Row(NamedTuple):
 
     `view` is the digest of what judges saw, or null for an item that is only an id. A fault is among
     the `verdicts` only if it was tolerated. `weight` is how many items of a pool this one stands for.
+    A verdict that is marked `aside` had no part in deciding its judge.
     """
 
     task_id: str
@@ -53,6 +54,7 @@ class Row(NamedTuple):
     verdicts: dict[str, dict[str, Any]]
     criterion: str | None = None
     weight: float | None = None
+    round: str | None = None
 
     @property
     def shows(self) -> str | None:

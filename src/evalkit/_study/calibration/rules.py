@@ -40,6 +40,7 @@ class Reason(StrEnum):
     SENSITIVITY = "sensitivity"
     SPECIFICITY = "specificity"
     JUDGE_DRIFTED = "judge_drifted"
+    FELL_BELOW_FLOOR = "fell_below_floor"
 
 
 class Check(Frozen):
@@ -252,7 +253,10 @@ class Assessment:
 
 
 def verifier_check(table: Crosstab, thresholds: Thresholds) -> Check:
-    """A sequential study holds its verifier to the estimate."""
+    """A sequential study holds its verifier to the estimate. Where gold has one class, agreement serves."""
+    if table.gold_has_one_class:
+        bar = _Bar(Reason.VERIFIER_KAPPA, table, "agreement", thresholds.agreement)
+        return bar.check(passed=bar.is_reached)
     bar = _Bar(Reason.VERIFIER_KAPPA, table, "kappa", thresholds.verifier_kappa)
     return bar.check(passed=bar.is_cleared if thresholds.decide_on == "lower_bound" else bar.is_reached)
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from evalkit._judges import JudgeSettings, load_judges
 from evalkit._judges.recorded import check_criteria, verdict_tables
 from evalkit._ledger import Render
 from evalkit._readers import Columns, Sources, Table
 from evalkit._runner.report import renderer
+from evalkit._study.calibration.entrants import Entrants, entrants
 from evalkit._study.calibration.history import line_stopped
 from evalkit._study.calibration.measurement import Measurement
 from evalkit._study.calibration.obstacles import obstacles
@@ -23,12 +23,11 @@ from evalkit._study.calibration.result import (
     Found,
     Provenance,
 )
-from evalkit._study.calibration.rows import ROWS, encode_rows
+from evalkit._study.calibration.rows import ROWS, Row, encode_rows
 from evalkit._study.calibration.rules import Outcome, Reason
-from evalkit._study.changes import changed_evidence
-from evalkit._study.examples import require_blind
-from evalkit._study.items import DIGESTS, READERS
-from evalkit._study.protocol import Person, require_one_criterion_each
+from evalkit._study.changes import changed_evidence, has_news, seen_by_calibrations
+from evalkit._study.items import DIGESTS, READERS, Abandoned
+from evalkit._study.protocol import Person
 from evalkit._study.study import Study
 from evalkit._values.digest import canonical
 from evalkit._values.errors import BadInputError
@@ -54,7 +53,7 @@ def calibrate(
 ) -> Calibration:
     """Measure judges against a study's gold, and record the outcome, whatever it is.
 
-    In a study with a dev share, only the hold-out is measured.
+    Only the hold-out is measured. In a later round, the judges that have graduated are measured again too.
 
     Parameters
     ----------
@@ -90,7 +89,7 @@ def calibrate(
     tables = verdict_tables(verdicts, "task_id", columns, from_tool)
     names, floors = [judges] if isinstance(judges, str) else judges, {"agreement": agreement, "kappa": kappa}
     render = (
-        renderer(found.workspace, found.registered_notebook(), f"Calibration of {study}")
+        renderer(found.workspace, found.notebook_of(found.latest.registration), f"Calibration of {study}")
         if notebook
         else None
     )
@@ -117,7 +116,7 @@ def record_calibration(
         # The hash is taken before the files are read, so that it vouches for nothing that came later.
         evidence, now = study.fingerprint, datetime.now(UTC)
         if not recheck:
-            found = _measured(study, _judges(study, names, criterion), tables, floors, now)
+            found = _measured(study, entrants(study, names, criterion), tables, floors, now)
         elif tables or any(floors.values()):
             raise BadInputError("--recheck asks live judges again, so it takes no verdicts and no floor.")
         else:
@@ -127,69 +126,62 @@ def record_calibration(
             **_whole(study, found.parts, recheck=recheck),
             at=now,
             parents=tuple(
-                sorted({study.registration.id, *found.relied_on, *(record.id for record in latest)})
+                sorted(
+                    {
+                        study.registration.id,
+                        study.latest.registration.id,
+                        *found.relied_on,
+                        *(record.id for record in latest),
+                    }
+                )
             ),
             study=study.name,
             split=study.split,
+            round=study.latest.name,
+            abandoned=tuple(Abandoned(round=name, reason=why) for name, why in study.abandoned.items()),
+            gold_complete=found.gold_complete,
             is_recheck=recheck,
             provenance=_provenance(study, evidence if found.gold_is_as_decided else None),
             causes=found.causes,
         )
         # A record vouches for no evidence that is known to have changed.
         sound = study.labelling_began and not (result.details and changed_evidence(study))
-        files = {
-            DIGESTS: canonical(
-                {key: item.fingerprint for key, item in study.items.items() if sound}
-            ).encode(),
-            LABEL_IDS: canonical(study.labels.ids_by_file() if sound else {}).encode(),
-            ROWS: encode_rows(found.rows),
-        }
-        if unless_unchanged and not recheck and (same := _repeated(study, result, files)):
+        files = {ROWS: encode_rows(found.rows), **_seen(study, found.rows, sound=sound)}
+        if unless_unchanged and not recheck and (same := _repeated(study, result)):
             return same.model_copy(update={"unchanged": True})
         return study.ledger.add(result, files, render)
 
 
-def _judges(
-    study: Study, names: Sequence[str], criterion: str | None
-) -> dict[str | None, dict[str, JudgeSettings]]:
-    """Each criterion's: those named that serve it, or else, to spend no look, those that faced it."""
-    protocol, known = study.protocol, load_judges(study.workspace.judges)
-    served = {}
-    for name in names:
-        judge = protocol.admit(name, known)
-        served[name] = [one.name for one in protocol.by_criterion.values() if name in one.judges]
-        if criterion or (judge.is_live and not served[name]):
-            served[name] = [protocol.criterion(criterion).name]
-    if criterion and not names:
-        raise BadInputError("--criterion says which criterion a judge serves. Name the judge with --judge.")
-    judges = {}
-    for key, one in protocol.by_criterion.items():
-        chosen = [name for name in names if key in served[name] or not served[name]] if names else one.judges
-        parts = [c.by_criterion[key] for c in study.calibrations if key in c.by_criterion and not chosen]
-        faced = [
-            (n, j.identity) for part in parts for n, j in part.judges.items() if j.outcome is not Outcome.VOID
-        ]
-        if chosen := chosen or [
-            name for name, was in faced if name in known and known[name].identity() == was
-        ]:
-            judges[key] = {name: protocol.admit(name, known) for name in chosen}
-    require_one_criterion_each(judges)
-    for judge in (judge for found in judges.values() for judge in found.values()):
-        require_blind(study, judge)
-    return judges
+def _seen(study: Study, rows: Sequence[Row], *, sound: bool) -> dict[str, bytes]:
+    """The items and labels that it measured, and all that no earlier calibration has seen."""
+    own = {*study.latest.items, *(row.task_id for row in rows)}
+    items, labels = seen_by_calibrations(study)
+    keys = (key for key in study.items if sound and (key in own or key not in items))
+    ids = study.labels.ids_by_file(lambda line: sound and (line.task_id in own or line.id not in labels))
+    return {
+        DIGESTS: canonical({key: study.items[key].fingerprint for key in keys}).encode(),
+        LABEL_IDS: canonical(ids).encode(),
+    }
 
 
 def _measured(
     study: Study,
-    judges: Mapping[str | None, Mapping[str, JudgeSettings]],
+    judges: Mapping[str | None, Entrants],
     tables: Sequence[Table],
     floors: Mapping[str, float | None],
     now: datetime,
 ) -> Found:
     if not study.labelling_began:
         study.require_items()
-    found, criteria = obstacles(study), study.protocol.by_criterion
-    steps = [Measurement(study, criteria[name], found, floors, now) for name, found in judges.items()]
+    if study.items and not study.latest.items:
+        raise BadInputError(
+            f"{study.name} has only a pilot, or an empty round, and a judge is measured on a round's items. "
+            f"Draw them with `evalkit pack {study.name} POOL --sample 100`."
+        )
+    found, criteria = obstacles(study), study.latest.protocol.by_criterion
+    is_sound = found.keys().isdisjoint({Reason.PROTOCOL_CHANGED, Reason.EVIDENCE_CHANGED})
+    complete = is_sound and not any(map(study.latest.waiting, criteria))
+    steps = [Measurement(study, criteria[name], *entrants, floors) for name, entrants in judges.items()]
     check_criteria(tables, criteria)
     for step in steps if Reason.EVIDENCE_CHANGED not in found else ():
         step.take(tables)
@@ -199,19 +191,14 @@ def _measured(
         found = {Reason.GRADING_FAILED: gaps}
     stopped = not found and any(step.checked and not step.checked.check.passed for step in steps)
     for step in steps if not (found or stopped) else ():
-        step.ask()
-    parts = {step.criterion.name: step.result(found, stopped=stopped) for step in steps}
+        step.decide()
     return Found(
-        parts,
+        {step.criterion.name: step.result(found, now, stopped=stopped) for step in steps},
         [] if found else [row for step in steps for row in step.rows()],
         {record for step in steps for record in step.relied_on},
-        {
-            name: one.grading.messages
-            for step in steps
-            for name, one in step.verdicts.items()
-            if one.grading.messages and one.pending
-        },
-        not any(judge.decided_in for part in parts.values() for judge in part.judges.values()),
+        {name: causes for step in steps for name, causes in step.causes.items()},
+        all(step.gold_is_as_decided for step in steps),
+        complete,
     )
 
 
@@ -219,7 +206,7 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
     """A study graduates when every criterion has a graduate."""
     first, outcomes = next(iter(parts.values())), {part.outcome for part in parts.values()}
     fields = dict(first)
-    if study.protocol.criteria:
+    if study.latest.protocol.criteria:
         shared = [said for said in first.limitations if all(said in p.limitations for p in parts.values())]
         if len(outcomes) == 1:
             outcome = first.outcome
@@ -229,7 +216,7 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
                 if outcomes == {Outcome.GRADUATED, Outcome.UNDECIDED}
                 else Outcome.NOT_GRADUATED
             )
-        if not recheck and (waiting := study.protocol.criteria.keys() - parts.keys()):
+        if not recheck and (waiting := study.latest.protocol.criteria.keys() - parts.keys()):
             outcome = Outcome.UNDECIDED if outcome is Outcome.GRADUATED else outcome
             shared.append(f"No judge has been calibrated on {some(waiting)} yet.")
         fields = {
@@ -239,7 +226,7 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
             "details": first.details,
             "limitations": shared,
             "judges": {},
-            "thresholds": study.protocol.thresholds,
+            "thresholds": study.latest.protocol.thresholds,
             "criteria": {
                 name: part.model_copy(
                     update={"limitations": tuple(x for x in part.limitations if x not in shared)}
@@ -250,9 +237,9 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
     return fields
 
 
-def _repeated(study: Study, result: Calibration, files: Mapping[str, bytes]) -> Calibration | None:
+def _repeated(study: Study, result: Calibration) -> Calibration | None:
     def findings(calibration: Calibration) -> object:
-        passing = {"usage", "decided_in", "files", "distinct"}
+        passing = {"usage", "decided_in", "files", "distinct", "terms"}
         return calibration.provenance.registration, [
             (
                 part.thresholds,
@@ -268,16 +255,14 @@ def _repeated(study: Study, result: Calibration, files: Mapping[str, bytes]) -> 
         heads[0].id,
     ):
         return None
-    same_labels = study.labels_seen_by(heads[0]).keys() == study.labels.by_id.keys()
-    same_evidence = same_labels and ledger.data(heads[0].id, DIGESTS) == files[DIGESTS]
-    return heads[0] if same_evidence and findings(heads[0]) == findings(result) else None
+    return heads[0] if not has_news(study) and findings(heads[0]) == findings(result) else None
 
 
 def _provenance(study: Study, evidence: str | None) -> Provenance:
     return Provenance(
-        registration=study.registration.id,
+        registration=study.latest.registration.id,
         registered_at=study.registrations[0].at,
-        protocol_sha256=study.registration.protocol_sha256,
+        protocol_sha256=study.latest.registration.protocol_sha256,
         amendments=tuple(
             Amendment(at=record.at, reason=record.amendment, changes=record.changes)
             for record in study.registrations
@@ -285,9 +270,10 @@ def _provenance(study: Study, evidence: str | None) -> Provenance:
         ),
         annotators={
             name: "human" if isinstance(annotator, Person) else f"model: {annotator.model}"
-            for name, annotator in study.protocol.annotators.items()
+            for name, annotator in study.latest.protocol.annotators.items()
         },
         versions={"python": platform.python_version()} | {name: version(name) for name in _SOFTWARE},
         readers=READERS,
         evidence=evidence,
+        withdrawn=study.withdrawn,
     )

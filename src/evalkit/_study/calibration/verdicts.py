@@ -1,7 +1,7 @@
 """Gathering verdicts: those that stand, those in files, and those that have yet to be asked for."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from evalkit._judges import Grading, JudgeSettings, Usage, Verdict, grade
 from evalkit._judges.recorded import MISSING, Given, given_verdicts
@@ -28,12 +28,14 @@ def read_verdicts(
     study: Study, criterion: Criterion, tables: Sequence[Table], expected: Sequence[str]
 ) -> dict[str, dict[str, Given]]:
     """The files' verdicts on the pack's items, by judge and id."""
-    known = _AnyId() if study.draw else study.items
+    made = any(getattr(table, "ids_made", False) for table in tables)
+    known = _AnyId() if made or study.pilot or any(one.draw for one in study.rounds) else study.items
     given = given_verdicts(
         tables, "task_id", known, expected, scale=criterion.scale, criterion=criterion.name
     )
+    ids = {key: key for key in study.items} | (study.by_made_id if made else {})
     given = {
-        name: {key: one for key, one in found.items() if key in study.items} for name, found in given.items()
+        name: {ids[key]: one for key, one in found.items() if key in ids} for name, found in given.items()
     }
     for name in expected:
         for task_id, entry in given.get(name, {}).items():
@@ -67,8 +69,13 @@ class Verdicts:
 
     def take(self, name: str, given: Mapping[str, Given]) -> None:
         """A recorded judge's."""
-        draw, misread = self.study.draw, self.earlier.misread
-        drew = draw is not None and (draw.identity, draw.criterion) == (self.identity.id, self.criterion.name)
+        misread, own = self.earlier.misread, (self.identity.id, self.criterion.name)
+        drawn = {
+            key: group.verdict
+            for one in self.study.rounds
+            if given and one.draw and (one.draw.identity, one.draw.criterion) == own
+            for key, group in one.drawn.items()
+        }
         for key, entry in given.items():
             if self.settings.is_live:
                 raise entry.error(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
@@ -78,8 +85,8 @@ class Verdicts:
                 continue
             if key in self.kept:
                 before.append(self.kept[key].verdict.point)
-            elif drew and key in self.study.drawn:
-                before.append(self.study.drawn[key].verdict)
+            elif key in drawn:
+                before.append(drawn[key])
             if entry.verdict.fault:
                 self.faults[key] = entry.verdict
             elif before and point not in before and None not in before:
@@ -114,17 +121,18 @@ class Verdicts:
         borrowed = (e.judge.files for e in self.earlier.sources.values() if e.record.study != self.study.name)
         return self.grading.files | {name: sha256 for files in borrowed for name, sha256 in files.items()}
 
-    def faulty(self) -> dict[str, Verdict]:
-        """Every item with gold that has no verdict."""
-        found = {
-            key: self.kept[key].verdict if key in self.kept else self.faults.get(key, MISSING)
-            for key in self.gold
-        }
-        return {key: verdict for key, verdict in found.items() if verdict.fault}
+    def of(self, key: str) -> Verdict:
+        return self.kept[key].verdict if key in self.kept else self.faults.get(key, MISSING)
 
-    def tolerate(self) -> None:
-        """The faults count as wrong answers, for good."""
-        self.kept = {key: Kept(verdict) for key, verdict in self.faulty().items()} | self.kept
+    def tolerate(self, keys: Iterable[str], *, only_lasting: bool = False) -> None:
+        """The faults on these items count as wrong answers, for good."""
+        for key in keys:
+            if (
+                key not in self.kept
+                and (fault := self.of(key).fault)
+                and (fault.is_lasting or not only_lasting)
+            ):
+                self.kept[key] = Kept(self.of(key))
 
 
 def require_credential(name: str, judge: JudgeSettings) -> None:

@@ -1,14 +1,14 @@
 """The items that a try may look at, and a judge's verdicts on them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from evalkit._judges import Grading, Judge, JudgeSettings, Usage, grade, load_judges
+from evalkit._judges import Grading, Judge, JudgeSettings, Usage, Verdict, grade, load_judges
 from evalkit._judges.recorded import MISSING, check_criteria
 from evalkit._readers import Table
 from evalkit._scales import Point
-from evalkit._study.calibration import pool
+from evalkit._study.calibration.history import earlier_verdicts
 from evalkit._study.calibration.rules import Outlook, Reason
 from evalkit._study.calibration.verdicts import read_verdicts
 from evalkit._study.changes import changed_evidence
@@ -19,7 +19,7 @@ from evalkit._study.gold import State
 from evalkit._study.measure import NO_FAMILY, Examination, Graded
 from evalkit._study.standing.cache import trusted_since
 from evalkit._study.study import Study
-from evalkit._values.errors import BadInputError, DamagedEvidenceError
+from evalkit._values.errors import BadInputError, BrokenRunError, DamagedEvidenceError
 from evalkit._values.item_view import ItemView
 from evalkit._values.wording import count, some
 from evalkit.stats._estimate import reaches
@@ -36,6 +36,10 @@ def entrant(study: Study, judge: str | Judge) -> Entrant:
         return Entrant(judge, study.protocol.admit(judge, load_judges(study.workspace.judges)))
     name = judge._settings.model
     return Entrant(name, study.protocol.admit(name, {name: judge._settings}), not judge._is_object)
+
+
+def is_unanswered(verdict: Verdict) -> bool:
+    return bool(verdict.fault and not verdict.fault.is_lasting)
 
 
 class Bench:
@@ -72,9 +76,9 @@ class Bench:
         # An edited cluster would move an item out of the hold-out.
         if changes := changed_evidence(study):
             raise DamagedEvidenceError(f"{changes[0]} Restore it from git.")
-        if study.protocol.dev_share:
+        if study.is_split:
             return study.dev
-        rows = (row for calibration in study.shown for row in calibration.shown_rows())
+        rows = (row for calibration in study.latest.shown for row in calibration.shown_rows())
         if not (shown := {row.task_id for row in rows if row.criterion == self.criterion.name}):
             raise BadInputError(
                 f'"{study.name}" has no dev share, so a try would give away the items that test a judge. '
@@ -105,19 +109,57 @@ class Bench:
                 f'All of this gold is "{some(only)}", so κ and α are undefined, and a judge that always says '
                 "so looks perfect. Add or label items of another class."
             )
-        if study.draw:
+        if old := sum(
+            any(map(study.is_outdated, study.labels.live(key, self.criterion.name))) for key in gold
+        ):
+            self.notes.append(
+                f"{count(old, 'item has', 'items have')} labels from before the question or rubric was "
+                f"amended."
+            )
+        if self._is_drawn(gold):
             self.notes.append(
                 "The pack was drawn by verdict, so the checks weight its items to the pool, as a calibration "
                 "does. The other figures count each item once."
             )
         return gold
 
-    def ask(self, judge: Entrant, views: Sequence[ItemView], *, fresh: bool = False) -> Grading:
+    def ask(
+        self, judge: Entrant, views: Sequence[ItemView], *, fresh: bool = False, cached_only: bool = False
+    ) -> Grading:
         cache = self.study.workspace.cache if judge.cached else None
         since, scale = trusted_since(self.study.ledger, judge.settings.identity()), self.criterion.scale
         return grade(
-            judge.settings, views, cache=cache, scale=scale, fresh=fresh, keep_reasons=True, since=since
+            judge.settings,
+            views,
+            cache=cache,
+            scale=scale,
+            fresh=fresh,
+            keep_reasons=True,
+            since=since,
+            cached_only=cached_only,
         )
+
+    def rival(self, judge: Entrant) -> Grading:
+        """The judge to compare with may be a retired model, of which the cache and the records are left."""
+        if not judge.settings.is_live:
+            return self.grading(judge)
+        views, cause = [self.study.items[key].view() for key in self.gold], None
+        try:
+            grading = self.ask(judge, views)
+        except (BrokenRunError, BadInputError) as error:
+            grading, cause = self.ask(judge, views, cached_only=True), str(error)
+        kept = earlier_verdicts(self.study, judge.settings.identity(), self.criterion).verdicts
+        verdicts = tuple(
+            next(iter(kept[key].values())).verdict if verdict.fault and key in kept else verdict
+            for key, verdict in zip(self.gold, grading.verdicts, strict=True)
+        )
+        if (missing := sum(map(is_unanswered, verdicts))) or cause:
+            self.notes.append(
+                f"{judge.name} did not answer ({cause or '; '.join(grading.messages)}), so its earlier "
+                f"verdicts were used. It has none on {missing:,} of {count(len(verdicts), 'item')}, which "
+                f"the comparison leaves out."
+            )
+        return grading.model_copy(update={"verdicts": verdicts})
 
     def grading(self, judge: Entrant) -> Grading:
         if judge.settings.is_live:
@@ -158,18 +200,26 @@ class Bench:
         pairs = zip(self.gold.items(), grading.verdicts, strict=True)
         return [Graded(self.study.items[key], gold, verdict) for (key, gold), verdict in pairs]
 
+    def _is_drawn(self, keys: Collection[str]) -> bool:
+        return any(not batch.drawn.keys().isdisjoint(keys) for batch in self.study.rounds)
+
     def view(self, row: Graded) -> ItemView:
         return self.study.items[row.item.task_id].view()
 
-    def measured(self, grading: Grading) -> TriedJudge:
+    def measured(self, grading: Grading, rows: Sequence[Graded]) -> TriedJudge:
         """With the checks of a calibration, for each family that is large enough here or in the hold-out."""
-        study, scale, rows = self.study, self.criterion.scale, self.rows(grading)
-        weights, limits = pool.weights(study, self.gold), self.criterion.thresholds
+        study, scale = self.study, self.criterion.scale
+        limits, weights = self.criterion.thresholds, dict.fromkeys(self.gold, 1.0)
+        for batch in study.rounds:
+            own = batch.weights(batch.items & self.gold.keys())
+            weights |= {
+                key: weight * len(own) / total for total in [sum(own.values())] for key, weight in own.items()
+            }
         weighted = [row._replace(weight=weights[row.item.task_id]) for row in rows]
         outlook = Outlook(family_sizes=Counter(study.items[key].family or NO_FAMILY for key in study.holdout))
         # A sequential rule would only ask for more items.
         found = Examination(scale, weighted, limits.on_estimates if limits.max_items else limits, outlook)
-        plain = Examination(scale, rows, limits.on_estimates, outlook) if study.draw else found
+        plain = Examination(scale, rows, limits.on_estimates, outlook) if self._is_drawn(self.gold) else found
         faults = sum(row.weight for row in weighted if row.verdict.fault) / sum(weights.values())
         too_many = () if reaches(study.protocol.max_fault_rate or 0, faults) else (Reason.GRADING_FAILED,)
         checked = {"checks": found.assessment.checks, "reasons": (*too_many, *found.assessment.reasons)}

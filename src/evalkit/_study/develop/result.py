@@ -37,6 +37,7 @@ class Rationale(Frozen):
     label: Point | None
     rationale: str
     resolution: bool
+    older_wording: bool = False
 
 
 class DevMiss(Frozen):

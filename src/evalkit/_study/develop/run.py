@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from evalkit._judges import Grading, Judge, Usage
+from evalkit._judges import Grading, Judge, Usage, load_judges
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Sources
 from evalkit._scales import Scale
 from evalkit._study.criterion import Criterion
-from evalkit._study.develop.bench import Bench, entrant
+from evalkit._study.develop.bench import Bench, entrant, is_unanswered
 from evalkit._study.develop.probes import run_probes
 from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried
 from evalkit._study.measure import Graded, gain
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import ItemView
+from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
 
 
@@ -31,8 +32,9 @@ def try_judge(
 ) -> Tried:
     """Measure a judge on a study's dev items that have gold so far, and show what it got wrong.
 
-    Nothing is recorded, and no hold-out item is sent or shown. A study without `dev_share` can be used
-    only once a calibration has shown statistics, and then the items that it showed are.
+    Nothing is recorded, and no hold-out item is sent or shown. Dev items are the pilot, the first round's dev
+    share, and every earlier round. A study with none can be used only once a calibration has shown
+    statistics, and then the items that it showed are.
 
     Parameters
     ----------
@@ -68,7 +70,7 @@ def try_judge(
     """
     found = Study(Workspace.find(workspace), study)
     asked = _criterion(found, criterion, judge)
-    tried = entrant(found, judge or asked.judges[0])
+    tried = entrant(found, judge or _usual(found, asked))
     other = entrant(found, against) if against else None
     if other and other.name == tried.name:
         other = other._replace(name=f"{other.name} (other)")
@@ -76,8 +78,10 @@ def try_judge(
         raise BadInputError(f'--probe needs a judge that evalkit can call, and "{tried.name}" is recorded.')
     entrants = [tried, other] if other else [tried]
     bench = Bench(found, asked, entrants, verdict_tables(verdicts, "task_id", columns, from_tool))
-    gradings = {one.name: bench.grading(one) for one in entrants}
+    gradings = {tried.name: bench.grading(tried)} | ({other.name: bench.rival(other)} if other else {})
     rows = {name: bench.rows(grading) for name, grading in gradings.items()}
+    if other and other.settings.is_live:
+        rows[other.name] = [row for row in rows[other.name] if not is_unanswered(row.verdict)]
     usages = [gradings[tried.name].usage]
 
     def ask(views: list[ItemView], fresh: bool) -> Grading:
@@ -97,15 +101,27 @@ def try_judge(
         ordered=asked.scale.ordered,
         n=len(bench.gold),
         judge=tried.name,
-        judges={name: bench.measured(grading) for name, grading in gradings.items()},
+        judges={
+            name: bench.measured(grading, rows[name]) for name, grading in gradings.items() if rows[name]
+        },
         misses=_misses(found, asked, rows[tried.name], gradings[tried.name].reasons),
         against=other and _against(asked.scale, rows[tried.name], other.name, rows[other.name]),
         probes=probes,
         thresholds=asked.thresholds,
         notes=tuple(bench.notes),
-        people=tuple(filter(found.protocol.is_person, found.protocol.annotators)),
-        is_split=bool(found.protocol.dev_share),
+        people=tuple(found.protocol.people),
+        is_split=found.is_split,
         is_saved=not isinstance(judge, Judge),
+    )
+
+
+def _usual(study: Study, criterion: Criterion) -> str:
+    known = load_judges(study.workspace.judges)
+    if names := criterion.judges or [*known] * (len(known) == 1):
+        return names[0]
+    raise BadInputError(
+        f"{study.name} names no judge. Describe one in protocols/judges.toml, and name it with --judge. "
+        f"That file has: {some(known, 20)}."
     )
 
 
@@ -133,6 +149,7 @@ def _misses(
                     label=None if line.label is None else scale.points[scale.code(line.label)],
                     rationale=line.rationale,
                     resolution=resolution,
+                    older_wording=study.is_outdated(line),
                 )
                 for resolution in (False, True)
                 for line in study.labels.live(row.item.task_id, criterion.name, resolutions=resolution)
@@ -144,6 +161,8 @@ def _misses(
 
 
 def _against(scale: Scale, rows: Sequence[Graded], name: str, others: Sequence[Graded]) -> Against:
+    both = {row.item.task_id for row in others}
+    rows = [row for row in rows if row.item.task_id in both]
     now, before = ({row.item.task_id: row.is_right(scale) for row in side} for side in (rows, others))
     return Against(
         judge=name,

@@ -4,15 +4,16 @@ This is the one place that decides it. docs/standing.md has the same rules as a 
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
 from evalkit._judges import Verdict
 from evalkit._scales import PASS_FAIL, Point, Scale
 from evalkit._study.calibration.history import Entry
-from evalkit._study.calibration.judge_result import PostHoc
+from evalkit._study.calibration.judge_result import PostHoc, Terms
 from evalkit._study.calibration.result import Gold
-from evalkit._study.calibration.rules import Check, Reason
+from evalkit._study.calibration.rules import Check, Outcome, Reason
 from evalkit._study.gold import ItemGold
 from evalkit._study.measure import Examination, Graded
 from evalkit._study.thresholds import Thresholds
@@ -40,12 +41,23 @@ class Facts(NamedTuple):
 
     latest: Entry
     decided: Entry
+    terms: Terms
     graded: Sequence[Graded] = ()
     today: Mapping[str, ItemGold] | None = None
     damage: str | None = None
     drifted_in: str | None = None
     line_stopped_in: str | None = None
     look_spent_elsewhere: bool = False
+    # The question, rubric or scale has changed since.
+    amended: bool = False
+
+    @property
+    def scale(self) -> Scale:
+        return replace(self.decided.part.its_scale, tolerance=self.terms.tolerance)
+
+    @property
+    def fell(self) -> bool:
+        return Reason.FELL_BELOW_FLOOR in self.latest.judge.reasons
 
 
 class Standing(NamedTuple):
@@ -62,6 +74,7 @@ class Standing(NamedTuple):
     corrected: int = 0
     lost: int = 0
     missed: tuple[Check, ...] = ()
+    more_items: int | None = None
 
     @property
     def n(self) -> int | None:
@@ -77,7 +90,7 @@ class Standing(NamedTuple):
 
     @property
     def scale(self) -> Scale:
-        return self.facts.decided.part.its_scale if self.facts else PASS_FAIL
+        return self.facts.scale if self.facts else PASS_FAIL
 
     @property
     def gold_is_incomplete(self) -> bool:
@@ -94,36 +107,59 @@ class Standing(NamedTuple):
         ]
 
 
-def decide(branches: Iterable[Facts]) -> Standing:
-    """After a merge there are several, and the worst counts, or the merge would be a second try."""
+def decide(branches: Sequence[Facts]) -> Standing:
+    """After a merge there are several, and the worst counts, or the merge would be a second try.
+
+    A standing from an older wording holds until the judge has been decided under today's.
+    """
+    now, before = (
+        _worst(facts for facts in branches if facts.amended is amended) for amended in (False, True)
+    )
+    if now.rank is Rank.UNCALIBRATED or (
+        now.rank is Rank.UNDECIDED and before.rank in (Rank.GRADUATED, Rank.DAMAGED)
+    ):
+        return before._replace(more_items=now.more_items)
+    return now
+
+
+def _worst(branches: Iterable[Facts]) -> Standing:
     standings = map(_standing, branches)
     return min(standings, key=lambda one: (one.rank is Rank.GRADUATED, not one.post_hoc), default=Standing())
 
 
 def _standing(facts: Facts) -> Standing:
-    judge, part, today = facts.latest.judge, facts.decided.part, facts.today or {}
+    judge, today, thresholds = facts.latest.judge, facts.today or {}, facts.terms.thresholds
     now = {key: gold.label for key, gold in today.items() if gold.label is not None}
     graded = [r._replace(gold=now.get(r.item.task_id, r.gold)) for r in facts.graded] if now else facts.graded
     corrected = sum(row.gold != then.gold for row, then in zip(graded, facts.graded, strict=True))
-    thresholds = part.registered_thresholds or part.thresholds
     with_gold = [row for row in graded if row.item.task_id in now]
-    missed = shortfalls(part.its_scale, with_gold, thresholds) if corrected else ()
+    missed = shortfalls(facts.scale, with_gold, thresholds) if corrected else ()
 
     if facts.drifted_in or facts.line_stopped_in:
         rank = Rank.REVOKED
     elif facts.damage:
         rank = Rank.DAMAGED
-    elif missed:
-        rank = Rank.NOT_GRADUATED
+    elif judge.outcome is Outcome.UNDECIDED:
+        rank = Rank.UNDECIDED
+    elif facts.decided.judge.passed and not (missed or facts.fell):
+        rank = Rank.GRADUATED
     else:
-        rank = Rank(judge.outcome.value)
+        rank = Rank.NOT_GRADUATED
 
     late = (PostHoc.IDENTITY_NOT_REGISTERED,) if facts.look_spent_elsewhere else ()
-    gold = part.gold
+    gold = facts.decided.part.gold
     if gold and now:
         gold = gold.audited_by(sum(bool(today[key].people) for key in now), len(now), thresholds)
     return Standing(
-        rank, facts, graded, gold, (*judge.post_hoc_reasons, *late), corrected, len(today) - len(now), missed
+        rank,
+        facts,
+        graded,
+        gold,
+        (*judge.post_hoc_reasons, *late),
+        corrected,
+        len(today) - len(now),
+        missed,
+        judge.more_items,
     )
 
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from evalkit._judges import Provider
 from evalkit._rendering.blocks import Block, Command, Text
 from evalkit._scales import PASS_FAIL
+from evalkit._study.calibration.judge_result import Role
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Outcome
+from evalkit._study.rounds import how_to_open
 from evalkit._study.views.remarks import awaits_criteria, people_are_the_limit
 from evalkit._values.wording import count
 
@@ -34,12 +36,25 @@ def _steps(result: Calibration, criterion: str | None, part: CriterionResult) ->
     elif part.outcome is Outcome.STOP_THE_LINE:
         yield "Read the disputed items. Where gold is wrong, resolve the item:", f"audit {study} --item ITEM"
         yield "Where the verifier is wrong, mend it. Then:", f"calibrate {study} --verdicts VERDICTS"
+    elif part.outcome is Outcome.GRADUATED and part.leader[1].replaces:
+        yield (
+            "Score each suite's baseline again with the new model, and pin that run:",
+            "run SUITE BASELINE --subject NAME",
+        )
+    elif part.outcome is Outcome.GRADUATED and part.leader[1].role is Role.WATCHED:
+        yield (
+            "Commit labels/ and reports/, so that CI sees this round. To check the judge on newer traffic:",
+            next_round(result, 30),
+        )
     elif part.outcome is Outcome.GRADUATED:
         yield from _use(result.study, criterion, part)
     elif any(judge.recheck and judge.recheck.drifted for judge in part.judges.values()):
-        yield "Pin the model's version in judges.toml, and calibrate that judge in a new study.", None
+        yield (
+            "Pin the model's version in judges.toml, and test that judge on a new round:",
+            next_round(result, 100),
+        )
     elif part.outcome is Outcome.NOT_GRADUATED:
-        yield from _improve(study, criterion, part)
+        yield from _improve(result, criterion, part)
     if awaits_criteria(result):
         yield "For each criterion that is left:", f"calibrate {study} --judge JUDGE --criterion CRITERION"
     judges = [judge for each in result.by_criterion.values() for judge in each.judges.values()]
@@ -52,18 +67,28 @@ def _steps(result: Calibration, criterion: str | None, part: CriterionResult) ->
         yield f"{text} That is not post hoc. For the command that adds them:", "status"
 
 
-def _improve(study: str, criterion: str | None, part: CriterionResult) -> _Steps:
-    name, judge = part.leader
+def next_round(result: Calibration, size: int) -> str:
+    return how_to_open(result.study, [result.round], size).removeprefix("evalkit ")
+
+
+def _improve(result: Calibration, criterion: str | None, part: CriterionResult) -> _Steps:
+    study, (name, judge) = shlex.quote(result.study), part.leader
     if part.registered_thresholds:
         yield "To go by the registered floors again:", f"calibrate {study}"
     if people_are_the_limit(part):
-        yield "Sharpen the rubric until the people agree with each other, in a new study.", None
+        yield (
+            "Sharpen the rubric until the people agree with each other, and record the change:",
+            f"register {study} --amend WHY",
+        )
     options = ["--judge", name, *(["--criterion", criterion] if criterion else [])]
     if judge.identity.provider is Provider.recorded:
         options += ["--verdicts", "VERDICTS"]
-    yield "Read the misses, change the judge, and compare:", f"try {study} {shlex.join(options)}"
-    text = "A judge that is changed after these results is post hoc here."
-    yield f"{text} To vouch for it, register a new study on fresh items, with a dev_share.", None
+    fresh = (
+        "A changed judge needs fresh items to be tested on. Draw them as a new round, which frees these for "
+        "`try`:"
+    )
+    yield fresh, next_round(result, 100)
+    yield "Then read the misses, change the judge, and compare:", f"try {study} {shlex.join(options)}"
 
 
 def _use(study: str, criterion: str | None, part: CriterionResult) -> _Steps:

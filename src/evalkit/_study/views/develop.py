@@ -124,7 +124,12 @@ def _miss(miss: DevMiss, scale: Scale) -> list[Block]:
     facts = [*_parts(miss.item), ("Judge", f"{said}. {miss.reason or ''}")]
     for line in miss.rationales:
         word = "exclude" if line.label is None else scale.word(line.label)
-        facts.append((line.annotator + " (resolution)" * line.resolution, f"{word}. {line.rationale}"))
+        facts.append(
+            (
+                line.annotator + " (resolution)" * line.resolution + " (older rubric)" * line.older_wording,
+                f"{word}. {line.rationale}",
+            )
+        )
     family = f" ({miss.family})" if miss.family else ""
     return [
         Heading(f"Miss {miss.task_id}{family}: gold is {scale.word(miss.gold)}"),

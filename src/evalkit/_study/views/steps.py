@@ -4,11 +4,12 @@ import shlex
 
 from evalkit._judges.verdict import cost
 from evalkit._ledger.views import where
-from evalkit._rendering.blocks import Banner, Block, Listing, Text, Tone, view
+from evalkit._rendering.blocks import Banner, Block, Command, Listing, Text, Tone, view
 from evalkit._study.annotate import Annotated
 from evalkit._study.import_labels import Imported
 from evalkit._study.items import Pack
 from evalkit._study.registration import Registration
+from evalkit._study.rounds import title
 from evalkit._values.wording import count, some
 
 
@@ -39,11 +40,28 @@ def _registration(result: Registration) -> list[Block]:
 
 @view.register
 def _pack(result: Pack) -> list[Block]:
-    headline = f"Added {count(result.added, 'item')} to {result.study}; the pack holds {result.items:,}."
+    place = "the pilot of " if result.pilot else f"round {result.round} of " if result.round else ""
+    headline = (
+        f"Added {count(result.added, 'item')} to {place}{result.study}; the pack holds {result.items:,}."
+    )
     blocks: list[Block] = [Banner(headline, Tone.GOOD)]
     if draw := result.draw:
         # The groups would tell an annotator how many items the judge failed.
-        blocks.append(Text(f"They are drawn from a pool of {draw.n:,}, which the judge {draw.judge} graded."))
+        graded = f", which the judge {draw.judge} graded" if draw.judge else ""
+        blocks.append(Text(f"They are drawn from a pool of {draw.n:,}{graded}."))
+    if result.left_out:
+        blocks.append(
+            Text(
+                f"Left out, as the pilot or another round has them already: {count(result.left_out, 'item')}."
+            )
+        )
+    if given_up := result.abandoned:
+        blocks.append(
+            Text(
+                f"The labelling of {title(given_up.round)} is abandoned. Reports will say so, with your "
+                f"reason."
+            )
+        )
     if (usage := result.usage) and (usage.calls or usage.cached):
         blocks.append(Text(f"Cost: {cost(usage)}."))
     if result.blank:
@@ -66,8 +84,13 @@ def _pack(result: Pack) -> list[Block]:
         blocks.append(
             Text(f"Masked {count(result.masked, 'secret')} and cut {count(result.cut, 'over-long text')}.")
         )
-    if result.added and result.labelling_began:
+    if result.added and (result.labelling_began if result.late is None else result.late):
         blocks.append(Text("Labelling had begun, and reports will say that these items came late."))
+    if result.added:
+        blocks += [
+            Text("Next, label them:"),
+            Command(shlex.join(["evalkit", "label", result.study, "--annotator", "NAME"])),
+        ]
     return blocks
 
 

@@ -3,10 +3,11 @@
 from evalkit._ledger.views import where
 from evalkit._rendering.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
 from evalkit._rendering.tables import listing, marked
+from evalkit._study.calibration.judge_result import JudgeResult, Role
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.standing.rules import thinness
-from evalkit._study.views import pictures, tables
+from evalkit._study.views import pictures, rounds, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import awaits_criteria, remarks, shortfall
 from evalkit._values.wording import count, some
@@ -37,7 +38,10 @@ def headline(result: Calibration) -> list[Block]:
         blocks.append(Bullets([f"{b.tone.mark}{name} ({part.question}) {b.text}" for name, part, b in found]))
     else:
         blocks.append(Text(f"Study {result.study} asks: {result.question}"))
-    if split := result.split:
+    if rounds.has_history(result):
+        trends = (rounds.trend(result, name) for name in result.by_criterion)
+        blocks += [*rounds.news(result), *(plot for plot in trends if isinstance(plot, Plot))]
+    if (split := result.split) and not result.round:
         blocks.append(
             Text(
                 f"Only the hold-out counts: {count(split.holdout, 'item')}, beside {split.dev:,} in the dev "
@@ -92,7 +96,9 @@ def _recheck(result: Calibration) -> Banner:
 
 
 def _banner(part: CriterionResult) -> Banner:
-    if part.outcome is Outcome.UNDECIDED:
+    if part.outcome is Outcome.UNDECIDED and all(
+        judge.role is Role.DECIDED for judge in part.judges.values()
+    ):
         waiting = [name for name, judge in part.judges.items() if judge.outcome is Outcome.UNDECIDED]
         return Banner(
             f"Undecided: it takes more items to tell whether {some(waiting)} can be trusted.",
@@ -107,12 +113,14 @@ def _banner(part: CriterionResult) -> Banner:
         return Banner(
             f"Stop the line: the {kind} and the verifier disagree (verifier_kappa).",
             Tone.BAD,
-            f"Against {part.verifier.name}, {shortfall(part.verifier.check, part)}. No judge "
+            f"Against {part.verifier.name}, {shortfall(part.verifier.check, part.thresholds)}. No judge "
             "graduates, and every standing that rests on this verifier is revoked until its study is "
             "calibrated again. Find out which of the two is wrong.",
         )
     if part.outcome is Outcome.STOP_THE_LINE:
         return Banner("Not measured, as another criterion stopped the line.", Tone.WARN)
+    if any(judge.role is not Role.DECIDED or judge.replaces or judge.watch for judge in part.judges.values()):
+        return _later_round(part, f"{_size(part.gold)} It is {kind}.")
     names = [name for name, judge in part.judges.items() if judge.outcome is Outcome.GRADUATED]
     if not names:
         detail = f"{_size(part.gold)} Any graduate would be {part.gold.claim}."
@@ -126,6 +134,33 @@ def _banner(part: CriterionResult) -> Banner:
         text = f"{some(names)} graduated{late} against {kind}, but on {thin}{rest}."
         return Banner(text, Tone.WARN, f"{detail} A gate will warn with thin_calibration.")
     return Banner(f"{some(names)} graduated{late} against {kind}{rest}.", Tone.GOOD, detail)
+
+
+def _later_round(part: CriterionResult, detail: str) -> Banner:
+    said = {
+        name: _in_a_later_round(judge) + " (post hoc)" * judge.post_hoc
+        for name, judge in tables.graduates_first(part)
+    }
+    fell = any(
+        judge.role is Role.WATCHED and judge.outcome is not Outcome.GRADUATED
+        for judge in part.judges.values()
+    )
+    tone = Tone.WARN if fell and part.outcome is Outcome.GRADUATED else marked(part.outcome).tone
+    return Banner("; ".join(f"{name} {text}" for name, text in said.items()) + ".", tone, detail)
+
+
+def _in_a_later_round(judge: JudgeResult) -> str:
+    if not judge.is_decided:
+        return "needs more items" if judge.outcome is Outcome.UNDECIDED else "could not be measured"
+    if judge.role is Role.INFORMED:
+        return "failed earlier, and was measured only for information"
+    if judge.outcome is Outcome.GRADUATED:
+        return (
+            "keeps its standing"
+            if judge.decided_in
+            else "graduated" + " with its new model" * bool(judge.replaces)
+        )
+    return "has lost its standing" if judge.role is Role.WATCHED else "did not graduate"
 
 
 def _size(gold: Gold) -> str:

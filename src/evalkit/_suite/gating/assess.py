@@ -45,6 +45,14 @@ def assess(
         judges=judges if settings.checks else {},
         base=base and base.evidence(scoring, _on_base(scoring, scored, pinned, base, subject)),
         rival_publications=tuple(version.id for version in rivals),
+        baseline_judges=sorted(
+            {
+                one.model
+                for run in pinned
+                for one in run._judges
+                if judges and all(one.identity != now.identity for now in judges.values())
+            }
+        ),
         suite_has_pin=bool(all_pins),
     )
     reasons = decide(evidence)

@@ -62,6 +62,12 @@ class JudgeEvidence(Frozen):
     changed_files: tuple[str, ...] = ()
     # The families of the judged cases that its study lacks.
     unknown_families: tuple[str, ...] = ()
+    # In words, how later rounds showed it to have fallen.
+    fall: str | None = None
+    rubric_amended: bool = False
+    # Later rounds that it has not been measured on, and one that is still being labelled.
+    unwatched: tuple[str, ...] = ()
+    round_in_progress: str | None = None
 
 
 class AgainstBaseline(Difference):
@@ -112,6 +118,8 @@ class Evidence(Scores):
     base: AgainstBase | None = None
     # The versions that other branches published.
     rival_publications: tuple[str, ...] = ()
+    # The models of the judges that scored the baseline, where other judges serve now.
+    baseline_judges: tuple[str, ...] = ()
     suite_has_pin: bool | None = Field(default=None, exclude=True)
 
     @property

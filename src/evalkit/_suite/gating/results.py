@@ -1,5 +1,6 @@
 """What a run and a gate record."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -82,6 +83,13 @@ class Measured(Evidence, Recorded, TableResult):
             Trial(case_id, None, sha256, None, {scorers.get(case_id, ""): Ending(outcome, score, label)})
             for case_id, outcome, score, label, sha256, _ in self.cases
         ]
+
+    def output_hashes(self, *, context: bool) -> dict[str, list[tuple[str, str]]]:
+        """By case, of its outputs and, with `context`, of their transcripts and workspaces."""
+        hashes = defaultdict(list)
+        for trial in self.each_trial():
+            hashes[trial.case_id].append((trial.sha256 or "", (context and trial.context_sha256) or ""))
+        return {case: sorted(found) for case, found in hashes.items()}
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         cases = {case.case_id: case for case in self.published.cases} if self.published else {}

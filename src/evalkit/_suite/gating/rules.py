@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from evalkit._rendering.numbers import interval, number
 from evalkit._rendering.tables import limit
 from evalkit._study.standing.rules import Rank
-from evalkit._study.standing.words import standing_in_words
+from evalkit._study.standing.words import AMENDED, standing_in_words
 from evalkit._suite.gating.evidence import Evidence, JudgeEvidence, Scores
 from evalkit._suite.publishing.settings import SuiteSettings
 from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome, Difference
@@ -96,7 +96,9 @@ def scoring_errors(s: Scores, settings: SuiteSettings) -> Why:
 
 @_reason(FAIL)
 def baseline_unusable(e: Evidence) -> Why:
-    if e.suite_has_pin is not False and not e.baseline:
+    if e.baseline_judges and not e.baseline:
+        yield _other_judge(e)
+    elif e.suite_has_pin is not False and not e.baseline:
         yield (
             "The suite has a baseline, but none for this subject with a case to compare. Check the "
             "subject's spelling; after a change of cases or judge, pin a new run."
@@ -124,8 +126,8 @@ def judge_uncalibrated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 
 @_of_judge(FAIL)
 def judge_below_target(j: JudgeEvidence, settings: SuiteSettings) -> Why:
-    if j.after_corrections:
-        yield f"{j.name} has lost its standing in {j.study}, so it was not asked. {j.after_corrections}"
+    if why := j.fall or j.after_corrections:
+        yield f"{j.name} has lost its standing in {j.study}, so it was not asked. {why}"
     elif j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
         lost = (
             f"was revoked by {j.revoked_by}" if j.revoked_by else f"is {standing_in_words(j.standing, j.n)}"
@@ -212,7 +214,9 @@ def pass_rate_fell(s: Scores, settings: SuiteSettings) -> Why:
 
 @_reason(WARN)
 def baseline_outdated(e: Evidence) -> Why:
-    if e.baseline and e.baseline.outdated:
+    if e.baseline and e.baseline.outdated and e.baseline_judges:
+        yield _other_judge(e)
+    elif e.baseline and e.baseline.outdated:
         cases = count(e.baseline.outdated, "case")
         yield f"{cases} of the baseline changed or went, and so went uncompared. Pin a new run."
     if e.baseline and e.baseline.edited_plugins:
@@ -288,6 +292,30 @@ def thin_calibration(j: JudgeEvidence, settings: SuiteSettings) -> Why:
         yield f"{j.name} was measured in {j.study} on {j.thin}. A poor judge can graduate on so few by luck."
 
 
+@_of_judge(WARN)
+def judge_unwatched(j: JudgeEvidence, settings: SuiteSettings) -> Why:
+    if j.unwatched:
+        yield (
+            f"People have labelled {some(j.unwatched)} of {j.study}, and {j.name} has not been measured on "
+            f"those labels."
+        )
+
+
+@_of_judge(NOTE)
+def round_in_progress(j: JudgeEvidence, settings: SuiteSettings) -> Why:
+    if j.round_in_progress:
+        yield (
+            f"People are still labelling {j.round_in_progress} of {j.study}. {j.name} is to be measured on "
+            f"it afterwards."
+        )
+
+
+@_of_judge(NOTE)
+def rubric_amended(j: JudgeEvidence, settings: SuiteSettings) -> Why:
+    if j.rubric_amended:
+        yield f"{j.name} keeps its standing in {j.study} for now. {AMENDED}"
+
+
 @_of_judge(NOTE)
 def family_not_calibrated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.unknown_families:
@@ -333,6 +361,14 @@ def p_value(change: Difference) -> str:
     if change.p_value is None:
         return "p is undefined"
     return "p < 0.001" if change.p_value < 0.001 else f"p = {number(change.p_value, threshold=0.05 + 2e-12)}"
+
+
+def _other_judge(e: Evidence) -> str:
+    return (
+        f"The judge has changed since the baseline was scored (by {some(e.baseline_judges)}), so the two "
+        f"sets of scores cannot be compared. Score the baseline's own outputs again with `evalkit run`, and "
+        f"pin that run with `evalkit baseline ID`."
+    )
 
 
 def _decided(counts: Mapping[CaseOutcome, int], settings: SuiteSettings) -> int:

@@ -12,13 +12,15 @@ from evalkit._ledger import Ledger
 from evalkit._ledger.commits import files_at
 from evalkit._ledger.folder import file_hash
 from evalkit._scales import PASS_FAIL
+from evalkit._study.standing.facts import predecessors
+from evalkit._study.study import Study
 from evalkit._suite.gating.baseline import pinned_runs, standing_pins
 from evalkit._suite.gating.results import Measured
-from evalkit._suite.publishing.judge_keys import scale_of
+from evalkit._suite.publishing.judge_keys import criteria_of, scale_of
 from evalkit._suite.publishing.publication import AppliedCheck, Publication
 from evalkit._suite.publishing.settings import JUDGE_KEYS, LLM_JUDGE, SuiteSettings
 from evalkit._suite.scoring.judge import SuiteJudge
-from evalkit._suite.scoring.outcomes import CaseOutcome, CaseResult
+from evalkit._suite.scoring.outcomes import CaseOutcome
 from evalkit._values.digest import digest
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import some
@@ -126,9 +128,19 @@ class Scorers(NamedTuple):
         if old and old.function and not self._was_here(old.function):
             used = (run.judges.get(check.name, run.judge) for run in self.pinned)
             identities |= {one.identity for one in used if one}
-        if identities != {judge.identity().id}:
+        study = Study(self.now, new.study) if new.study else None
+        criteria = criteria_of(study, new.criterion)[:1] if study else []
+        replaced = {
+            old for one in criteria if study for old in predecessors(study, one.name, judge.identity())
+        }
+        if not identities or identities - {judge.identity().id, *replaced}:
             yield f"the identity {what} was changed, to {judge.identity().id}"
-        if old and _address(old) != _address(judge):
+        # Each provider has its own usual variable for the key.
+        if (
+            old
+            and _address(old) != _address(judge)
+            and (old.base_url, old.api_key_env) != (judge.base_url, judge.api_key_env)
+        ):
             yield f"the address {what} (base_url or api_key_env) was changed, to {_address(judge)}"
 
     def _earlier_judge(self, name: str) -> tuple[JudgeSettings | None, set[str]]:
@@ -170,18 +182,27 @@ def of_pins(
     for subject, pins in standing_pins(ledger, suite).items():
         earlier = pinned.get(subject, ())
         for run in pinned_runs(ledger, [pin for pin in pins if all(pin.run != old.id for old in earlier)]):
-            for old in (old for old in earlier if _is_worse(old.cases, run.cases, current, sampled)):
+            for old in (old for old in earlier if _is_worse(old, run, current, sampled)):
                 yield f"the baseline of {run.subject} went from {old.id} to {run.id}, which is worse"
 
 
-def _is_worse(
-    earlier: Sequence[CaseResult], later: Sequence[CaseResult], current: Mapping[str, str], sampled: set[str]
-) -> bool:
-    """In total score or in passes, on the cases that both hold or on those that a gate compares."""
-    after = {result.case_id: result for result in later}
-    pairs = []
-    for then in (then for then in earlier if then.case_id in current):
+def _is_worse(earlier: Measured, later: Measured, current: Mapping[str, str], sampled: set[str]) -> bool:
+    """In total score or in passes, on the cases that both hold or on those that a gate compares.
+
+    The same outputs are no worse under another judge, or under more checks, though not under both at once.
+    """
+    after, pairs = {result.case_id: result for result in later.cases}, []
+    before, outputs = (run.output_hashes(context=earlier.has_context is not None) for run in (earlier, later))
+    for then in (then for then in earlier.cases if then.case_id in current):
         now, mark = after.get(then.case_id), current[then.case_id]
+        shares_a_part = any(map(str.__eq__, then.fingerprint.partition(":")[::2], mark.partition(":")[::2]))
+        if (
+            now
+            and now.fingerprint == mark
+            and shares_a_part
+            and before[then.case_id] == outputs[then.case_id]
+        ):
+            continue
         if then.case_id in sampled and not (now and now.fingerprint == mark):
             # The new baseline would show no regression in it.
             now = then._replace(outcome=CaseOutcome.FAIL, score=0.0)

@@ -1,6 +1,5 @@
 """Which later gates an override covers: those that fail no worse than the gate that it names."""
 
-from collections import defaultdict
 from math import fsum
 
 from evalkit._suite.gating.results import Gate
@@ -45,7 +44,7 @@ def why_not(named: Gate, gate: Gate) -> str | None:
             if "judge_drifted" in named.reasons
             or (case.case_id in unscored and case.outcome is not CaseOutcome.PASS)
         ]
-        then, now = (_outputs(one, context=named.has_context is not None) for one in (named, gate))
+        then, now = (one.output_hashes(context=named.has_context is not None) for one in (named, gate))
         if any(then.get(case) != now[case] for case in bound):
             return "cases went unscored, so it covers only the same outputs, and these differ."
     return None
@@ -63,10 +62,3 @@ def _floored_failures(gate: Gate) -> set[tuple[str, str]]:
 
 def _lost(gate: Gate) -> float:
     return fsum(1 - case.score for case in gate.cases if case.score is not None)
-
-
-def _outputs(gate: Gate, *, context: bool) -> dict[str, list[tuple[str, str]]]:
-    hashes = defaultdict(list)
-    for trial in gate.each_trial():
-        hashes[trial.case_id].append((trial.sha256 or "", (context and trial.context_sha256) or ""))
-    return {case: sorted(found) for case, found in hashes.items()}

@@ -83,7 +83,7 @@ class SuiteJudge:
         known: dict[str, Any] = {"standing": found.rank, "calibration": found.calibration, "n": found.n}
         if not (facts and found.gold):
             return known
-        judge, thresholds = facts.decided.judge, facts.decided.part.thresholds
+        judge, thresholds = facts.decided.judge, facts.terms.thresholds
         known |= judge.model_dump(include={"alpha", "sensitivity", "specificity"}) | {
             "revoked_by": facts.drifted_in or facts.line_stopped_in,
             "gold": found.gold.kind,
@@ -91,6 +91,7 @@ class SuiteJudge:
             "post_hoc": bool(found.post_hoc),
             "alpha_gated": not thresholds.ungated,
             "models_at_calibration": judge.served_models,
+            "fall": words.fall(found),
             "after_corrections": words.after_corrections(found),
         }
         if not self.upkeep:
@@ -105,6 +106,9 @@ class SuiteJudge:
             "under_floors": words.missed(under),
             "lost_gold": words.lost_gold(found),
             "thin": thinness(distinct(PASS_FAIL, self.cut), PASS_FAIL),
+            "rubric_amended": facts.amended,
+            "unwatched": self.upkeep.unwatched,
+            "round_in_progress": self.upkeep.in_progress,
             "failed_elsewhere": self.upkeep.failed_elsewhere,
             "changed_files": sorted({name for name, then in self.upkeep.files if now[name] != then}),
         }
