@@ -40,6 +40,12 @@ def test_demo_has_the_split_and_the_judges_that_first_faced_the_hold_out(demo):
         assert not {miss.task_id for miss in attempt.first_try.misses} & set(now.items.task_id)
 
 
+def test_later_round_is_the_one_that_the_repository_holds(demo):
+    then = evalkit.study(demo.week.study, workspace=CHECKOUT).calibrations.calibration.iloc[-1]
+    assert demo.week.items.equals(evalkit.show(then, workspace=CHECKOUT).items)
+    assert (demo.week.round, demo.week.judges["same-claims"].role) == ("week-1", "watched")
+
+
 def test_gate_passes_the_baseline_and_only_the_judge_sees_the_regression(demo):
     good, bad = (
         evalkit.gate(

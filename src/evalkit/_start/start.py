@@ -1,5 +1,6 @@
 """Laying out a new workspace, without overwriting anything."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from evalkit._study.calibration.run import calibrate
 from evalkit._study.develop.result import Tried
 from evalkit._study.develop.run import try_judge
 from evalkit._study.import_labels import import_labels
+from evalkit._study.items import DIGESTS
 from evalkit._study.pack import pack
 from evalkit._study.register import register
+from evalkit._study.study import Study
 from evalkit._suite.gating.baseline import Pin, baseline, current_pins
 from evalkit._suite.gating.gate import run
 from evalkit._suite.publishing.publish import publish
@@ -64,6 +67,8 @@ class Demo(Started):
         `first_try` of its registered judge, the `better_try` of the next, and that one's `holdout`.
     baseline
         The pin of `orders`, the suite that the last judge serves.
+    week
+        The calibration of a later round of `order-replies-2`, which checks that judge on new traffic.
     calibration
         That of `support-answers`, the warning: three plausible judges, measured.
 
@@ -76,6 +81,7 @@ class Demo(Started):
     calibration: Calibration
     attempts: tuple[Attempt, ...]
     baseline: Pin
+    week: Calibration
 
 
 def files_under(root: Path, *patterns: str) -> dict[str, bytes]:
@@ -158,8 +164,7 @@ def demo(directory: Location = "evalkit-demo") -> Demo:
     # A split follows from its registration, so a new one would move items that a judge was developed on
     # into the hold-out.
     for study in _DEVELOPED:
-        records = (f"reports/*-{kind}-{study}-{'?' * 16}/*" for kind in ("registration", "pack"))
-        files |= files_under(BUNDLE, f"labels/{study}/*.jsonl", *records)
+        files |= _first_round(study)
     started = lay_out(root, files)
     _pin(root, "support", "example")
     return Demo(
@@ -167,7 +172,28 @@ def demo(directory: Location = "evalkit-demo") -> Demo:
         calibration=_warning(root),
         attempts=tuple(_attempt(root, study, judge) for study, judge in _DEVELOPED.items()),
         baseline=_pin(root, "orders", "example/orders"),
+        week=_week(root),
     )
+
+
+def _first_round(study: str) -> dict[str, bytes]:
+    """Its records and its lines. The demo draws and labels any later round itself."""
+    registration, packed = (
+        min(BUNDLE.glob(f"reports/*-{kind}-{study}-{'?' * 16}")) for kind in ("registration", "pack")
+    )
+    ids = json.loads((packed / DIGESTS).read_bytes())
+    return files_under(BUNDLE, f"reports/{registration.name}/*", f"reports/{packed.name}/*") | {
+        name: b"".join(line for line in data.splitlines(keepends=True) if json.loads(line)["task_id"] in ids)
+        for name, data in files_under(BUNDLE, f"labels/{study}/*.jsonl").items()
+    }
+
+
+def _week(root: Path) -> Calibration:
+    study, folder = [*_DEVELOPED][-1], root / "example" / "orders"
+    if len(Study(Workspace(root), study).rounds) == 1:
+        pack(study, folder / "week-1.jsonl", sample=40, round="week-1", workspace=root)
+    import_labels(study, folder / "week-1-labels.csv", workspace=root)
+    return calibrate(study, judges=_DEVELOPED[study], workspace=root)
 
 
 def _attempt(root: Path, study: str, judge: str) -> Attempt:

@@ -24,6 +24,8 @@ def _(result: Demo) -> list[Block]:
         *_attempt(first, result.workspace),
         Heading("That hold-out is spent, so a second study has fresh items"),
         *_attempt(second, result.workspace),
+        Heading("Keeping it good: each later round checks the judge on new traffic"),
+        *_calibration(result.week, result.workspace),
         Heading("The demo is ready. Gate a reworded agent, read a judge's misses, or label items yourself:"),
         Text(f"The baseline of {pin.suite} is pinned, and passes {interval(pin.pass_rate)}."),
         Command(f"cd {shlex.quote(result.workspace)}"),

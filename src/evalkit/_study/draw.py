@@ -266,7 +266,7 @@ def _recorded(
     if (
         len(tables) == 1
         and tables[0].has("label")
-        and not (criterion.name or criterion.scale.paired or getattr(tables[0], "ids_made", False))
+        and not (criterion.name or criterion.scale.paired or tables[0].ids_made)
     ):
         ids, words = tables[0].ids("task_id"), tables[0].words("label")
         if {*tables[0].words("judge")} <= {name, None}:
@@ -277,9 +277,7 @@ def _recorded(
                 points = {word: word and criterion.scale.parse(word) for word in set(words)}
                 if ids == pool.ids:
                     return [*map(points.__getitem__, words)]
-    ids = (
-        [*map(unmarked, pool.ids)] if any(getattr(table, "ids_made", False) for table in tables) else pool.ids
-    )
+    ids = [*map(unmarked, pool.ids)] if any(table.ids_made for table in tables) else pool.ids
     given = given_verdicts(
         tables, "task_id", set(ids), [name], scale=criterion.scale, criterion=criterion.name
     ).get(name, {})

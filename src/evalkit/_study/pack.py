@@ -89,7 +89,7 @@ def pack(
             else table.has("output_a") and found.written_protocol.paired
         )
         offer, mask = Offer(table, paired=paired), Masker()
-        if getattr(table, "ids_made", False) and batch.name:
+        if table.ids_made and batch.name:
             offer.ids = [marked(key, batch.name) for key in offer.ids]
         elsewhere = found.items.keys() - batch.items - unrecorded(found)
         taken = [row for row, key in enumerate(offer.ids) if key in elsewhere] if elsewhere else []

@@ -28,7 +28,7 @@ def read_verdicts(
     study: Study, criterion: Criterion, tables: Sequence[Table], expected: Sequence[str]
 ) -> dict[str, dict[str, Given]]:
     """The files' verdicts on the pack's items, by judge and id."""
-    made = any(getattr(table, "ids_made", False) for table in tables)
+    made = any(table.ids_made for table in tables)
     known = _AnyId() if made or study.pilot or any(one.draw for one in study.rounds) else study.items
     given = given_verdicts(
         tables, "task_id", known, expected, scale=criterion.scale, criterion=criterion.name

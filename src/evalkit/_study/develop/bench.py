@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from evalkit._judges import Grading, Judge, JudgeSettings, Usage, Verdict, grade, load_judges
+from evalkit._judges import Fault, Grading, Judge, JudgeSettings, Usage, Verdict, grade, load_judges
 from evalkit._judges.recorded import MISSING, check_criteria
 from evalkit._readers import Table
 from evalkit._scales import Point
@@ -39,7 +39,7 @@ def entrant(study: Study, judge: str | Judge) -> Entrant:
 
 
 def is_unanswered(verdict: Verdict) -> bool:
-    return bool(verdict.fault and not verdict.fault.is_lasting)
+    return verdict.fault in (Fault.missing, Fault.unavailable, Fault.timed_out)
 
 
 class Bench:
