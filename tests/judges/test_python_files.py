@@ -4,6 +4,7 @@ import hashlib
 import sqlite3
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 from evalkit._judges import Fault, JudgeSettings, file_hashes, function, grade
@@ -112,6 +113,12 @@ def test_what_was_remembered_from_an_earlier_call_or_by_another_judge_counts(ask
     assert said(ask(name="idle", cached_only=True)) == ([True, True], 0)
 
 
+def test_a_file_that_pandas_has_compiled_code_read_counts(ask, tmp_path):
+    pd.DataFrame({"word": ["bad"]}).to_parquet(tmp_path / "b.parquet")
+    grading = ask("import pandas\nbanned = lambda: [*pandas.read_parquet('b.parquet').word]")
+    assert (said(grading), [*grading.files]) == (([True, False], 2), ["b.parquet"])
+
+
 def test_calls_on_several_threads_count(ask, tmp_path):
     (tmp_path / "banned.txt").write_text("")
     assert [*ask(READERS["when called"], keys={"concurrency": 2}).files] == ["banned.txt"]
@@ -128,7 +135,7 @@ def test_verdicts_of_a_run_in_which_the_file_changed_are_not_served(ask, tmp_pat
 def test_its_log_and_its_own_cache_are_no_data_until_someone_else_edits_the_cache(ask, tmp_path):
     source = """
 def banned():
-    with open(HERE / "calls.log", "a") as log: log.write(".")
+    with open(HERE / "calls.log", "a" if os.path.exists("calls.log") else "w") as log: log.write(".")
     seen = json.loads(BANNED.read_text()) if BANNED.exists() else []
     BANNED.write_text(json.dumps([*seen, 1]))
     return seen"""

@@ -134,11 +134,15 @@ def test_each_turn_of_pydantic_ai_has_its_speaker():
 def test_langchains_types_are_roles_and_vercels_call_has_its_result():
     failed = {"type": "tool-refund", "toolCallId": "c1", "state": "output-error", "errorText": "No"}
     turns = [{"type": "human", "content": "Hi"}, parts(failed), {"type": "tool", "content": "ok"}]
+    turns += [{"type": "tool", "content": "No", "status": "error"}]
+    turns += [{"type": "chat", "data": {"role": "critic", "content": "Hm"}}]
     assert [(m.role, m.content) for m in transcript(turns)] == [
         ("user", "Hi"),
         ("assistant", ""),
         ("tool", "[error] No"),
         ("tool", "ok"),
+        ("tool", "No\n[error] "),
+        ("critic", "Hm"),
     ]
 
 

@@ -10,8 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event
 from urllib.parse import parse_qsl
 
 from evalkit._judges.backoff import LONGEST_WAIT, RateLimit, asked_wait, backoff
@@ -20,7 +19,7 @@ from evalkit._judges.model import TOO_SLOW, Access, Model, Prompt, Reply, Status
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Fault, NoVerdictError
 from evalkit._values.errors import BadInputError, BrokenRunError
-from evalkit._workspace.stopping import outcome
+from evalkit._workspace.stopping import Overdue, aside
 
 
 @contextmanager
@@ -95,12 +94,9 @@ def _persist(
 
 def _attempt(model: Model, prompt: Prompt, seconds: float) -> Reply:
     """An SDK's timeout is for each read, and so never ends a server that sends a space now and then."""
-    ended = SimpleQueue[Reply | BaseException]()
-    Thread(target=lambda: ended.put(outcome(lambda: model(prompt))), daemon=True).start()
-    try:
-        reply = ended.get(timeout=seconds)
-    except Empty:
-        raise NoVerdictError(Fault.timed_out, TOO_SLOW) from None
+    reply: Reply | BaseException = aside(seconds, lambda: model(prompt), interrupt=False)
+    if isinstance(reply, Overdue):
+        raise NoVerdictError(Fault.timed_out, TOO_SLOW)
     if isinstance(reply, BaseException):
         raise reply
     if STOPS.get(reply.stop.lower()) is Fault.unavailable:

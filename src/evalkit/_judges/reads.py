@@ -1,7 +1,7 @@
 """The files of the workspace that a python judge reads, since its verdicts depend on them.
 
-Python's audit events tell of each file that is opened. Asking whether a file exists raises no event, so
-`os.stat` is watched too while a judge runs.
+Python's audit events tell of each file that is opened. Asking whether a file exists raises no event, and
+is all that pandas does before compiled code reads a Parquet file. So `os.stat` is watched too.
 """
 
 import os
@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
+from stat import S_ISREG
 from traceback import walk_stack
 from typing import Any
 from urllib.parse import unquote
@@ -25,7 +26,8 @@ _EVALKIT = Path(__file__).resolve().parents[1]
 _NOT_DATA = frozenset({".evalkit", ".git", ".env", "__pycache__", "site-packages"})
 # They list the folders of sys.path in search of a module.
 _SEARCHERS = ("importlib", "pkgutil", "pkg_resources")
-_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "sqlite3.connect", "subprocess.Popen"}
+_EVENTS = {"open", "stat", "sqlite3.connect", "subprocess.Popen"}
+_EVENTS |= {"os.listdir", "os.scandir", "os.mkdir", "os.rename"}
 _CHANGED = "changed while it was being read"
 
 # None while a file is being hashed.
@@ -72,6 +74,7 @@ class Reads:
         self.own: set[str] = set()
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._writable: set[str] = set()
+        self._opened: set[str] = set()
         self.bystanders: set[threading.Thread] = set()
 
     @property
@@ -101,8 +104,8 @@ class Reads:
                     self.files[name] = _hash(self._root / name)
                     self.own.update([] if importing else [name])
 
-    def note(self, path: Path, reads: bool, writes: bool) -> None:
-        """Raises ValueError if the path is outside the workspace."""
+    def note(self, path: Path, reads: bool | None, writes: bool) -> None:
+        """`reads` is None for a file that is only looked for. Raises ValueError outside the workspace."""
         within = (path if path.is_relative_to(self._root) else path.resolve()).relative_to(self._root)
         installed = any(_stamp(self._root / folder / "pyvenv.cfg") for folder in within.parents[:-1])
         if installed or path in self._modules or path.is_relative_to(_EVALKIT) or _NOT_DATA & {*within.parts}:
@@ -111,18 +114,22 @@ class Reads:
         touched = self._stamps.setdefault(name, stamp) != stamp and name not in self._writable
         if writes:
             self._writable.add(name)
-        if reads and (touched or name not in self.files):
+        if reads:
+            self._opened.add(name)
+        if name in self._writable and name not in self._opened:
+            self.files.pop(name, None)
+        elif touched or name not in self.files:
             now = _hash(path)
             self.files[name] = now if self.files.get(name, now) == now else _CHANGED
 
 
-def _paths(event: str, args: tuple[Any, ...], caller: str) -> list[tuple[Any, bool, bool]]:
+def _paths(event: str, args: tuple[Any, ...], caller: str) -> list[tuple[Any, bool | None, bool]]:
     """Each path in an audit event, whether it is read, and whether it may be written."""
     if event == "open":
         access, path = args[2] & (os.O_WRONLY | os.O_RDWR), os.fsdecode(args[0])
         # A module that is not in the identity is data, and Python may open only its bytecode.
         path = source_from_cache(path) if path.endswith(".pyc") else path
-        return [(path, access != os.O_WRONLY and caller != "tokenize", bool(access))]
+        return [] if caller == "tokenize" else [(path, access != os.O_WRONLY, bool(access))]
     if event == "sqlite3.connect":
         path, _, options = os.fsdecode(args[0]).partition("?")
         path = unquote(path.removeprefix("file:").removeprefix("//")) if path.startswith("file:") else path
@@ -133,7 +140,7 @@ def _paths(event: str, args: tuple[Any, ...], caller: str) -> list[tuple[Any, bo
         return [(path, True, True) for path in filter(os.path.isfile, paths)]
     if event in ("os.mkdir", "os.rename"):
         return [(args[event == "os.rename"], False, True)]
-    return [] if caller.startswith(_SEARCHERS) else [(args[0] or ".", True, False)]
+    return [] if caller.startswith(_SEARCHERS) else [(args[0] or ".", event != "stat" or None, False)]
 
 
 def _starter() -> Reads | None:
@@ -158,11 +165,13 @@ def _hear(event: str, args: tuple[Any, ...]) -> None:
 
 
 def _watched_stat(path: Any, **options: Any) -> os.stat_result:
+    found = None
     try:
-        return _stat(path, **options)
-    except FileNotFoundError:
-        _hear("open", (path, "r", os.O_RDONLY))
-        raise
+        return (found := _stat(path, **options))
+    finally:
+        # A traceback looks at every module's source.
+        if found is None or (S_ISREG(found.st_mode) and not str(path).endswith(".py")):
+            _hear("stat", (path,))
 
 
 @cache

@@ -30,9 +30,11 @@ def _langchain(turn: Block) -> list[Block] | None:
     """Also ragas. `messages_to_dict` puts the fields under `data`, and `dumpd` under `kwargs`."""
     kind = turn["id"][-1] if "lc" in turn and isinstance(turn.get("id"), list) else turn.get("type")
     fields: Any = turn.get("data", turn.get("kwargs", turn))
-    role = _ROLES.get(str(kind).partition("Message")[0].lower())
-    said = isinstance(fields, dict) and "content" in fields and "role" not in turn
-    return [snake(fields) | {"role": role}] if role and said else None
+    if "role" in turn or not isinstance(fields, dict) or "content" not in fields:
+        return None
+    role = fields.get("role") or _ROLES.get(str(kind).partition("Message")[0].lower())
+    failure = {"error": {}} if (role, fields.get("status")) == ("tool", "error") else {}
+    return [snake(fields) | failure | {"role": role}] if role else None
 
 
 def _pydantic_ai(turn: Block) -> list[Block] | None:

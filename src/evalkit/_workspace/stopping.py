@@ -15,6 +15,7 @@ from threading import Event, Thread, current_thread, get_ident, local, main_thre
 from traceback import walk_stack
 from types import FrameType
 from typing import Any
+from weakref import finalize
 
 Job = Callable[[], Any]
 
@@ -36,13 +37,19 @@ def within(seconds: float, job: Job) -> Any:
     if current_thread() is main_thread() and hasattr(signal, "pthread_kill"):
         with _no_running_loop():
             return _here(seconds, job)
+    return aside(seconds, job, interrupt=True)
+
+
+def aside(seconds: float, job: Job, *, interrupt: bool) -> Any:
+    """The same on another thread. An interruption there may leave a lock held."""
     worker = _caller.worker = getattr(_caller, "worker", None) or Worker()
     worker.submit(job, (ended := SimpleQueue[Any]()).put)
     try:
         return ended.get(timeout=seconds)
     except Empty:
         _caller.worker = None
-        worker.stop()
+        if interrupt:
+            worker.stop()
         return Overdue()
 
 
@@ -118,16 +125,18 @@ def _no_running_loop() -> Iterator[None]:
 
 
 class Worker:
-    """A thread that, unlike an executor's, does not keep Python from exiting."""
+    """A thread that, unlike an executor's, does not keep Python from exiting. It ends when it is dropped."""
 
     def __init__(self) -> None:
         self._jobs = SimpleQueue[Job | None]()
-        self._thread = Thread(target=self._work, daemon=True)
+        self._thread = Thread(target=self._work, args=[self._jobs], daemon=True)
         self._thread.start()
+        finalize(self, self._jobs.put, None)
 
-    def _work(self) -> None:
+    @staticmethod
+    def _work(jobs: SimpleQueue[Job | None]) -> None:
         with suppress(SystemExit):
-            while job := self._jobs.get():
+            while job := jobs.get():
                 job()
 
     def submit(self, job: Job, then: Callable[[Any], object]) -> None:
@@ -140,4 +149,3 @@ class Worker:
 
         thread = ctypes.c_ulong(self._thread.ident or 0)
         ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
-        self._jobs.put(None)
