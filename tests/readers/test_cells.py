@@ -39,19 +39,18 @@ def test_a_doubtful_number_is_refused(save, cells, options, cause):
     assert cause in refusal(numbers, save, cells, **options)
 
 
-def test_only_a_verdict_may_be_ungradable():
+def test_an_error_is_no_label():
     table = read(
         "verdicts",
         [{"id": "a", "judge": "j", "label": word} for word in ["PASS", " Error", "ungradable", ""]],
     )
-    assert table.labels("label", ungradable=True) == [True, None, None, None]
     assert 'row 2: label "Error" is not pass or fail' in refusal(table.labels, "label")
 
 
 @pytest.mark.parametrize("label", [0.9, 2, -1, "10", "1.01", "passed", "not pass", ["pass"]])
 def test_nothing_else_is_a_label(label):
     table = read("verdicts", [{"id": "a", "judge": "j", "label": label}])
-    assert "is not pass or fail" in refusal(table.labels, "label", ungradable=True)
+    assert "is not pass or fail" in refusal(table.labels, "label")
 
 
 def test_an_absent_optional_column_is_all_none():

@@ -144,10 +144,9 @@ class Table:
                 cause = f"{column} has exactly {_CUT:,} characters, which is where Excel cuts a cell."
                 raise self.error(texts.index(text), f"{cause} {_JSON}")
 
-    def labels(self, column: str, *, ungradable: bool = False) -> list[bool | None]:
-        """Pass is True. Empty is None, and so, with `ungradable`, are "error" and "ungradable"."""
-        blanks = ("error", "ungradable") if ungradable else ()
-        return self._each_word(column, lambda word: None if word.lower() in blanks else as_label(word))
+    def labels(self, column: str) -> list[bool | None]:
+        """Pass is True, and empty is None."""
+        return self._each_word(column, as_label)
 
     def numbers(
         self, column: str, *, low: float | None = None, high: float | None = None
