@@ -65,7 +65,7 @@ def test_one_file_is_a_studys_items_labels_and_verdicts(root):
     assert evalkit.import_labels("s", labels, workspace=root).added == 8
     agreement = w.calibrate(root, rows).judges["gpt"].agreement
     assert (agreement.n, agreement.value) == (4, 0.75)
-    assert "must be the same in every file" in refusal(w.calibrate, root, [{"output": "4", "gpt": "pass"}])
+    assert "must be the same in every file" in refusal(said, [{"output": "4", "gpt": "pass"}], "gpt")
 
 
 def test_a_row_for_each_annotator_is_still_one_item():

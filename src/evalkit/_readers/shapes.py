@@ -33,7 +33,7 @@ def _langchain(turn: Block) -> list[Block] | None:
     if "role" in turn or not isinstance(fields, dict) or "content" not in fields:
         return None
     role = fields.get("role") or _ROLES.get(str(kind).partition("Message")[0].lower())
-    failure = {"error": {}} if (role, fields.get("status")) == ("tool", "error") else {}
+    failure: Block = {"error": {}} if (role, fields.get("status")) == ("tool", "error") else {}
     return [snake(fields) | failure | {"role": role}] if role else None
 
 
