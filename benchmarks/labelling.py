@@ -29,9 +29,10 @@ PACKS = {
 TRANSCRIPT = [{"role": role, "content": "Some words to read. " * 20} for role in ("user", "assistant") * 5]
 STOPWATCH = """screen => {
   window.times = [];
-  let pressed;
+  let pressed, turn = screen.dataset.turn;
   screen.addEventListener("keydown", (event) => (pressed = event.key !== "b" && event.timeStamp), true);
-  new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => {
+  const moved = () => turn !== (turn = screen.dataset.turn);
+  new MutationObserver(() => moved() && requestAnimationFrame(() => setTimeout(() => {
     if (pressed) window.times.push(performance.now() - pressed);
   }))).observe(screen, { attributeFilter: ["data-turn"] });
 }"""
