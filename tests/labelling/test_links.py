@@ -204,13 +204,18 @@ def test_revoking_ends_a_link_at_once_in_a_running_server_and_prints_a_new_one(r
     assert "had no link for this work" in workspaces.cli(root, "audit", "s", "--share", "--revoke", "a").out
 
 
-def test_the_link_of_someone_who_is_no_longer_registered_is_dead(root, served, a):
+def test_a_withdrawn_annotators_link_is_dead_and_their_items_go_back_to_the_others(root, served, a):
+    evalkit.import_labels("s", workspaces.labels(workspaces.truth(6), "bc"), workspace=root)
     c = Client(served.links["c"])
-    assert c.shown
-    workspaces.write_protocol(root)
+    assert (a.shown, c.shown) == (None, None)
+    workspaces.edit(
+        root / "protocols/s.toml", 'c = { kind = "human"', 'c = { withdrawn = "Careless.", kind = "human"'
+    )
     evalkit.register("s", amend="Without c.", workspace=root)
     assert (said(c.post()), said(c.post(present=True))) == (WRONG, WRONG)
-    assert a.shown
+    assert a.ask()["content"]["left"] == 6
+    with sharing(root) as again:
+        assert [*again.links] == ["a", "b"]
 
 
 def test_a_secret_is_long_lies_in_one_private_file_and_is_never_logged(root, served, a, capsys, caplog):

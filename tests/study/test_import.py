@@ -158,9 +158,10 @@ def test_wording_is_compared_for_the_criterion_of_each_line(tmp_path):
         evalkit.import_labels("other", tmp_path / "labels/s/b.jsonl", workspace=tmp_path)
 
 
-def test_the_studys_own_lines_change_nothing_after_an_amendment(tmp_path):
-    w.write_protocol(w.study(tmp_path), annotators=w.PEOPLE + '\nc = { kind = "human" }')
-    evalkit.register("s", amend="One more person.", workspace=tmp_path)
+def test_the_studys_own_lines_change_nothing_after_its_rubric_is_amended(tmp_path):
+    w.calibrate(w.study(tmp_path))
+    w.edit(tmp_path / "protocols/s.toml", "Pass if right.", "Pass if short.")
+    evalkit.register("s", amend="Clearer.", workspace=tmp_path)
     before = stored(tmp_path)
     again = evalkit.import_labels("s", tmp_path / "labels/s/a.jsonl", workspace=tmp_path)
     assert (again.added, again.unchanged, stored(tmp_path)) == (0, 40, before)

@@ -29,7 +29,7 @@ function activate(app) {
 // A later run on this port answers 410, with a page that says so. JupyterLab would ask it again and again.
 function endWithTheServer(address) {
   setInterval(async () => {
-    if ((await fetch(`${address}api`).catch(() => ({}))).status !== 410) return;
+    if (![404, 410].includes((await fetch(`${address}api`).catch(() => ({}))).status)) return;
     window.addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), true);
     location.reload();
   }, 2000);

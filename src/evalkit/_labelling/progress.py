@@ -3,9 +3,8 @@
 from enum import StrEnum
 from typing import Any
 
-from evalkit._labelling.queue import Slot
 from evalkit._rendering.result import Result
-from evalkit._study.gold import State, item_gold
+from evalkit._study.gold import State
 from evalkit._study.study import Study
 
 
@@ -93,16 +92,9 @@ class Revoked(Result):
     ended: bool
 
 
-def state_of(study: Study, slot: Slot) -> State:
-    """From the labels as they are now, where the study's own gold is as it was first read."""
-    return item_gold(
-        study.labels.history(*slot), study.protocol, study.timely_exclusions, slot.criterion
-    ).state
-
-
 def unfinished(study: Study) -> dict[str, Any]:
     """The fields that `Progress` and `Shared` have about the whole study."""
-    states = [{state_of(study, Slot(key, x)) for x in study.protocol.by_criterion} for key in study.items]
+    states = [{study.item_gold(key, x).state for x in study.protocol.by_criterion} for key in study.items]
     counts = {
         str(state): sum(state in one for one in states) for state in (State.INCOMPLETE, State.UNRESOLVED)
     }

@@ -16,7 +16,7 @@ from evalkit._labelling.content import Answers, Asked, Draft, Move, ScreenConten
 from evalkit._labelling.item_display import passages
 from evalkit._labelling.markup import markup
 from evalkit._labelling.order import is_swapped, shuffled
-from evalkit._labelling.progress import Progress, Work, state_of, unfinished
+from evalkit._labelling.progress import Progress, Work, unfinished
 from evalkit._labelling.queue import Queue, Slot
 from evalkit._labelling.skips import Skips
 from evalkit._labelling.team import Team, require_person
@@ -246,13 +246,13 @@ class Session(ABC):
         place, asked = self._watch.place_of(slot, self.work), self.study.protocol.by_criterion[slot.criterion]
         return Turn(
             place=place,
-            terms=digest([place, self.annotator, asked.question, asked.rubric, asked.scale.points]),
+            terms=digest([place, self.annotator, asked.wording]),
             others=digest([line.id for line in self._reveal(slot)]),
             own=digest([line.id for line in self._own(slot)]),
         )
 
     def _state(self, slot: Slot) -> State:
-        return state_of(self.study, slot)
+        return self.study.item_gold(*slot).state
 
     def _own(self, slot: Slot) -> list[Label]:
         """The live lines that an answer would supersede."""

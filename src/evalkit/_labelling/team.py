@@ -13,9 +13,9 @@ HOLD_SECONDS = 90
 
 
 def people(study: Study) -> list[str]:
-    if not (names := [name for name in study.protocol.annotators if study.protocol.is_person(name)]):
+    if not study.protocol.people:
         raise BadInputError("This study has no human annotator. Add one, and run `evalkit register --amend`.")
-    return names
+    return study.protocol.people
 
 
 def require_person(study: Study, annotator: str) -> None:
@@ -46,4 +46,4 @@ class Team(StudyWatch):
     def divides(self, work: Work) -> bool:
         """Whether there are more people than an item needs, so that nobody need do every item."""
         needed = self.study.protocol.labels_per_item if work is Work.LABEL else 1
-        return len(people(self.study)) > (needed or 1)
+        return len(self.study.protocol.people) > (needed or 1)

@@ -103,7 +103,7 @@ class StudyWatch:
         touched = self._read_on() if conditions == read_under else None
         if touched is None:
             study = Study(workspace, name, ledger)
-            study.labels = labels = _GrowingLabels(study)
+            study.labels = study.prepared(labels := _GrowingLabels(study))
             labels.read_on()
             require_labelling(study, blind=True)
             self.study, self._labels, self.touched = study, labels, []

@@ -1,7 +1,6 @@
 """Bringing in labels and resolutions that were made elsewhere."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from evalkit._readers import Columns, Role, Source, Table, read_table
@@ -142,8 +141,8 @@ def import_labels(
 
 
 def _wording(criterion: Criterion) -> dict[str, object]:
-    scale = replace(criterion.scale, tolerance=0)
-    return {"question": criterion.question, "rubric": criterion.rubric, "scale": scale}
+    (question, rubric), scale = criterion.asks, criterion.scale
+    return {"question": question, "rubric": rubric, "scale": (scale.name, scale.points)}
 
 
 def _stored_earlier(study: Study, table: Table) -> set[int]:

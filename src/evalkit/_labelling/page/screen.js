@@ -69,6 +69,10 @@ function mount(parent, transport) {
     ui.box.focus({ preventScroll: true });
   }
 
+  function leaveBox({ target }) {
+    if (isWriting(state) && !(ui.root.contains(target) && target.closest(".ek-box, .ek-button"))) dispatch({ type: "blur" });
+  }
+
   function retire() {
     if (ui.root.isConnected) return;
     listeners.abort();
@@ -79,7 +83,7 @@ function mount(parent, transport) {
   const options = { capture: true, signal: listeners.signal };
   addEventListener(storage, retire, options);
   addEventListener("keydown", rescue, options);
-  addEventListener("pointerdown", (event) => event.target.closest?.(".ek-box, .ek-button") || dispatch({ type: "blur" }), options);
+  addEventListener("pointerdown", leaveBox, options);
   ui.root.addEventListener("keydown", onKey);
   ui.root.addEventListener("focusin", ({ target }) => {
     if (target === ui.root) ui.item.focus({ preventScroll: true });
