@@ -371,3 +371,11 @@ def test_the_command_prints_a_link_for_each_person_and_the_same_ones_next_time(t
         "unresolved": 0,
     }
     assert "Items done: b 1." in result._repr_html_()
+
+
+def test_half_a_surrogate_pair_in_an_item_or_a_rationale_does_not_stop_the_screen(tmp_path):
+    root = workspaces.study(tmp_path, rows=workspaces.items(1, output="**Cut** \ud83d"), labelled=False)
+    evalkit.import_labels("s", workspaces.labels({"t000": True}, "a", rationale="#x \ud83d"), workspace=root)
+    with sharing(root) as running:
+        content = Client(running.links["a"]).ask(move="back")["content"]
+    assert (content["passages"][1]["text"], content["own"]["rationale"]) == ("**Cut** \ufffd", "#x \ufffd")

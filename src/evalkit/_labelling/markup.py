@@ -11,6 +11,8 @@ Node = str | list["Node"]
 
 # Parsing more would keep everyone who shares the server waiting.
 _MOST_CHARACTERS = 30_000
+# Text with none of these has no Markdown, and is not parsed.
+_SIGNS = re.compile(r"[*_`~#>|\[\t]|^ {4}|^ *([-+=]|\d+[.)])", re.MULTILINE)
 _MARKS = re.compile(r"""[\s*_`~#>|:+=\\.!<"'()\[\]-]""")
 # HTML, entities and the definitions of links stay as typed, and so does the indentation of a line.
 _PARSER = MarkdownIt("js-default").disable(["entity", "reference", "autolink", "newline"])
@@ -20,7 +22,7 @@ _PARSER.normalizeLink = lambda url: url  # type: ignore[method-assign]
 @lru_cache(maxsize=256)
 def markup(text: str) -> list[Node] | None:
     """None if the text is better shown as it is: it has no Markdown, or rendering would drop some of it."""
-    tokens = _PARSER.parse(text) if len(text) <= _MOST_CHARACTERS else []
+    tokens = _PARSER.parse(text) if len(text) <= _MOST_CHARACTERS and _SIGNS.search(text) else []
     flat = [part for token in tokens for part in token.children or [token]]
     if all(token.tag in ("p", "") for token in flat):
         return None

@@ -9,7 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence, Set
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 from evalkit._labelling.content import Answers, Asked, Draft, Move, ScreenContent, Turn
@@ -29,7 +29,7 @@ from evalkit._study.labels import Label, Origin, append_labels
 from evalkit._study.study import Study
 from evalkit._study.tags import tags_in
 from evalkit._values.digest import digest
-from evalkit._values.errors import BadInputError, EvalkitError
+from evalkit._values.errors import BadInputError
 from evalkit._workspace import Workspace
 
 _NO_DRAFT = Draft()
@@ -132,10 +132,10 @@ class Session(ABC):
                 raise RefusalError(refusal)
         if draft.answer not in [choice.answer for choice in answers.choices(self.work is Work.AUDIT)]:
             raise RefusalError("That answer is not on offer here.")
-        append_labels(self.study.folder, self._lines(slot, answers.points[draft.answer], rationale))
-        # The answer is saved, whatever else is wrong. The next request meets that again.
-        with suppress(EvalkitError, OSError):
-            self._catch_up()
+        lines = self._lines(slot, answers.points[draft.answer], rationale)
+        append_labels(self.study.folder, lines)
+        self._watch.take_in(lines)
+        self._requeue([slot.task_id])
         self._tags.update(tags_in(rationale))
         if not own:
             self._seconds.append(time.monotonic() - self._shown_at)

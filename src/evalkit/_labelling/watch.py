@@ -1,5 +1,7 @@
 """A study that stays up to date while it is open, at a cost that does not grow with its size."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from evalkit._study.labels import Label, Labels, label_files, parse_labels
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
 from evalkit._values.digest import digest
-from evalkit._values.errors import DamagedEvidenceError
+from evalkit._values.errors import DamagedEvidenceError, EvalkitError
 from evalkit._workspace import Workspace
 
 
@@ -48,10 +50,10 @@ class _GrowingLabels(Labels):
         self._folder = study.folder
         self._bookmarks: dict[Path, _Bookmark] = {}
 
-    def read_on(self) -> set[str]:
+    def read_on(self, *only: Path) -> set[str]:
         """Take in the lines that were appended, and name their items."""
         touched = set()
-        for path in dict.fromkeys([*label_files(self._folder), *self._bookmarks]):
+        for path in only or dict.fromkeys([*label_files(self._folder), *self._bookmarks]):
             if not (data := self._appended(path)):
                 continue
             for label in parse_labels(data, path.relative_to(self._folder.parents[1]).as_posix()):
@@ -111,6 +113,14 @@ class StudyWatch:
             self._places: dict[str, dict[str, Slot]] = {}
         self.touched.extend(touched or ())
         self._read_under = conditions
+
+    def take_in(self, saved: Sequence[Label]) -> None:
+        """Read only the files that have just got these lines. Whatever is wrong, `catch_up` meets again."""
+        with suppress(_RewrittenError, EvalkitError, OSError):
+            read_under, self._read_under = self._read_under, None
+            for line in saved:
+                self.touched.extend(self._labels.read_on(self.study.folder / line.file))
+            self._read_under = read_under
 
     def place_of(self, slot: Slot, work: str) -> str:
         """What a browser knows a slot by. It outlasts a restart, and only the workspace can tell it."""

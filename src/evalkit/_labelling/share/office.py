@@ -6,9 +6,9 @@ from collections.abc import Callable
 from evalkit._labelling.content import Reply, Request
 from evalkit._labelling.exchange import Exchange
 from evalkit._labelling.session import Session
-from evalkit._labelling.team import Team, require_person
+from evalkit._labelling.team import Team
 from evalkit._rendering.blocks import one_line
-from evalkit._values.errors import BadInputError, EvalkitError
+from evalkit._values.errors import EvalkitError
 
 _NOT_NOW = "The study cannot be used just now. Tell the person who sent you this link, who can see why."
 
@@ -22,15 +22,17 @@ class Office:
     def reply(self, name: str, request: Request) -> Reply | None:
         """None for someone whom the study, as it is registered now, does not let answer."""
         try:
-            self._team.catch_up()
-            try:
-                require_person(self._team.study, name)
-            except BadInputError:
-                return None
-            if name not in self.exchanges:
-                self.exchanges[name] = Exchange(self._begin(name), self._explain)
+            reply = self._serve(name, request)
         except (EvalkitError, OSError) as error:
-            return Reply(to=request.id, error=self._explain(str(error)))
+            reply = Reply(to=request.id, error=self._explain(str(error)))
+        return reply if name in self._team.study.protocol.people else None
+
+    def _serve(self, name: str, request: Request) -> Reply:
+        """A session itself checks at each request that its person may still answer."""
+        if name not in self.exchanges:
+            self.exchanges[name] = Exchange(self._begin(name), self._explain)
+        elif request.present is not None:
+            self._team.catch_up()
         exchange = self.exchanges[name]
         reply = exchange.reply(request) if request.present is None else Reply(to=request.id)
         self._team.hold(name, None if request.present is False else exchange.session.queue.begun)
@@ -40,7 +42,7 @@ class Office:
 
     def _explain(self, cause: str) -> str:
         """The cause may name an item or another annotator, so it goes to the owner alone."""
-        self._tell("", f"Nobody can answer until this is put right: {cause}")
+        self._tell("", f"An annotator was turned away: {cause}")
         return _NOT_NOW
 
     def _tell(self, topic: str, news: str, detail: str = "") -> None:
