@@ -26,6 +26,7 @@ NAMES = {
     "at": "when (UTC)",
     "alt_test": "alt-test",
     "raw": "the judge says",
+    "labels_alone": "labels alone, not weighted",
     "combined": "true rate",
     "pass_all": "all pass (pass^k)",
     "pass_any": "any passes (pass@k)",
