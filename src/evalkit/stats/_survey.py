@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalkit.stats._arguments import Floats, cluster_codes, encode
 from evalkit.stats._clusters import design_effect
+from evalkit.stats._draws import lower_end, share_draws, upper_end
 from evalkit.stats._estimate import Estimate, undefined
 from evalkit.stats._paired import newcombe
 from evalkit.stats._rates import Z
@@ -144,17 +145,20 @@ def reaches_of(weights: Floats, shares: Floats, labels: Floats, values: Floats) 
     two points, each verdict has Jeffreys' Beta distribution. On more, halves for every verdict would
     outweigh a rare point, so each end has imaginary labels that widen only that end.
     """
-    pool, is_binary = weights @ shares, len(values) == 2
+    pool = weights @ shares
+    if len(values) == 2:
+        rates = [share_draws(2 * n, min(row[1], 1), labels[n]) for n, row in enumerate(shares)]
+        errors = (weights @ rates - pool[1]) * (values[1] - values[0])
+        return max(-lower_end(errors), 0.0), max(upper_end(errors), 0.0)
     seen = shares * labels[:, None] + _TYPICAL * np.outer(1 - weights, pool)
 
     def reach(x: Floats) -> float:
         towards = x - x.min()
         counts = seen + _ADVERSE * np.outer(weights, towards / towards.sum())
-        counts, size = (shares * labels[:, None] + 0.5, labels + 2) if is_binary else (counts, labels)
         chances = counts / counts.sum(axis=1, keepdims=True)
         gaps = x - (chances @ x)[:, None]
-        variance = weights**2 @ ((chances * gaps**2).sum(axis=1) / size) + 1e-30
-        third = weights**3 @ (2 * (chances * gaps**3).sum(axis=1) / size / (size + 1))
+        variance = weights**2 @ ((chances * gaps**2).sum(axis=1) / labels) + 1e-30
+        third = weights**3 @ (2 * (chances * gaps**3).sum(axis=1) / labels / (labels + 1))
         # Wilson and Hilferty's percentile for this skew. Beyond these limits it would turn back.
         skew = min(max(third / variance**1.5, -1.5), 3)
         bend = skew * (Z - skew / 6) / 6
