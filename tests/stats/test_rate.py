@@ -254,3 +254,24 @@ def test_a_draw_with_no_judge_or_on_another_scale_still_has_true_figures(drawn):
     assert "In round w2, the true mean rating is 3.750" in said(result)
     [plot] = [block for block in describe(result) if isinstance(block, Plot)]
     assert b">w2<" in picture(plot)
+
+
+def test_each_round_has_its_figures_and_the_latest_is_named_while_it_waits(drawn):
+    label(drawn)
+    w.calibrate(drawn, VERDICTS)
+    later = [item | {"task_id": f"w{n:03}", "output": f"later {n}"} for n, item in enumerate(w.items(100))]
+    verdicts = [{"task_id": item["task_id"], "label": 4} for item in later]
+    evalkit.pack("s", later, sample=20, round="w2", verdicts=verdicts, workspace=drawn)
+    result = evalkit.rate("s", workspace=drawn)
+    assert ([one.name for one in result.rounds], result.to_dict()["waiting"]) == (
+        [None],
+        [{"name": "w2", "items": 20}],
+    )
+    keys = [key for key in Study(Workspace.find(drawn), "s").items if key.startswith("w")]
+    evalkit.import_labels("s", w.labels(dict.fromkeys(keys, 3)), workspace=drawn)
+    result = evalkit.rate("s", workspace=drawn, plot=drawn / "rounds.png")
+    assert [(one.name, one.judged.value, one.mean.value) for one in result.rounds] == [
+        (None, pytest.approx(4.7), pytest.approx(4.2)),
+        ("w2", 4, 3),
+    ]
+    assert "| first | x | 500 | 40 | 4.700 | 4.700 " in said(result)

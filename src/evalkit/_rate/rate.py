@@ -101,7 +101,7 @@ def _names_a_study(source: Source) -> bool:
 
 def _of_study(study: Study, name: str | None) -> Rates:
     criterion = study.protocol.criterion(name)
-    if not (drawn := samples(study, criterion.name)):
+    if not (drawn := [one._replace(criterion=criterion) for one in samples(study, criterion.name)]):
         raise BadInputError(
             f'No items of "{study.name}" were drawn at random from a pool, so its labels stand for no other '
             "items. Draw some with `evalkit pack STUDY POOL --sample N`."
