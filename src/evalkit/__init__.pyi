@@ -20,9 +20,10 @@ from ._records.show import show as show
 from ._records.verify import Verification as Verification
 from ._records.verify import verify as verify
 from ._rendering.result import EvalResult as EvalResult
-from ._start.start import Demo as Demo
-from ._start.start import Started as Started
-from ._start.start import demo as demo
+from ._start.demo import Demo as Demo
+from ._start.demo import demo as demo
+from ._start.layout import Started as Started
+from ._start.start import StartedStudy as StartedStudy
 from ._start.start import init as init
 from ._status.status import Status as Status
 from ._status.status import status as status

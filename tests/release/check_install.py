@@ -63,6 +63,9 @@ def test_demo_labelling_and_gate_work_from_a_clean_install(wheel, source, tmp_pa
             assert (root / gate["report"]).is_file()
     assert evalkit("verify")[0] == 0
 
+    assert evalkit("init", "own", "--table", root / "example/orders/week-1.jsonl", cwd=tmp_path)[0] == 0
+    assert (tmp_path / "own/notebooks/explore.ipynb").is_file()
+
     listed = subprocess.run(
         [programs / "jupyter", "server", "extension", "list"], capture_output=True, text=True, check=True
     )

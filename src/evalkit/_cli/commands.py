@@ -15,7 +15,7 @@ from evalkit._values.errors import BadInputError
 # `evalkit --help` prints these, without loading any command.
 COMMANDS = {
     "demo": "Make a workspace with the worked example, calibrated.",
-    "init": "Make an empty workspace, with commented templates.",
+    "init": "Make a workspace: empty, or with a study started from one table.",
     "agree": "Measure agreement in any table of ratings.",
     "plan": "Work out how many labels a study needs.",
     "register": "Freeze a study's protocol and calibration notebook.",
@@ -106,6 +106,7 @@ _SPELLINGS = {
     **dict.fromkeys(["verdicts", "verdicts_a", "verdicts_b"], _Spelling("FILE", typed=_MANY)),
     **dict.fromkeys(["alpha", "family_alpha"], _Spelling("X|false", _alpha, str | None)),
     **dict.fromkeys(["raters", "people", "init.judges"], _names),
+    "all_misses": _Spelling(flag="--all"),
     "scale": _Spelling("A,B,C"),
     "shares": _Spelling("X,X", _shares, str | None),
     "minimums": _Spelling("NAME=VALUE", _mapping("--min", "kappa=0.6"), _MANY, "--min"),

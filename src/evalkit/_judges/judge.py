@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 class Judge:
     """A model with a rubric, or a function, that grades items.
 
-    It keeps the function and the examples as they were when it was made, so an earlier version can be
-    compared with a later one.
+    It keeps a module's source and the examples as they were when it was made. A function that is given itself
+    sees today's variables, so `try_judge` compares with the verdicts that it gave when it was tried.
 
     Parameters
     ----------
@@ -155,8 +155,8 @@ class Judge:
     def save(self, name: str) -> None:
         """Add the judge to `protocols/judges.toml`. A different judge of that name is never replaced.
 
-        A function that was given itself is written to the module `judge_<name>.py`, so it must hold its own
-        imports and constants.
+        A function that was given itself is written to the module `judge_<name>.py`, with the numbers that it
+        uses as they are now. It must hold its own imports and other constants.
 
         Parameters
         ----------

@@ -19,7 +19,7 @@ from evalkit._values.wording import some
 OPTIONAL_COLUMNS = ("judge", "score", "output", "output_sha256", "criterion", "order", "reason", "trial")
 MISSING = Verdict(fault=Fault.missing)
 _ORDERS = ("ab", "ba")
-_NO_VERDICT = ("error", "ungradable")
+NO_VERDICT = ("error", "ungradable")
 
 
 class Given(NamedTuple):
@@ -89,7 +89,7 @@ def check_criteria(tables: Sequence[Table], names: Collection[str | None]) -> No
                 raise table.error(row, f"{cause}. In a criterion column, give one of: {choices}.")
 
 
-def _judge_columns(table: Table, scale: Scale, expected: Sequence[str]) -> dict[str | None, str]:
+def judge_columns(table: Table, scale: Scale, expected: Sequence[str]) -> dict[str | None, str]:
     """The column named after each judge or, under None, the one column that has every judge's verdicts.
 
     A judge's own column comes before `label`, which in the same file may hold a person's labels.
@@ -120,7 +120,7 @@ def _entries(
 ) -> Iterator[tuple[str | None, Given]]:
     """Each verdict with its judge. In a judge's own column, an empty cell is no verdict."""
     outputs, hashes = table.texts("output"), table.words("output_sha256")
-    columns, nothing = _judge_columns(table, scale, expected), [None] * len(table)
+    columns, nothing = judge_columns(table, scale, expected), [None] * len(table)
     judges, reasons = (table.words(name) if None in columns else nothing for name in ("judge", "reason"))
     scored = None in columns and "score" in scale.question.schema
     scores = table.numbers("score", low=0, high=1) if scored else nothing
@@ -134,7 +134,7 @@ def _entries(
                 word = None  # A tool's other scorers may have other scales.
             # By judge, since one's 1 may be a pass and another's a rating.
             if (judge, word) not in points:
-                said = word if word and word.lower() not in _NO_VERDICT else None
+                said = word if word and word.lower() not in NO_VERDICT else None
                 points[judge, word] = point_in(table, row, said, scale, column) if said else None
             named = frozenset(
                 filter(None, [None if text is None else sha256(text), stated and stated.lower()])

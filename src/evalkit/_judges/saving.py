@@ -11,6 +11,7 @@ from symtable import SymbolTable, symtable
 from typing import Any
 
 from evalkit._judges.settings import JudgeSettings, load_judges
+from evalkit._readers.cells import readings
 from evalkit._readers.files import decode
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import some
@@ -34,7 +35,7 @@ def save_judge(
         if taken or (other and other.model_dump() != JudgeSettings(**keys).model_dump()):
             raise BadInputError(f'There is another judge "{name}" already. Choose a new name.')
         if not other:
-            lines = [f"[{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
+            lines = [f"[{as_toml(name)}]", *(f"{key} = {as_toml(value)}" for key, value in keys.items())]
             before = decode(contents(workspace.judges), workspace.judges.name).rstrip()
             files[workspace.judges] = "\n".join([before, "", *lines, ""]).lstrip()
         for path, text in files.items():
@@ -53,12 +54,18 @@ def _source(function: Callable[..., Any]) -> str:
             f"This function cannot be saved, as Python kept no source of it. So {way_out}"
         ) from None
     own = {function.__name__, *(vars(builtins).keys() - function.__globals__.keys())}
-    if outside := _globals(symtable(source, "judge", "exec")) - own:
+    used = _globals(symtable(source, "judge", "exec")) - own
+    # Numbers alone are copied: a text might be a key.
+    values = {
+        name: function.__globals__.get(name) for name in sorted(used - {*function.__code__.co_freevars})
+    }
+    numbers = {name: x for name, x in values.items() if isinstance(x, int | float) and readings(repr(x))}
+    if outside := used - numbers.keys():
         raise BadInputError(
             f"{function.__name__} uses {some(outside)} from outside, so it cannot be saved. "
             f"Move that into the function, or {way_out}"
         )
-    return source
+    return "".join(f"{name} = {value!r}\n" for name, value in numbers.items()) + source
 
 
 def _globals(scope: SymbolTable) -> set[str]:
@@ -66,8 +73,8 @@ def _globals(scope: SymbolTable) -> set[str]:
     return names.union(*map(_globals, scope.get_children()))
 
 
-def _toml(value: object) -> str:
+def as_toml(value: object) -> str:
     """JSON spells a number, a switch and a line of text as TOML does."""
     if isinstance(value, str) and "\n" in value:
-        return '"""\n' + "\n".join(_toml(line)[1:-1] for line in value.split("\n")) + '"""'
+        return '"""\n' + "\n".join(as_toml(line)[1:-1] for line in value.split("\n")) + '"""'
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

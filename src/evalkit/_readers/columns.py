@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import StrEnum
 from statistics import median_high
 
@@ -113,7 +114,7 @@ class Request:
                     way_out += (
                         f" Or add the {' or '.join(self.shown[:2])} of each row, to have ids made from it."
                     )
-                raise self._lacks(ours, header, way_out)
+                raise self.lacks(ours, header, way_out)
         taken = set(kept.values())
         for position, name in enumerate(encodable(cell.strip()) for cell in header):
             if every and name and position not in taken:
@@ -149,7 +150,7 @@ class Request:
             if matches:
                 return matches[0]
             if mapped and not self.lenient:
-                raise self._lacks(name, header, f"Correct --column {ours}={name}.")
+                raise self.lacks(name, header, f"Correct --column {ours}={name}.")
         return None
 
     def _refuse_label_studios_id(self, ours: str, folded: set[str]) -> None:
@@ -164,8 +165,9 @@ class Request:
         columns = f"columns {first + 1} and {second + 1}"
         return BadInputError(f"{self.name}: {columns} are both called {quoted(name)}. Rename or remove one.")
 
-    def _lacks(self, name: str, header: Sequence[str], way_out: str) -> BadInputError:
+    def lacks(self, name: str, header: Sequence[str], way_out: str) -> BadInputError:
         # In a file that lacks its header, these names are the first row's cells.
         names = [] if self.private else [quoted(cell.strip()) for cell in header if cell.strip()]
         has = f" (it has {', '.join(names[:20])}{', …' if names[20:] else ''})" if names else ""
-        return BadInputError(f'{self.name} has no column "{name}"{has}. {way_out}')
+        near = "".join(f"The nearest is {x}. " for x in get_close_matches(quoted(name), names, 1, cutoff=0.7))
+        return BadInputError(f'{self.name} has no column "{name}"{has}. {near}{way_out}')

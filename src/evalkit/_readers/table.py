@@ -92,6 +92,13 @@ class Table:
     def error(self, index: int, cause_and_way_out: str) -> BadInputError:
         return BadInputError(f"{self.where(index)}: {cause_and_way_out}")
 
+    def lacks(self, column: str, way_out: str) -> BadInputError:
+        return self._request.lacks(column, self._header, way_out)
+
+    def heading(self, column: str) -> str:
+        """What the source itself calls a column."""
+        return self._header[self._kept[column]].strip()
+
     def ids(self, column: str, *, unique: bool = False) -> list[str]:
         """Text as typed, outer spaces aside. None may be empty."""
         words = self.words(column)

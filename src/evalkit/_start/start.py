@@ -1,130 +1,106 @@
-"""Laying out a new workspace, without overwriting anything."""
+"""`init`: an empty workspace, or one that is as far along as a table allows."""
 
-import json
-from collections.abc import Mapping
+import os
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from evalkit._agree.ratings import names_in
 from evalkit._ledger import Ledger
-from evalkit._rendering.result import Result
+from evalkit._readers import Columns, Source
+from evalkit._scales import PASS_FAIL, Point, typed_scale
+from evalkit._start.first_study import SUBJECT, as_name, gate_columns, make_study, make_suite
+from evalkit._start.layout import TEMPLATES, Started, files_under, lay_out
+from evalkit._start.table import StartingTable
 from evalkit._study.calibration.result import Calibration
+from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.run import calibrate
-from evalkit._study.develop.result import Tried
-from evalkit._study.develop.run import try_judge
-from evalkit._study.import_labels import import_labels
-from evalkit._study.items import DIGESTS
-from evalkit._study.pack import pack
-from evalkit._study.register import register
-from evalkit._study.study import Study
-from evalkit._suite.gating.baseline import Pin, baseline, current_pins
-from evalkit._suite.gating.gate import run
-from evalkit._suite.publishing.publish import publish
+from evalkit._study.items import Pack
+from evalkit._suite.gating.baseline import Pin
 from evalkit._values.errors import BadInputError
-from evalkit._values.frozen import Frozen
-from evalkit._workspace import BUNDLE, Location, Workspace
-from evalkit._workspace.files import drafted, move
+from evalkit._values.wording import count, some
+from evalkit._workspace import Location, Workspace, is_name, lines
 
-# Each study of orders, and the judge that was developed on its dev share.
-_DEVELOPED = {"order-replies": "same-facts", "order-replies-2": "same-claims"}
-_SUBJECT = "support-agent"
+_MADE = ("protocols/**/*", "labels/**/*", "reports/**/*", "verdicts/*")
+_VERDICTS = "verdicts/{}.jsonl"
 
 
-class Started(Result):
-    """A workspace that was laid out.
+class StartedStudy(Started):
+    """A workspace that was started from a table. Its exit code is its calibration's, if it has one.
 
     Attributes
     ----------
-    workspace
-        Its folder, as it was given.
-    created, kept
-        The files that were written, and those that were there and were left as they were.
-
-    Examples
-    --------
-    >>> "notebooks/tour.ipynb" in evalkit.init("mine").created
-    True
-    """
-
-    workspace: str
-    created: tuple[str, ...]
-    kept: tuple[str, ...]
-
-
-class Attempt(Frozen):
-    """A study's registered judge and a better one on the dev share, and the better one on the hold-out."""
-
-    first_try: Tried
-    better_try: Tried
-    holdout: Calibration
-
-
-class Demo(Started):
-    """A workspace with the worked example, and what its judges scored there.
-
-    Attributes
-    ----------
-    attempts
-        One for `order-replies`, and one for `order-replies-2`, which followed on fresh items. Each has the
-        `first_try` of its registered judge, the `better_try` of the next, and that one's `holdout`.
-    baseline
-        The pin of `orders`, the suite that the last judge serves.
-    week
-        The calibration of a later round of `order-replies-2`, which checks that judge on new traffic.
+    study, pack
+        The study's name, and its items: a pilot, or the rows that have a label.
     calibration
-        That of `support-answers`, the warning: three plausible judges, measured.
+        If the table has judges' verdicts.
+    baseline
+        If a suite was made, the pin of the table's outputs.
+    notes
+        What was left out, and why.
+    advice, next_step
+        What to do next, and its command.
 
     Examples
     --------
-    >>> {"workspace", "attempts", "calibration"} <= evalkit.Demo.model_fields.keys()
-    True
+    >>> evalkit.init("mine", table="example/orders/week-1.jsonl", study="orders").next_step
+    'evalkit label orders --annotator me --workspace mine'
     """
 
-    calibration: Calibration
-    attempts: tuple[Attempt, ...]
-    baseline: Pin
-    week: Calibration
+    study: str
+    pack: Pack
+    calibration: Calibration | None
+    baseline: Pin | None
+    notes: tuple[str, ...]
+    advice: str
+    next_step: str
+
+    @property
+    def exit_code(self) -> int:
+        return self.calibration.exit_code if self.calibration else 0
 
 
-def files_under(root: Path, *patterns: str) -> dict[str, bytes]:
-    paths = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+def init(
+    directory: Location = ".",
+    *,
+    table: Source | None = None,
+    study: str | None = None,
+    question: str | None = None,
+    people: Sequence[str] | str | None = None,
+    judges: Sequence[str] | str | None = None,
+    scale: str | Sequence[Point] | None = None,
+    columns: Columns = None,
+    from_tool: str | None = None,
+) -> Started:
+    """Make a workspace with the notebooks and commented templates, or start a study from one table.
 
-
-def lay_out(folder: Path, own: Mapping[str, bytes]) -> Started:
-    """Write the notebooks, git's settings and `own`."""
-    for place in (folder, *folder.parents):
-        if place.is_file():
-            raise BadInputError(f"{place} is a file. Name a folder, new or not.")
-    files = files_under(BUNDLE, "notebooks/*.ipynb") | {
-        ".gitignore": b".evalkit/\n.ipynb_checkpoints/\n",
-        **own,
-    }
-    # Union merges let people label in separate clones. An existing .gitattributes is left alone.
-    rule, attributes = b"labels/**/*.jsonl merge=union", folder / ".gitattributes"
-    if attributes.exists() and rule not in attributes.read_bytes():
-        files["labels/.gitattributes"] = b"*.jsonl merge=union\n"
-    else:
-        files[".gitattributes"] = rule + b"\n"
-    kept = [name for name in files if (folder / name).exists()]
-    (folder / "protocols").mkdir(parents=True, exist_ok=True)
-    for name in files.keys() - kept:
-        with drafted(files[name], Workspace(folder).scratch()) as draft:
-            move(draft, folder / name)
-    return Started(
-        workspace=str(folder), created=tuple(sorted(files.keys() - kept)), kept=tuple(sorted(kept))
-    )
-
-
-def init(directory: Location = ".") -> Started:
-    """Make an empty workspace, with the notebooks and commented templates. Nothing is overwritten.
+    Items alone get a pilot to read. With people's labels, judges can be tried on them. With judges' verdicts
+    too, those are calibrated, and the first that graduates gets a suite. Nothing is overwritten.
 
     Parameters
     ----------
     directory
-        The folder, new or not.
+        The folder. For a table it must be new, or hold nothing but the table and hidden files.
+    table
+        A table with a row for each item. It needs no ids.
+    study
+        The name of the study and its suite. Default: the file's.
+    question
+        What is asked of each item.
+    people
+        The table's columns of people's labels.
+    judges
+        The table's columns of judges' verdicts.
+    scale
+        Ratings, such as 1,2,3,4,5, or categories. Default: pass and fail.
+    columns, from_tool
+        As for `pack`.
 
     Returns
     -------
     Started
+        From a table, a StartedStudy.
 
     Examples
     --------
@@ -132,93 +108,79 @@ def init(directory: Location = ".") -> Started:
     >>> again.created, again.kept == first.created
     ((), True)
     """
-    return lay_out(Path(directory), files_under(Path(__file__).with_name("templates"), "**/*"))
-
-
-def demo(directory: Location = "evalkit-demo") -> Demo:
-    """Make a workspace with the worked example: improve a judge, calibrate it and pin a baseline to gate on.
-
-    It needs no key or download, and overwrites nothing. Every figure is worked out afresh.
-
-    Parameters
-    ----------
-    directory
-        A new folder, or an earlier demo's.
-
-    Returns
-    -------
-    Demo
-
-    Examples
-    --------
-    >>> made = evalkit.demo("my-demo")
-    >>> [str(attempt.holdout.outcome) for attempt in made.attempts]
-    ['not_graduated', 'graduated']
-    """
-    root, files = Path(directory), files_under(BUNDLE, "protocols/**/*.toml", "example/*", "example/orders/*")
-    for name, data in files.items():
-        if (root / name).is_file() and (root / name).read_bytes() != data:
-            raise BadInputError(
-                f"{root / name} is there already, and is not the example's. Name a new folder."
-            )
-    # A split follows from its registration, so a new one would move items that a judge was developed on
-    # into the hold-out.
-    for study in _DEVELOPED:
-        files |= _first_round(study)
-    started = lay_out(root, files)
-    _pin(root, "support", "example")
-    return Demo(
-        **dict(started),
-        calibration=_warning(root),
-        attempts=tuple(_attempt(root, study, judge) for study, judge in _DEVELOPED.items()),
-        baseline=_pin(root, "orders", "example/orders"),
-        week=_week(root),
+    folder, templates = Path(directory), files_under(TEMPLATES, "protocols/**/*")
+    if table is None:
+        if any([study, question, people, judges, scale, columns, from_tool]):
+            raise BadInputError("These options describe a table. Give --table FILE, or leave them out.")
+        return lay_out(folder, templates)
+    file = Path(table) if isinstance(table, str | os.PathLike) else None
+    if file == Path("-"):
+        raise BadInputError("The table is read several times, so it cannot be standard input. Name a file.")
+    study = study or as_name(Path(file.name.removesuffix(".gz")).stem if file else "") or "study"
+    given = StartingTable(table, typed_scale(scale) if scale else PASS_FAIL, columns or {}, from_tool)
+    given.take(names_in(people), names_in(judges))
+    if not is_name(study) or study.casefold() == "judges":
+        given.causes.append(f'"{study}" cannot name a study. Give --study a name of letters, digits and -.')
+    if others := [x.name for x in folder.glob("[!.]*") if not file or x.resolve() != file.resolve()]:
+        given.causes.append(f"{folder} is not empty: it has {some(others, 3)}. Name a new folder.")
+    if given.causes:
+        raise BadInputError(f"{' '.join(dict.fromkeys(given.causes))} Nothing was made.")
+    # The work is done aside, so that a refusal leaves nothing behind.
+    with TemporaryDirectory(prefix="evalkit-") as aside:
+        lay_out(root := Path(aside), templates)
+        packed = make_study(root, study, question or "Is this output acceptable?", given)
+        notes, calibration, pin = tuple(_left_out(given, packed)), None, None
+        if given.verdicts:
+            labelled, verdicts = {row["task_id"] for row in given.labels}, root / _VERDICTS.format(study)
+            lines.append(verdicts, lines.encode(x for x in given.verdicts if x["task_id"] in labelled))
+            calibration = calibrate(study, verdicts=verdicts, workspace=root)
+        files, tested = files_under(root, *_MADE), calibration.judges if calibration else {}
+        if passed := [name for name, judge in tested.items() if judge.outcome is Outcome.GRADUATED]:
+            try:
+                pin, files = make_suite(root, study, passed[0], given), files_under(root, *_MADE)
+            except BadInputError as error:
+                notes += (f"No suite was made. {error}",)
+    started = dict(lay_out(folder, files)) | _next(study, given, calibration, pin, folder)
+    calibration = calibration and Ledger(Workspace.find(folder)).read(Calibration, calibration.id)
+    return StartedStudy(
+        **started, study=study, pack=packed, calibration=calibration, baseline=pin, notes=notes
     )
 
 
-def _first_round(study: str) -> dict[str, bytes]:
-    """Its records and its lines. The demo draws and labels any later round itself."""
-    registration, packed = (
-        min(BUNDLE.glob(f"reports/*-{kind}-{study}-{'?' * 16}")) for kind in ("registration", "pack")
-    )
-    ids = json.loads((packed / DIGESTS).read_bytes())
-    return files_under(BUNDLE, f"reports/{registration.name}/*", f"reports/{packed.name}/*") | {
-        name: b"".join(line for line in data.splitlines(keepends=True) if json.loads(line)["task_id"] in ids)
-        for name, data in files_under(BUNDLE, f"labels/{study}/*.jsonl").items()
-    }
+def _left_out(given: StartingTable, packed: Pack) -> Iterator[str]:
+    if given.unused:
+        yield f"Columns left out: {some(given.unused, 10)}. Labels need --people, and verdicts --judges."
+    if given.labels and (bare := len(given.items) - packed.items):
+        yield f"The study leaves out {count(bare, 'row')} with no label."
+    if packed.masked or packed.cut:
+        yield f"Masked {count(packed.masked, 'secret')} and cut {count(packed.cut, 'over-long text')}."
 
 
-def _week(root: Path) -> Calibration:
-    study, folder = [*_DEVELOPED][-1], root / "example" / "orders"
-    if len(Study(Workspace(root), study).rounds) == 1:
-        pack(study, folder / "week-1.jsonl", sample=40, round="week-1", workspace=root)
-    import_labels(study, folder / "week-1-labels.csv", workspace=root)
-    return calibrate(study, judges=_DEVELOPED[study], workspace=root)
+def _next(
+    study: str, given: StartingTable, found: Calibration | None, pin: Pin | None, folder: Path
+) -> dict[str, str]:
+    def command(*words: str) -> str:
+        return shlex.join(["evalkit", *words, *["--workspace", str(folder)] * (folder != Path())])
 
-
-def _attempt(root: Path, study: str, judge: str) -> Attempt:
-    first = try_judge(study, workspace=root)
-    better = try_judge(study, judge=judge, against=first.judge, workspace=root)
-    # A report takes seconds, so only the last study gets one.
-    holdout = calibrate(study, judges=judge, notebook=study == [*_DEVELOPED][-1], workspace=root)
-    return Attempt(first_try=first, better_try=better, holdout=holdout)
-
-
-def _warning(root: Path) -> Calibration:
-    study = "support-answers"
-    labels = BUNDLE / "labels" / study
-    register(study, workspace=root)
-    pack(study, labels / "pack.jsonl", workspace=root)
-    for annotator in ("first-pass", "second-pass"):
-        import_labels(study, labels / f"{annotator}.jsonl", workspace=root)
-    import_labels(study, labels / "resolutions" / "resolver.jsonl", resolutions=True, workspace=root)
-    return calibrate(study, verdicts=root / "example" / "verdicts.csv", workspace=root)
-
-
-def _pin(root: Path, suite: str, folder: str) -> Pin:
-    # A second demo in this folder must not move a baseline that the user has pinned since.
-    if pin := current_pins(Ledger(Workspace.find(root)), suite).get(("agent", _SUBJECT)):
-        return pin
-    publish(suite, root / folder / "cases.csv", workspace=root)
-    first = run(suite, root / folder / "baseline.csv", subject=_SUBJECT, workspace=root)
-    return baseline(first.id, workspace=root)
+    verdicts = ["--verdicts", str(folder / _VERDICTS.format(study))]
+    if not given.labels:
+        advice = "Read the pilot, and note what is wrong with #tags. notebooks/explore.ipynb counts them."
+        words = ["label", study, "--annotator", "me"]
+    elif not found:
+        advice = "Describe a judge in protocols/judges.toml or notebooks/develop.ipynb, and try it:"
+        words = ["try", study]
+    elif pin:
+        advice = "Gate each new version on a file like this, with its outputs and fresh verdicts on them:"
+        file = str(given.source) if isinstance(given.source, str | os.PathLike) else "FILE"
+        words = ["gate", study, file, "--verdicts", file, "--subject", SUBJECT]
+        words += [word for pair in gate_columns(given).items() for word in ("--column", "=".join(pair))]
+        words += ["--from", given.tool] if given.tool else []
+    elif Reason.DISAGREEMENTS_UNRESOLVED in found.reasons:
+        advice = f"Resolve the ties under your own name, then run `{command('calibrate', study, *verdicts)}`."
+        words = ["audit", study, "--annotator", as_name(given.labels[0]["annotator"])]
+    elif found.outcome is Outcome.NOT_GRADUATED:
+        advice = "Read the misses. A changed judge is then tested on a new round of items."
+        words = ["try", study, "--judge", found.leader[0], *verdicts]
+    else:
+        advice, words = "To see where the study stands:", ["status"]
+    return {"advice": advice, "next_step": command(*words)}

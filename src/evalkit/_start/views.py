@@ -1,16 +1,18 @@
-"""The demo, as a person reads it."""
+"""A new workspace and the demo, as a person reads it."""
 
 import shlex
 from pathlib import Path
 
-from evalkit._rendering.blocks import Banner, Block, Command, Heading, Text, Tone, view
+from evalkit._rendering.blocks import Banner, Block, Bullets, Command, Heading, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import listing
-from evalkit._start.start import Attempt, Demo, Started
+from evalkit._start.demo import Attempt, Demo
+from evalkit._start.layout import Started
+from evalkit._start.start import StartedStudy
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.develop.result import Tried
 from evalkit._study.views import tables
-from evalkit._study.views.verdict import headline
+from evalkit._study.views.verdict import headline, limitations, verdict
 from evalkit._values.wording import count, some
 
 
@@ -66,3 +68,20 @@ def _started(result: Started) -> list[Block]:
             "`evalkit status` gives each next step."
         ),
     ]
+
+
+@view.register
+def _started_study(result: StartedStudy) -> list[Block]:
+    items = f"{'a pilot of ' * result.pack.pilot}{count(result.pack.items, 'item')}"
+    made = f"Started the study {result.study} in {result.workspace}, with {items}."
+    blocks: list[Block] = [Banner(made, Tone.GOOD)]
+    if found := result.calibration:
+        limits = [Heading("Limitations"), *limitations(found)] if found.shows_statistics else []
+        report = Text(f"Report: {Path(result.workspace, found.report or '')}")
+        blocks = [*verdict(found), *limits, Heading(made), report]
+    if pin := result.baseline:
+        blocks.append(
+            Text(f"The suite {pin.suite} is published. Its baseline passes {interval(pin.pass_rate)}.")
+        )
+    notes = [Bullets(result.notes)] if result.notes else []
+    return [*blocks, *notes, Heading("Next"), Text(result.advice), Command(result.next_step)]
