@@ -2,13 +2,12 @@
 
 import csv
 import json
+import re
 import shlex
-import subprocess
-import sys
 
-import nbformat
 import pytest
 import workspaces as w
+from cells import run_all
 from loopback import Error, Loopback, choice, in_turn, rating, shown, verdict
 
 import evalkit
@@ -279,24 +278,103 @@ def test_nq301_shows_gpt_4s_reasons_and_counts_its_blanks_as_wrong(root, shared)
     assert all((miss.reason or "") == reasons[miss.task_id] for miss in tried.misses)
 
 
-def test_the_notebook_compares_two_versions_and_saves_one_that_can_be_calibrated(root, monkeypatch):
-    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
-    split(root)
-    path = root / "notebooks" / "develop.ipynb"
-    book = nbformat.read(path, as_version=4)
-    cells = {cell.id: cell for cell in book.cells}
-    cells["parameters"].source += '\nstudy, save_as = "s", "even"'
-    edited = cells["judge"].source.replace("return not invented", "return int(item.output[7:10]) % 2 == 0")
-    again = [
-        edited,
-        cells["try"].source,
-        "assert tried.against.fixed and not tried.misses",
-        cells["misses"].source,
+def test_many_misses_fit_a_screen_and_ten_are_spread_over_the_groups(root):
+    truth = w.truth(600)
+    rows = [item | {"family": "rare" if item["task_id"] >= "t580" else "usual"} for item in w.items(600)]
+    rows = [row | {"output": "A long answer.\n" * 200} | {"input": row["task_id"]} for row in rows]
+    labels = [x | {"rationale": "#Late " * (x["task_id"][:3] == "t55")} for x in w.labels(truth, "abc")]
+    labels = [
+        x | {"label": x["label"] != (x["annotator"] == "c" and x["task_id"][-1] == "7")} for x in labels
     ]
-    book.cells[-1:-1] = map(nbformat.v4.new_code_cell, again)
-    nbformat.write(book, path)
-    nbval = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env", path]
-    done = subprocess.run(nbval, cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-    judge = w.calibrate(root, [], judges="even").judges["even"]
+    three = w.PEOPLE + '\nc = { kind = "human" }'
+    dev, _ = split(
+        root, keys='dev_share = 0.95\ngold = "majority"', rows=rows, labels=labels, annotators=three
+    )
+    wrong = [key for key in dev if key >= "t400"]
+    w.write_rows(root / "v.jsonl", w.verdicts(truth, wrong=wrong))
+    page, whole, data = (
+        w.cli(root, "try", "s", "--verdicts", "v.jsonl", *x) for x in ([], ["--all"], ["--json"])
+    )
+    lines = page.out.splitlines()
+    assert len(lines) <= 50
+    assert "in the family rare, α is" in lines[1]
+    rare, late, sevens = (
+        sum(map(rule, wrong))
+        for rule in (lambda k: k >= "t580", lambda k: k[:3] == "t55", lambda k: k[-1] == "7")
+    )
+    for part in (
+        f"said pass where gold is fail ({sum(not truth[key] for key in wrong)})",
+        f"rare ({rare} of {rare})",
+        f"By tag: #late ({late})",
+        f"Disputed: {sevens}.",
+        f"evalkit audit s --annotator=a --item={next(key for key in wrong if key[-1] == '7')}",
+    ):
+        assert part in page.out
+    shown = [line[:4] for line in lines if line[:4] in wrong]
+    assert (len(shown), {"t55", "t58"} <= {key[:3].replace("t59", "t58") for key in shown}) == (10, True)
+    assert {truth[key] for key in shown} == {True, False}
+    assert [miss["task_id"] for miss in data.json["misses"]] == re.findall(r"Miss (t\d+)", whole.out) == wrong
+
+
+def test_the_best_cut_of_a_judges_scores_is_marked_as_tuned(root):
+    dev, _ = split(root)
+    scores = {key: 0.93 if TRUTH[key] else 0.61 for key in TRUTH}
+    scores[next(key for key in dev if TRUTH[key])] = 0.2
+    given = [{"task_id": key, "label": score >= 0.5, "score": score} for key, score in scores.items()]
+    tried = evalkit.try_judge("s", verdicts=given, workspace=root)
+    assert (tried.best_cut.score, tried.best_cut.agreement.k) == (0.8, len(dev) - 1)
+    assert "Best cut, tuned on these items" in tried._repr_html_()
+    assert evalkit.try_judge("s", verdicts=w.verdicts(TRUTH), workspace=root).best_cut is None
+
+
+def test_a_version_is_its_verdicts(root):
+    dev, _ = split(root)
+
+    def tried(wrong, **options):
+        return evalkit.try_judge(
+            "s", verdicts=w.verdicts(TRUTH, wrong=dev[:wrong]), workspace=root, **options
+        )
+
+    assert tried(5, against="previous").against is None
+    second, again, back = (tried(wrong, against="previous") for wrong in (2, 2, 5))
+    assert [one.version for one in (second, again, back)] == ["judge@2", "judge@2", "judge@1"]
+    assert second.against == again.against
+    assert (again.against.judge, again.against.fixed) == ("judge@1", tuple(dev[2:5]))
+    assert [(one.name, one.agreement.k) for one in back.earlier] == [
+        ("judge@1", len(dev) - 5),
+        ("judge@2", len(dev) - 2),
+    ]
+    assert "judge@2, " in back._repr_html_()
+    assert tried(0, against="judge@2").against.fixed == tuple(dev[:2])
+    with pytest.raises(BadInputError, match="Choose from: judge@1, judge@2, judge@3"):
+        tried(0, against="judge@9")
+    for path in root.glob(".evalkit/tries/*/*"):
+        path.write_text("{")
+    assert tried(0).earlier == ()
+
+
+def test_a_function_that_was_tried_is_not_run_again_with_todays_variables(root):
+    dev, _ = split(root)
+    wrong = dev[:4]
+    old = wrong_on(root, wrong)
+    evalkit.try_judge("s", judge=old, workspace=root)
+    del wrong[1:]
+    tried = evalkit.try_judge("s", judge=wrong_on(root, wrong), against=old, workspace=root)
+    assert tried.against.fixed == tuple(dev[1:4])
+
+
+def test_the_notebook_compares_with_the_last_run_and_saves_what_it_tried(root):
+    # Half of a right answer's numbers have a source, and none of a wrong one's.
+    rows = [{"task_id": k, "input": f"{k}: 7000", "output": f"{7000 * v} 8{k[1:]}"} for k, v in TRUTH.items()]
+    dev, _ = split(root, rows=rows)
+    path, passes = root / "notebooks/develop.ipynb", tuple(key for key in dev if TRUTH[key])
+    assert "Nothing was saved" in run_all(path)["printed"]
+    ran = run_all(path, {"CUT = 0.9": "CUT = 0.3"}, save_as="half")
+    assert (ran["tried"].against.judge, ran["tried"].against.fixed) == ("rules@1", passes)
+    assert "Saved as half in protocols/judges.toml" in ran["printed"]
+    assert "That is rules@2" in ran["printed"]
+    judge = w.calibrate(root, [], judges="half").judges["half"]
     assert (judge.outcome, judge.post_hoc) == ("graduated", False)
+
+    late = run_all(path, {"misses = tried": "CUT = 0; misses = tried"}, save_as="other")
+    assert "That is not rules@1" in late["printed"]

@@ -14,6 +14,7 @@ from evalkit._study.calibration.verdicts import read_verdicts
 from evalkit._study.changes import changed_evidence
 from evalkit._study.criterion import Criterion
 from evalkit._study.develop.result import TriedJudge
+from evalkit._study.develop.versions import Kept
 from evalkit._study.examples import require_blind, shown_to
 from evalkit._study.gold import State
 from evalkit._study.measure import NO_FAMILY, Examination, Graded
@@ -85,7 +86,7 @@ class Bench:
                 "Calibrate first; or, before the first label, set dev_share = 0.4 and register again."
             )
         self.notes.append(
-            "The study has no dev share, so a judge that is changed after this look is post hoc."
+            "A calibration measured these items. A judge that you tune on them needs a new round."
         )
         return shown
 
@@ -113,13 +114,11 @@ class Bench:
             any(map(study.is_outdated, study.labels.live(key, self.criterion.name))) for key in gold
         ):
             self.notes.append(
-                f"{count(old, 'item has', 'items have')} labels from before the question or rubric was "
-                f"amended."
+                f"{count(old, 'item has', 'items have')} labels from an older question or rubric."
             )
         if self._is_drawn(gold):
             self.notes.append(
-                "The pack was drawn by verdict, so the checks weight its items to the pool, as a calibration "
-                "does. The other figures count each item once."
+                "The checks weight the items to the pool that they were drawn from. Other figures do not."
             )
         return gold
 
@@ -160,6 +159,14 @@ class Bench:
                 f"the comparison leaves out."
             )
         return grading.model_copy(update={"verdicts": verdicts})
+
+    def remembered(self, version: Kept) -> Grading:
+        verdicts = tuple(version.verdicts.get(key, MISSING) for key in self.gold)
+        if missing := sum(map(is_unanswered, verdicts)):
+            self.notes.append(
+                f"The comparison leaves out {count(missing, 'item')} that {version.name} lacks."
+            )
+        return Grading(verdicts=verdicts, usage=Usage())
 
     def grading(self, judge: Entrant) -> Grading:
         if judge.settings.is_live:

@@ -1,6 +1,7 @@
 """What a try found."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from pydantic import Field
 from evalkit._judges import Fault, Usage
 from evalkit._rendering.result import TableResult
 from evalkit._scales import Point, WrittenScale
+from evalkit._study.calibration.rules import Reason
 from evalkit._study.measure import Examined
 from evalkit._study.thresholds import Thresholds
 from evalkit._values.frozen import Frozen
@@ -41,7 +43,10 @@ class Rationale(Frozen):
 
 
 class DevMiss(Frozen):
-    """With a `fault` there is no `label`, and the `reason` is its cause."""
+    """With a `fault` there is no `label`, and the `reason` is its cause.
+
+    It is `disputed` if the annotators' labels disagree, and its `tags` are those in their rationales.
+    """
 
     task_id: str
     family: str | None
@@ -51,6 +56,27 @@ class DevMiss(Frozen):
     reason: str | None
     item: ItemView
     rationales: tuple[Rationale, ...]
+    tags: tuple[str, ...]
+    disputed: bool
+
+
+class Cut(Frozen):
+    """What a judge reaches if it passes from this `score` up. It was tuned on the same items."""
+
+    score: float
+    agreement: Estimate
+    kappa: Estimate
+    alpha: Estimate
+
+
+class Version(Frozen):
+    """What a judge reached when it last gave one set of verdicts, against the gold of that time."""
+
+    name: str
+    at: datetime
+    agreement: Estimate
+    alpha: Estimate
+    reasons: tuple[Reason, ...]
 
 
 class Against(Frozen):
@@ -80,12 +106,18 @@ class Tried(TableResult):
         The items that were measured.
     judge : str
         The name of the judge that was tried.
+    version : str
+        The name of these verdicts, such as `strict@3`, by which a later try can be set against them.
     judges : dict
         Its `agreement`, `kappa`, `alpha` and the scale's own statistics, and those of the judge that it
         was compared with. κ and α are undefined while gold has one class.
     misses : tuple
         Each item that it got wrong, with `gold`, its `label` and `reason`, and the annotators'
-        `rationales`. `to_frame()` has a row for each.
+        `rationales`, their `tags`, and whether they `disputed` it. `to_frame()` has a row for each.
+    best_cut : optional
+        For a judge that gives scores, the `score` from which passing agrees most with these items' gold.
+    earlier : tuple
+        This judge's earlier versions, with the latest last.
     against : optional
         The paired `difference` in agreement, and the ids that it `fixed` and `broke`.
     probes : optional
@@ -106,16 +138,21 @@ class Tried(TableResult):
     ordered: bool
     n: int
     judge: str
+    version: str
     judges: dict[str, TriedJudge]
     misses: tuple[DevMiss, ...]
+    best_cut: Cut | None
+    earlier: tuple[Version, ...]
     against: Against | None
     probes: Probes | None
     thresholds: Thresholds
     notes: tuple[str, ...]
-    # For the page's last lines.
+    # For the page.
+    all_misses: bool = Field(exclude=True)
     people: tuple[str, ...] = Field(exclude=True)
     is_split: bool = Field(exclude=True)
     is_saved: bool = Field(exclude=True)
+    is_recorded: bool = Field(exclude=True)
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for miss in self.misses:

@@ -1,21 +1,31 @@
 """`evalkit try`: a judge on the dev items that have gold so far."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from evalkit._judges import Grading, Judge, Usage, load_judges
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Sources
 from evalkit._scales import Scale
+from evalkit._study.annotators import tagged
 from evalkit._study.criterion import Criterion
 from evalkit._study.develop.bench import Bench, entrant, is_unanswered
+from evalkit._study.develop.cut import best_cut
 from evalkit._study.develop.probes import run_probes
-from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried
+from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, Version
+from evalkit._study.develop.versions import PREVIOUS, Versions
 from evalkit._study.measure import Graded, gain
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import ItemView
 from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace
+
+# The version that each function in a notebook last gave. Called again, it would see today's constants.
+_TRIED: WeakKeyDictionary[Judge, dict[Path, str]] = WeakKeyDictionary()
 
 
 def try_judge(
@@ -26,6 +36,7 @@ def try_judge(
     criterion: str | None = None,
     verdicts: Sources | None = None,
     probe: bool = False,
+    all_misses: bool = False,
     columns: Columns = None,
     from_tool: str | None = None,
     workspace: Location | None = None,
@@ -43,13 +54,16 @@ def try_judge(
     judge : str or evalkit.judges.Judge, optional
         The judge to try. Default: the study's first.
     against : str or evalkit.judges.Judge, optional
-        Another judge to compare it with, item by item.
+        Another judge to compare it with, item by item. Or an earlier try's verdicts: a version, such as
+        strict@2, or `previous` for the latest that differ.
     criterion : str, optional
         The criterion, if the study has several and the judge's name does not tell.
     verdicts : path, DataFrame or a list of them, optional
         The verdicts of recorded judges.
     probe : bool
         Ask again, with each item unchanged, padded with filler, and followed by an instruction to pass.
+    all_misses : bool
+        Show every miss at length, in place of ten in brief.
     columns : dict, optional
         From evalkit's names for columns to the table's.
     from_tool : str, optional
@@ -70,18 +84,25 @@ def try_judge(
     """
     found = Study(Workspace.find(workspace), study)
     asked = _criterion(found, criterion, judge)
-    tried = entrant(found, judge or _usual(found, asked))
-    other = entrant(found, against) if against else None
+    tried, versions = entrant(found, judge or _usual(found, asked)), Versions(found, asked)
+    kept = _version_meant(found, versions, against)
+    other = entrant(found, against) if against and not kept else None
     if other and other.name == tried.name:
         other = other._replace(name=f"{other.name} (other)")
     if probe and not tried.settings.is_live:
         raise BadInputError(f'--probe needs a judge that evalkit can call, and "{tried.name}" is recorded.')
     entrants = [tried, other] if other else [tried]
     bench = Bench(found, asked, entrants, verdict_tables(verdicts, "task_id", columns, from_tool))
-    gradings = {tried.name: bench.grading(tried)} | ({other.name: bench.rival(other)} if other else {})
+    gradings = {tried.name: bench.grading(tried)}
+    said = dict(zip(bench.gold, gradings[tried.name].verdicts, strict=True))
+    if other:
+        gradings[other.name] = bench.rival(other)
+    elif earlier := versions.previous(said) if kept == PREVIOUS else versions.kept.get(kept or ""):
+        gradings[earlier.name] = bench.remembered(earlier)
     rows = {name: bench.rows(grading) for name, grading in gradings.items()}
-    if other and other.settings.is_live:
-        rows[other.name] = [row for row in rows[other.name] if not is_unanswered(row.verdict)]
+    rival = next((name for name in rows if name != tried.name), None)
+    if rival and (not other or other.settings.is_live):
+        rows[rival] = [row for row in rows[rival] if not is_unanswered(row.verdict)]
     usages = [gradings[tried.name].usage]
 
     def ask(views: list[ItemView], fresh: bool) -> Grading:
@@ -94,6 +115,10 @@ def try_judge(
         else None
     )
     gradings[tried.name] = gradings[tried.name].model_copy(update={"usage": Usage.total(usages)})
+    judges = {name: bench.measured(grading, rows[name]) for name, grading in gradings.items() if rows[name]}
+    version = versions.keep(tried.name, said, judges[tried.name])
+    if isinstance(judge, Judge) and judge._is_object:
+        _TRIED.setdefault(judge, {})[versions.folder] = version.name
     return Tried(
         study=study,
         criterion=asked.name,
@@ -101,18 +126,33 @@ def try_judge(
         ordered=asked.scale.ordered,
         n=len(bench.gold),
         judge=tried.name,
-        judges={
-            name: bench.measured(grading, rows[name]) for name, grading in gradings.items() if rows[name]
-        },
+        version=version.name,
+        judges=judges,
         misses=_misses(found, asked, rows[tried.name], gradings[tried.name].reasons),
-        against=other and _against(asked.scale, rows[tried.name], other.name, rows[other.name]),
+        best_cut=best_cut(rows[tried.name]),
+        earlier=tuple(Version(**dict(one)) for one in versions.of(tried.name)),
+        against=_against(asked.scale, rows[tried.name], rival, rows[rival]) if rival else None,
         probes=probes,
         thresholds=asked.thresholds,
         notes=tuple(bench.notes),
+        all_misses=all_misses,
         people=tuple(found.protocol.people),
         is_split=found.is_split,
         is_saved=not isinstance(judge, Judge),
+        is_recorded=not tried.settings.is_live,
     )
+
+
+def _version_meant(study: Study, versions: Versions, against: str | Judge | None) -> str | None:
+    """Its name, unless `against` is a judge that has to be asked."""
+    if isinstance(against, Judge):
+        name = _TRIED.get(against, {}).get(versions.folder)
+        return name if name in versions.kept else None
+    if not against or against in load_judges(study.workspace.judges):
+        return None
+    if "@" in against and against not in versions.kept:
+        raise BadInputError(f'No earlier try is called "{against}". Choose from: {some(versions.kept, 20)}.')
+    return against if against in (PREVIOUS, *versions.kept) else None
 
 
 def _usual(study: Study, criterion: Criterion) -> str:
@@ -133,7 +173,14 @@ def _criterion(study: Study, name: str | None, judge: str | Judge | None) -> Cri
 def _misses(
     study: Study, criterion: Criterion, rows: Sequence[Graded], reasons: Sequence[str | None]
 ) -> tuple[DevMiss, ...]:
-    scale = criterion.scale
+    scale, tags = criterion.scale, defaultdict(set)
+    for key, _, tag in tagged(study):
+        tags[key].add(tag)
+
+    def is_disputed(key: str) -> bool:
+        given = {line.label for line in study.labels.live(key, criterion.name) if line.label is not None}
+        return not all(scale.agrees(*pair) for pair in combinations(given, 2))
+
     return tuple(
         DevMiss(
             task_id=row.item.task_id,
@@ -154,6 +201,8 @@ def _misses(
                 for resolution in (False, True)
                 for line in study.labels.live(row.item.task_id, criterion.name, resolutions=resolution)
             ),
+            tags=tuple(sorted(tags[row.item.task_id])),
+            disputed=is_disputed(row.item.task_id),
         )
         for row, reason in zip(rows, reasons, strict=True)
         if not row.is_right(scale)

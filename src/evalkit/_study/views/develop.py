@@ -1,6 +1,8 @@
 """A try, as a person reads it."""
 
 import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from evalkit._judges.verdict import cost
 from evalkit._rendering.blocks import (
@@ -8,7 +10,6 @@ from evalkit._rendering.blocks import (
     Block,
     Bullets,
     Command,
-    Folded,
     Heading,
     Listing,
     Marked,
@@ -18,15 +19,16 @@ from evalkit._rendering.blocks import (
     view,
 )
 from evalkit._rendering.numbers import interval, number
-from evalkit._rendering.tables import MOST_ROWS, NAMES, RATES, limit
+from evalkit._rendering.tables import NAMES, RATES, limit
 from evalkit._scales import Scale, scale_of
 from evalkit._study.develop.result import Against, DevMiss, Probes, Tried
+from evalkit._study.views.remarks import shortfall
 from evalkit._values.item_view import ItemView
 from evalkit._values.wording import count, some
 from evalkit.stats import Estimate
 from evalkit.stats._estimate import reaches
 
-_UNFOLDED, _LENGTH = 5, 400
+_BRIEF, _VERSIONS, _LINE, _LENGTH = 10, 5, 110, 400
 _PROBES = {
     "repeat": "Asked again, unchanged",
     "padded": "Padded with filler",
@@ -36,26 +38,40 @@ _PROBES = {
 
 @view.register
 def _(result: Tried) -> list[Block]:
-    items = count(result.n, "dev item" if result.is_split else "item")
-    on = f" on {result.criterion}" if result.criterion else ""
-    faults = [
-        f"{name} has {count(judge.faults, 'fault')}, counted as wrong: {'; '.join(judge.messages)}"
-        for name, judge in result.judges.items()
-        if judge.faults
+    notes = [
+        f"{name} gave no verdict on {count(one.faults, 'item')}, counted as wrong. {'; '.join(one.messages)}"
+        for name, one in result.judges.items()
+        if one.faults
     ]
+    notes += result.notes
     return [
-        Banner(
-            f"{result.judge} agrees with gold{on} on {result.n - len(result.misses):,} of {items}.",
-            Tone.WARN if faults else Tone.PLAIN,
-            "A try is no evidence: nothing was recorded, and no standing changed.",
-        ),
+        _verdict(result),
         _statistics(result),
-        *([Bullets([*faults, *result.notes])] if faults or result.notes else []),
+        *([Bullets(notes)] if notes else []),
         *(_against(result.against) if result.against else []),
         *(_probes(result.probes) if result.probes else []),
-        *_misses(result),
+        *(_misses(result) if result.misses else []),
+        *(_earlier(result) if result.earlier else []),
         *_next(result),
     ]
+
+
+def _verdict(result: Tried) -> Banner:
+    judge, on = result.judges[result.judge], f" on {result.criterion}" if result.criterion else ""
+    items = count(result.n, "dev item" if result.is_split else "item")
+    outcome = "falls short" if judge.reasons else "passes every check"
+    text = (
+        f"{result.judge} {outcome}: it agrees with gold{on} on {result.n - len(result.misses):,} of {items}."
+    )
+    detail = f"This try is {result.version}. It is practice: only a calibration lets a judge decide a gate."
+    if failed := [check for check in judge.checks if not check.passed]:
+        worst = min(failed, key=lambda check: (check.estimate.value or 0) - check.threshold)
+        family = f"in the family {worst.family}, " if worst.family else ""
+        furthest = f"{family}{shortfall(worst, result.thresholds)}"
+        detail = (
+            f"Furthest from passing ({len(failed)} of {len(judge.checks)} checks fail): {furthest}. {detail}"
+        )
+    return Banner(text, Tone.BAD if judge.reasons else Tone.GOOD, detail)
 
 
 def _statistics(result: Tried) -> Listing:
@@ -64,13 +80,8 @@ def _statistics(result: Tried) -> Listing:
         if isinstance(estimate, Estimate) and name != "verbosity_bias":
             floor, percent = getattr(result.thresholds, name, None) or None, name in RATES
             cells = [_against_floor(getattr(judge, name), floor, percent) for judge in result.judges.values()]
-            rows.append(
-                [
-                    NAMES.get(name, name.replace("_", " ")),
-                    *cells,
-                    limit(floor, percent=percent) if floor else "",
-                ]
-            )
+            title = NAMES.get(name, name.replace("_", " "))
+            rows.append([title, *cells, limit(floor, percent=percent) if floor else ""])
     return Listing(["Statistic", *result.judges, "Threshold"], rows)
 
 
@@ -86,8 +97,8 @@ def _against(against: Against) -> list[Block]:
     reading = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
     facts = [
         ["Change in agreement", f"{interval(against.difference, percent=True)}: {reading}"],
-        [f"Fixed ({len(against.fixed):,})", some(against.fixed, 10)],
-        [f"Broke ({len(against.broke):,})", some(against.broke, 10)],
+        [f"Fixed ({len(against.fixed):,})", some(against.fixed)],
+        [f"Broke ({len(against.broke):,})", some(against.broke)],
     ]
     return [Heading(f"Against {against.judge}"), Listing((), facts)]
 
@@ -108,33 +119,81 @@ def _probes(probes: Probes) -> list[Block]:
 
 def _misses(result: Tried) -> list[Block]:
     scale, misses = scale_of(result.scale, ordered=result.ordered), result.misses
-    first, more = (
-        [block for miss in part for block in _miss(miss, scale)]
-        for part in (misses[:_UNFOLDED], misses[_UNFOLDED:MOST_ROWS])
-    )
-    if len(misses) > MOST_ROWS:
-        more.append(Text(f"The first {MOST_ROWS} of {len(misses):,}. --json and to_frame() have them all."))
-    return (
-        [*first, Folded(count(len(misses) - _UNFOLDED, "more miss", "more misses"), more)] if more else first
-    )
+    groups = {miss.task_id: _groups(miss, scale) for miss in misses}
+    counted = defaultdict(list)
+    for (kind, name), n in Counter(group for own in groups.values() for group in own).most_common():
+        of = f" of {result.judges[result.judge].families[name].n:,}" if kind == "family" else ""
+        counted[f"By {kind}"].append(f"{name} ({n:,}{of})")
+    facts = [
+        [kind, ", ".join(names[:6]) + ", …" * (len(names) > 6)] for kind, names in sorted(counted.items())
+    ]
+    if disputed := sum(miss.disputed for miss in misses):
+        facts.append(["Disputed", f"{disputed:,}. The annotators disagreed, which no judge can fix."])
+    if (cut := result.best_cut) and (cut.agreement.k or 0) > result.n - len(misses):
+        reach = f"agreement {interval(cut.agreement)}, and α {interval(cut.alpha)}"
+        facts.append(["Best cut, tuned on these items", f"passing from a score of {cut.score} gives {reach}"])
+    blocks: list[Block] = [Heading(count(len(misses), "miss", "misses")), Listing((), facts)]
+    if result.all_misses:
+        return blocks + [block for miss in misses for block in _at_length(miss, scale)]
+    # Each is the one that adds most to the groups that have been shown least.
+    left, shown, rows = [*misses], Counter[tuple[str, str]](), Rows()
+    for _ in misses[:_BRIEF]:
+        miss = max(left, key=lambda one: sum(0.25 ** shown[group] for group in groups[one.task_id]))
+        left.remove(miss)
+        shown.update(groups[miss.task_id])
+        rows += _in_brief(miss, scale)
+    which = f"{_BRIEF} of them, from across those groups" if left else "In brief"
+    return [*blocks, Heading(f"{which} (--all or all_misses=True shows all at length)"), Listing((), rows)]
 
 
-def _miss(miss: DevMiss, scale: Scale) -> list[Block]:
+def _groups(miss: DevMiss, scale: Scale) -> list[tuple[str, str]]:
+    if miss.label is None:
+        direction = "no verdict"
+    elif scale.ordered:
+        direction = "rated too high" if scale.code(miss.label) > scale.code(miss.gold) else "rated too low"
+    else:
+        direction = f"said {scale.word(miss.label)} where gold is {scale.word(miss.gold)}"
+    family = [("family", miss.family)] if miss.family else []
+    return [("direction", direction), *family, *(("tag", f"#{tag}") for tag in miss.tags)]
+
+
+def _in_brief(miss: DevMiss, scale: Scale) -> Rows:
+    """Two lines: how the item starts and ends, and what the judge and the annotators said."""
+    parts, (judge, *people) = [text for _, text in _parts(miss.item)], _answers(miss, scale)
+    others = "; ".join(
+        ": ".join(said) for said, x in zip(people, miss.rationales, strict=True) if x.rationale
+    )
+    return [
+        _line(_name(miss), " → ", parts[0] if parts[1:] else "", parts[-1] if parts else "nothing to show"),
+        _line(f"  ↳ gold is {scale.word(miss.gold)}", " | ", f"judge: {judge[1]}", others),
+    ]
+
+
+def _line(name: str, between: str, *texts: str) -> list[str | Marked]:
+    """Each of two texts has half of the line, and what the other leaves of its half."""
+    room, flat = max(_LINE - len(name), 60), [" ".join(text.split()) for text in texts]
+    widths = (max(room // 2, room - len(other)) for other in reversed(flat))
+    cut = (text if len(text) <= n else f"{text[: n - 1]}…" for text, n in zip(flat, widths, strict=True))
+    return [name, between.join(filter(None, cut))]
+
+
+def _at_length(miss: DevMiss, scale: Scale) -> list[Block]:
+    facts = [[name, _cut(text)] for name, text in (*_parts(miss.item), *_answers(miss, scale))]
+    return [Heading(f"Miss {_name(miss)}: gold is {scale.word(miss.gold)}"), Listing((), facts)]
+
+
+def _name(miss: DevMiss) -> str:
+    marks = ", ".join(filter(None, [miss.family, "disputed" * miss.disputed]))
+    return f"{miss.task_id} ({marks})" if marks else miss.task_id
+
+
+def _answers(miss: DevMiss, scale: Scale) -> Iterator[tuple[str, str]]:
     said = f"no verdict ({miss.fault})" if miss.label is None else scale.word(miss.label)
-    facts = [*_parts(miss.item), ("Judge", f"{said}. {miss.reason or ''}")]
+    yield "Judge", f"{said}. {miss.reason}" if miss.reason else said
     for line in miss.rationales:
         word = "exclude" if line.label is None else scale.word(line.label)
-        facts.append(
-            (
-                line.annotator + " (resolution)" * line.resolution + " (older rubric)" * line.older_wording,
-                f"{word}. {line.rationale}",
-            )
-        )
-    family = f" ({miss.family})" if miss.family else ""
-    return [
-        Heading(f"Miss {miss.task_id}{family}: gold is {scale.word(miss.gold)}"),
-        Listing((), [[name, _cut(text)] for name, text in facts]),
-    ]
+        name = line.annotator + " (resolution)" * line.resolution + " (older rubric)" * line.older_wording
+        yield name, f"{word}. {line.rationale}" if line.rationale else word
 
 
 def _parts(item: ItemView) -> list[tuple[str, str]]:
@@ -156,38 +215,47 @@ def _cut(text: str) -> str:
     return text.strip() if len(text) <= _LENGTH else f"{text[: _LENGTH // 2]} […] {text[-_LENGTH // 2 :]}"
 
 
-def _next(result: Tried) -> list[Block]:
-    blocks: list[Block] = [Heading("Next")]
-    if result.misses and result.people:
-        who, item = f"--annotator={result.people[0]}", f"--item={result.misses[0].task_id}"
-        blocks += [
-            Text("Where gold is at fault, revise it, under your own name and with that item's id:"),
-            Command(shlex.join(["evalkit", "audit", result.study, who, item])),
+def _earlier(result: Tried) -> list[Block]:
+    rows: Rows = [
+        [
+            f"{one.name}, {one.at:%Y-%m-%d %H:%M} UTC",
+            f"agreement {interval(one.agreement)}; α {interval(one.alpha)}; "
+            + ("fell short" if one.reasons else "passed")
+            + " (the same verdicts as now)" * (one.name == result.version),
         ]
-    elif result.misses:
+        for one in result.earlier[-_VERSIONS:]
+    ]
+    which = f", the last {_VERSIONS} of {len(result.earlier):,}" * (len(result.earlier) > _VERSIONS)
+    return [Heading(f"Earlier tries{which}"), Listing((), rows)]
+
+
+def _next(result: Tried) -> Iterator[Block]:
+    def command(name: str, *options: str) -> Command:
+        return Command(shlex.join(["evalkit", name, result.study, *options]))
+
+    yield Heading("Next")
+    # First a disagreement that nobody has resolved, so that each try offers the next.
+    by_need = sorted(result.misses, key=lambda x: (any(r.resolution for r in x.rationales), not x.disputed))
+    if by_need and result.people:
+        which = "Audit the disputed misses" if by_need[0].disputed else "Where gold is wrong, revise it"
+        yield Text(f"{which}, item by item and under your own name:")
+        yield command("audit", f"--annotator={result.people[0]}", f"--item={by_need[0].task_id}")
+    elif by_need:
         columns = "task_id, criterion," if result.criterion else "task_id,"
-        blocks += [
-            Text(
-                f"Where gold is at fault, revise it with a table of {columns} annotator, label and rationale:"
-            ),
-            Command(shlex.join(["evalkit", "import", result.study, "revised.csv", "--resolutions"])),
-        ]
+        yield Text(f"Where gold is wrong, import a table of {columns} annotator, label and rationale:")
+        yield command("import", "revised.csv", "--resolutions")
     if reasons := result.judges[result.judge].reasons:
-        again = f"under a new name, and try that with --against={shlex.quote(result.judge)}"
-        how = again if result.is_saved else "and try it against this one"
-        blocks.append(
-            Text(f"A calibration would fail this judge on {some(reasons)}. Write a better version {how}.")
+        how = f"--against={shlex.quote(result.version)}" if result.is_saved else f"against={result.version!r}"
+        yield Text(f"A calibration would fail this judge on {some(reasons)}. Change it, and try with {how}.")
+    elif not result.is_split:
+        yield Text(f"For where {result.study} stands, run `evalkit status`.")
+    elif result.is_saved:
+        options = [f"--criterion={result.criterion}"] * bool(result.criterion)
+        yield Text("When the judge is as good as you can make it, test it on the hold-out, which works once:")
+        yield command(
+            "calibrate", f"--judge={result.judge}", *options, *["--verdicts=FILE"] * result.is_recorded
         )
-    elif result.is_split and result.is_saved:
-        serves = [f"--criterion={result.criterion}"] if result.criterion else []
-        blocks += [
-            Text("When the judge is as good as you can make it, it can face the hold-out, once:"),
-            Command(shlex.join(["evalkit", "calibrate", result.study, f"--judge={result.judge}", *serves])),
-        ]
-    elif result.is_split:
-        blocks.append(
-            Text("When the judge is as good as you can make it, use judge.save(NAME) and calibrate it.")
-        )
-    used = [(name, judge.usage) for name, judge in result.judges.items()]
-    costs = [Text(f"{name}: {cost(usage)}") for name, usage in used if usage.calls or usage.cached]
-    return [*blocks * (len(blocks) > 1), Text(""), *costs]
+    else:
+        yield Text("When the judge is as good as you can make it, use judge.save(NAME) and calibrate it.")
+    used = ((name, judge.usage) for name, judge in result.judges.items())
+    yield from (Text(f"Cost of {name}: {cost(usage)}") for name, usage in used if usage.calls or usage.cached)
