@@ -8,15 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import evalkit
+from evalkit._judges import load_judges
 from evalkit._judges.recorded import verdict_tables
 from evalkit._ledger import Ledger
 from evalkit._rendering.blocks import Block, Heading
 from evalkit._rendering.html import Shown
 from evalkit._rendering.result import Result
 from evalkit._rendering.tables import MOST_ROWS, Table, as_frame, from_frame, grouped
-from evalkit._runner.parameters import file, flag, number, refuse_unknown, text, texts
+from evalkit._runner.parameters import file, flag, number, refuse_unknown, set_by_a_program, text, texts
+from evalkit._runner.report import keep_frozen
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.run import record_calibration
+from evalkit._study.notes import notes_on
 from evalkit._study.study import Study
 from evalkit._study.views import evidence as calibration_evidence
 from evalkit._study.views import tables as calibration_tables
@@ -39,6 +42,7 @@ __all__ = [
     "frame",
     "gate",
     "labelling",
+    "notes",
     "scorecard",
     "section",
     "table",
@@ -82,7 +86,8 @@ def frame(result: Result, name: str) -> "pd.DataFrame":
 
     Examples
     --------
-    >>> checks = evalkit.notebook.frame(evalkit.calibrate("support-answers", notebook=False), "checks")
+    >>> latest = evalkit.study("support-answers").calibrations.calibration.iloc[-1]
+    >>> checks = evalkit.notebook.frame(evalkit.show(latest), "checks")
     >>> checks.loc[0, ["statistic", "threshold"]].tolist()
     ['agreement', np.float64(0.85)]
     """
@@ -154,6 +159,7 @@ def calibration(
     kappa: object = None,
     criterion: object = None,
     recheck: object = False,
+    agreed: object = True,
     workspace: object = None,
     record: object = None,
 ) -> Calibration:
@@ -167,6 +173,8 @@ def calibration(
         Its name, which a workspace with one study does not need.
     judges, verdicts, agreement, kappa, criterion, recheck, workspace
         As for `evalkit.calibrate`. A file is looked for in the current folder, then in the workspace.
+    agreed
+        If false, nothing is measured unless `judges` or `recheck` is set, or papermill gave parameters.
     record
         The id of a calibration to return instead.
 
@@ -176,17 +184,23 @@ def calibration(
 
     Examples
     --------
-    >>> evalkit.notebook.calibration(study="support-answers").study
+    >>> evalkit.notebook.calibration(study="support-answers", judges="bart-mnli").study
     'support-answers'
     """
     found = _workspace(workspace)
     if record:
         return Ledger(found).read(Calibration, text("record", record))
-    studies = found.studies()
+    studies, names = found.studies(), texts("judges", judges)
+    if not (names or flag("recheck", recheck) or flag("agreed", agreed) or set_by_a_program(study, verdicts)):
+        raise BadInputError(
+            "Nothing was measured, as a calibration is recorded for good, and a hold-out can test only one "
+            'new judge. Name yours in the first cell, as in judges = ["NAME"] (judges.toml has: '
+            f"{some(load_judges(found.judges), 20)}), or set agreed = True for those in the protocol."
+        )
     files = [file(found, name) for name in texts("verdicts", verdicts)]
     return record_calibration(
         Study(found, text("study", study, required=len(studies) != 1) or studies[0]),
-        texts("judges", judges),
+        names,
         verdict_tables(files, "task_id", None, None),
         {"agreement": number("agreement", agreement), "kappa": number("kappa", kappa)},
         criterion=text("criterion", criterion) or None,
@@ -289,6 +303,32 @@ def scorecard(*, suite: object = None, subject: object = None, workspace: object
     )
 
 
+def notes(study: object, *, workspace: object = None) -> "pd.DataFrame":
+    """The labels and rationales on a study's pilot, or else on its dev items, in the order of writing.
+
+    Parameters
+    ----------
+    study, workspace
+        As for `evalkit.study`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `task_id`, `family`, `input`, `output`, `annotator`, `criterion`, `label`, `rationale` and `tags`.
+
+    Examples
+    --------
+    >>> evalkit.notebook.notes("order-replies").task_id.nunique()
+    84
+    """
+    import pandas as pd
+
+    found = Study(_workspace(workspace), text("study", study, required=True))
+    found.registration  # noqa: B018
+    columns = ["task_id", "family", "input", "output", "annotator", "criterion", "label", "rationale", "tags"]
+    return pd.DataFrame([*notes_on(found)], columns=columns)
+
+
 def labelling(study: str | None = None, annotator: str | None = None) -> object:
     """The labelling screen.
 
@@ -351,4 +391,5 @@ def _part(parts: _Parts[_T], what: str, result: Result, name: str) -> _T:
 
 def _workspace(folder: object) -> Workspace:
     refuse_unknown()
-    return Workspace.find(text("workspace", folder))
+    keep_frozen(found := Workspace.find(text("workspace", folder)))
+    return found

@@ -42,7 +42,7 @@ def agreement(result: Calibration, ax: Axes | None = None, *, criterion: str | N
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> result = evalkit.show(evalkit.study("support-answers").calibrations.calibration.iloc[-1])
     >>> evalkit.plots.agreement(result).get_yticklabels()[0].get_text()
     'Agreement (needs 85%)'
     """
@@ -69,7 +69,7 @@ def families(result: Calibration, ax: Axes | None = None, *, criterion: str | No
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> result = evalkit.show(evalkit.study("support-answers").calibrations.calibration.iloc[-1])
     >>> evalkit.plots.families(result).get_yticklabels()[0].get_text()
     'All items'
     """
@@ -94,7 +94,7 @@ def annotators(result: Calibration, ax: Axes | None = None, *, criterion: str | 
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> result = evalkit.show(evalkit.study("support-answers").calibrations.calibration.iloc[-1])
     >>> len(evalkit.plots.annotators(result).get_yticks()) == len(result.annotators)
     True
     """
@@ -119,7 +119,7 @@ def pool(result: Calibration, ax: Axes | None = None, *, criterion: str | None =
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> result = evalkit.show(evalkit.study("support-answers").calibrations.calibration.iloc[-1])
     >>> evalkit.plots.pool(result).texts[0].get_text()
     'Not shown: this calibration has no pass rate of a pool.'
     """
@@ -148,7 +148,7 @@ def confusion(
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> result = evalkit.show(evalkit.study("support-answers").calibrations.calibration.iloc[-1])
     >>> [label.get_text() for label in evalkit.plots.confusion(result).get_xticklabels()]
     ['fail', 'pass']
     """

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import workspaces as w
+from cells import run_all
 
 import evalkit
 
@@ -75,6 +76,37 @@ def test_paths_of_the_manual_work_from_the_notebooks_folder_and_a_wrong_one_is_o
         evalkit.notebook.gate(suite="q", outputs="god.jsonl", subject="agent")
     (shown,) = raised.value._render_traceback_()
     assert f"{root / 'notebooks/god.jsonl'} or {root / 'god.jsonl'}" in shown
+
+
+@pytest.fixture
+def developed(root):
+    """A study with a dev share, whose registered judge has been bettered by another."""
+    rule = "def old(item): return True\ndef new(item): return int(item.output.split()[1]) % 2 == 0"
+    (root / "rules.py").write_text(rule)
+    table = '[{}]\nprovider = "python"\nmodel = "rules"\nfunction = "rules:{}"\n'
+    w.study(
+        root, keys="dev_share = 0.3", judges_toml=table.format("judge", "old") + table.format("new", "new")
+    )
+    return root / "notebooks/calibrate.ipynb"
+
+
+def test_run_all_records_nothing_until_a_judge_is_named(root, developed):
+    with pytest.raises(evalkit.BadInputError, match=r"Nothing was measured.*judge, new"):
+        run_all(developed)
+    by_hand = json.loads(developed.read_bytes())
+    by_hand["cells"][1]["source"].append('\nstudy = "s"')
+    developed.write_text(json.dumps(by_hand))
+    assert "Nothing was measured" in papermill(root, "calibrate").stderr
+    assert not w.records(root, "calibration")
+    judge = run_all(developed, judges=["new"])["result"].judges["new"]
+    assert (judge.outcome, judge.post_hoc) == ("graduated", False)
+
+
+def test_agreeing_or_giving_papermill_the_study_measures_the_protocols_judge(root, developed):
+    assert papermill(root, "calibrate", "-p", "study", "s").returncode == 0
+    (record,) = w.records(root, "calibration")
+    again = run_all(developed, agreed=True)["result"], evalkit.notebook.calibration(study="s", workspace=root)
+    assert [(one.id, *one.judges) for one in again] == [(record.name, "judge")] * 2
 
 
 def test_calibrating_twice_by_hand_records_once(root):

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import nbclient
 import nbformat
 import pytest
 import workspaces as w
@@ -52,6 +53,28 @@ def test_saving_any_notebook_of_a_record_is_harmless(root):
     w.commit(root)
     w.git(root, "checkout", "HEAD^", "--", "reports")
     assert problems(root) == ()
+
+
+def test_new_report_says_that_it_is_frozen_and_running_it_changes_nothing_sealed(tmp_path):
+    w.pinned(w.suite(w.study(tmp_path)))
+    page = tmp_path / w.gate(tmp_path, notebook=True).report
+    w.commit(tmp_path)
+    notebook = nbformat.read(path := page.with_suffix(".ipynb"), as_version=4)
+    assert ("is frozen" in notebook.cells[0].source, "is frozen" in page.read_text("utf-8")) == (True, False)
+    nbclient.execute(notebook, cwd=path.parent)
+    # As an editor does that takes no notice of the file's mode.
+    path.unlink()
+    nbformat.write(notebook, path)
+    assert problems(tmp_path) == ()
+
+
+def test_running_an_old_report_warns_and_makes_it_read_only(root, monkeypatch, capsys):
+    folder = w.records(root, "calibration")[0]
+    monkeypatch.chdir(folder)
+    evalkit.notebook.calibration(record=folder.name)
+    assert "is frozen" in capsys.readouterr().err
+    assert not (folder / "report.ipynb").stat().st_mode & 0o222
+    assert w.git(root, "status", "--porcelain") == ""
 
 
 def test_checkpoint_that_git_leaves_on_another_branch_is_no_record(root):

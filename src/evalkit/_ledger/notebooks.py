@@ -1,7 +1,8 @@
 """Telling a notebook that was only opened and saved from one that was changed.
 
-Jupyter rewrites metadata on its own: the kernel's name and version, which cells are folded. A seal is
-a hash of bytes, so the check is to undo that, and see whether the sealed bytes come back.
+Jupyter rewrites metadata on its own: the kernel's name and version, which cells are folded, when and in what
+order they ran. A seal is a hash of bytes, so the check is to undo that, and see whether the sealed bytes come
+back.
 """
 
 import json
@@ -22,7 +23,12 @@ _IPYKERNEL = {
 
 def plain(data: bytes) -> bytes:
     """An executed notebook, without what Jupyter may rewrite."""
-    return _as_jupyter_writes(_executed(data))
+    notebook = _executed(data)
+    for number, cell in enumerate((cell for cell in notebook["cells"] if "outputs" in cell), 1):
+        cell["metadata"].pop("execution", None)
+        for part in (part for part in (cell, *cell["outputs"]) if "execution_count" in part):
+            part["execution_count"] = number
+    return _as_jupyter_writes(notebook)
 
 
 def before_saving(data: bytes) -> Iterator[bytes]:
@@ -30,12 +36,14 @@ def before_saving(data: bytes) -> Iterator[bytes]:
     try:
         if _as_jupyter_writes(json.loads(data)) != data.replace(b"\r\n", b"\n"):
             return
-        notebook = _executed(data)
+        notebook, as_sealed_today = _executed(data), plain(data)
         registered = notebook | {"cells": [*map(_unexecuted, notebook["cells"])]}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return
     if "papermill" not in notebook["metadata"]:
         yield f"{json.dumps(registered, indent=1)}\n".encode()
+    yield as_sealed_today
+    # Release 1.1 sealed the times at which the cells ran.
     yield _as_jupyter_writes(notebook)
     # Release 1.0 sealed the version of Python too, and a reader's kernel puts its own in that place.
     notebook["metadata"]["language_info"] = _IPYKERNEL | {"version": "PYTHON_VERSION"}

@@ -96,13 +96,16 @@ def saved(figure: "Figure", file_type: str = "svg") -> bytes:
     import matplotlib
 
     data = io.BytesIO()
-    # Text stays text in an SVG, so that a browser finds a font for any script.
+    # Text stays text in an SVG, so that a browser finds a font for any script. With no date and fixed
+    # ids, a report that is run again comes out the same.
     with (
         matplotlib.rc_context({"svg.hashsalt": "evalkit", "svg.fonttype": "none"}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(data, format=file_type, dpi=200)
+        figure.savefig(
+            data, format=file_type, dpi=200, metadata={"Date": None} if file_type == "svg" else None
+        )
     return data.getvalue()
 
 

@@ -9,21 +9,29 @@ from evalkit._values.errors import BadInputError
 from evalkit._values.wording import some
 from evalkit._workspace import Workspace
 
+_INJECTED = "# Parameters\n"
 
-def refuse_unknown() -> None:
-    """papermill only warns of a parameter that the notebook lacks, and runs on with the default."""
+
+def _cells_run() -> list[str]:
     from IPython.core.getipython import get_ipython
 
     shell = get_ipython()
-    cells = shell.history_manager.input_hist_parsed if shell and shell.history_manager else []
+    return [*filter(None, shell.history_manager.input_hist_parsed)] if shell and shell.history_manager else []
+
+
+def refuse_unknown() -> None:
+    """papermill only warns of a parameter that the notebook lacks, and runs on with the default."""
     # papermill puts its own cell straight after the notebook's defaults.
-    for defaults, injected in pairwise(cells):
-        if injected.startswith("# Parameters\n"):
-            known = assigned_names(defaults)
-            if unknown := assigned_names(injected) - known:
-                raise BadInputError(
-                    f"Unknown parameter {some(unknown)}. This notebook takes {some(known, 20)}."
-                )
+    for defaults, injected in pairwise(_cells_run()):
+        known = assigned_names(defaults) if injected.startswith(_INJECTED) else None
+        if known is not None and (unknown := assigned_names(injected) - known):
+            raise BadInputError(f"Unknown parameter {some(unknown)}. This notebook takes {some(known, 20)}.")
+
+
+def set_by_a_program(*values: object) -> bool:
+    """Whether papermill gave parameters. nbval keeps no history, so there only their values tell."""
+    cells = _cells_run()
+    return any(cell.startswith(_INJECTED) for cell in cells) if cells else any(values)
 
 
 def text(name: str, value: object, *, required: bool = False) -> str:

@@ -8,7 +8,9 @@ import ast
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +27,10 @@ if TYPE_CHECKING:
     from nbformat import NotebookNode
 
 _CELL_SECONDS = 1800
+_FROZEN = (
+    "This notebook is frozen: it is part of a record, and `evalkit verify` reports any change to it. To work "
+    "with the record, set `record` to the name of this folder in the notebook of the same kind in notebooks/."
+)
 
 
 def assigned_names(source: str) -> set[str]:
@@ -75,14 +81,24 @@ def renderer(workspace: Workspace, source: str, title: str, name: str = "The not
             # Warnings name files of this machine.
             if "outputs" in cell:
                 cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        notebook.cells.insert(0, nbformat.v4.new_markdown_cell(f"> {_FROZEN}", id="frozen"))  # type: ignore[no-untyped-call]
         notebook.metadata.papermill.update(input_path=None, output_path=None)
         text: str = nbformat.writes(notebook)  # type: ignore[no-untyped-call]
-        return {
-            "report.ipynb": f"{text}\n".encode(),
-            "report.html": page(title, notebook_body(notebook.cells)),
-        }
+        body = notebook_body(notebook.cells[1:])
+        return {"report.ipynb": f"{text}\n".encode(), "report.html": page(title, body)}
 
     return render
+
+
+def keep_frozen(workspace: Workspace) -> None:
+    """A kernel starts beside its notebook. If that is a record's, no editor may save this run over it."""
+    for path in (
+        Path.cwd().glob("*.ipynb") if Path.cwd().resolve().parent == workspace.root / "reports" else ()
+    ):
+        with suppress(OSError):
+            path.chmod(path.stat().st_mode & ~0o222)
+        if _FROZEN.encode() not in path.read_bytes():
+            print(f"{_FROZEN} Do not save it.", file=sys.stderr)
 
 
 def page_renderer(title: str, blocks: Callable[[str], Iterable[Block]]) -> Render:
