@@ -49,7 +49,8 @@ def opened(browser, root, notebook):
         port = json.loads(next(home.glob("jpserver-*.json")).read_text())["port"]
         page = browser.new_page()
         page.goto(f"http://127.0.0.1:{port}/lab/tree/{notebook}?token=for-this-test")
-        expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+        # The toolbar's indicator says idle before there is a kernel, too.
+        expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
         yield page
     finally:
         server.terminate()
@@ -69,6 +70,7 @@ def test_bare_traces_become_criteria(tmp_path, monkeypatch):
         with running(w.command(*shlex.split(label)[1:])) as lab:
             tab = Tab(browser, lab.url)
             for note in ("Curt. #rude ", "#slow and #rude ", "#Slow "):
+                tab.page.wait_for_timeout(1000)  # Sooner, the last answer would be taken for a first letter.
                 tab.keys.type(f"r{note}")
                 tab.keys.press("Escape")
                 tab.wait_for_next(None)
