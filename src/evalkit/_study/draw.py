@@ -114,6 +114,13 @@ def sample_of(
     files = {DRAWN: canonical({pool.ids[row]: group for row, group in places.items()}).encode()}
     # In the order of the draw, the pack would show the groups.
     rows = sorted(places, key=pool.ids.__getitem__)
+    if pilot:
+        # Rounds may have taken from this pool since, so the pilot is topped up and not drawn again.
+        room = size - sum(pool.ids[row] in batch.items for row in by_id)
+        rows = sorted(
+            [row for row in places if pool.ids[row] not in batch.items][: max(room, 0)],
+            key=pool.ids.__getitem__,
+        )
     return (
         Drawing(None, rows, {}, usage)
         if pilot

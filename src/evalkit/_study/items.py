@@ -23,7 +23,7 @@ DIGESTS = "digests.json"
 # In a draw's record, each drawn item's place among the groups, by id.
 DRAWN = "drawn.json"
 # Stored with packs and calibrations. It rises when a release corrects how files are read.
-READERS = 2
+READERS = 3
 
 
 class Item(ItemView):

@@ -12,8 +12,9 @@ from evalkit._study.calibration.plan import predecessor_of
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.changes import has_news
 from evalkit._study.gold import State
-from evalkit._study.standing.facts import predecessors, upkeep
+from evalkit._study.standing.facts import predecessors
 from evalkit._study.standing.rules import Rank, Standing
+from evalkit._study.standing.upkeep import upkeep
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 
@@ -103,7 +104,7 @@ def with_gold(
     if not lacking and not gated:
         return Stage.CALIBRATED, "name this study and a graduated judge in a suite"
     if not lacking:
-        return Stage.CALIBRATED, f"{study.how_to_open_a_round(30)} (to check the judge on new traffic)"
+        return Stage.CALIBRATED, f"{study.how_to_open_a_round(30)}{files} (to check the judge on new traffic)"
     if more := max((found.more_items or 0 for _, _, found in everyone), default=0):
         return Stage.CALIBRATED, f"{latest.how_to_add(more)}, label them, then {calibrate}"
     if any(found <= {Rank.UNCALIBRATED} for found in lacking) and study.protocol.criteria:
@@ -113,6 +114,6 @@ def with_gold(
     if stopped or any(Rank.UNCALIBRATED in found and not study.dev for found in lacking):
         return Stage.CALIBRATED, calibrate
     return Stage.CALIBRATED, (
-        f"{study.how_to_open_a_round(100)} (then improve a judge with evalkit try on the items so far, and "
-        f"calibrate it on the new ones)"
+        f"{study.how_to_open_a_round(100)}{files} (then improve a judge with evalkit try on the items so "
+        f"far, and calibrate it on the new ones)"
     )

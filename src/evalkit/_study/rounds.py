@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from evalkit._scales import Point
 from evalkit._study.calibration.result import Calibration
+from evalkit._study.criterion import Criterion
 from evalkit._study.gold import ItemGold, State, item_gold
 from evalkit._study.items import DRAWN, Draw, Pack, PoolGroup
 from evalkit._study.labels import Label
@@ -72,9 +73,26 @@ class Round:
     def seen_before(self) -> set[str]:
         """Its copies and cluster-mates of earlier items. A judge may have been fitted to those."""
         study = self.study
-        marks = study.first_seen if self.place or study.pilot else {}
-        items = (study.items[key] for key in self.holdout if marks)
-        return {one.task_id for one in items if any(marks[mark] < self.place for mark in one.kin)}
+        if not (self.place or study.pilot):
+            return set()
+        # What joins the pilot after a round was measured cannot take items out of that round.
+        early = (pack for pack in study.packs if pack.pilot and pack.id < (self._measured_first or "~"))
+        pilot = {
+            mark
+            for pack in early
+            for key in study.digests_seen_by(pack)
+            if key in study.items
+            for mark in study.items[key].kin
+        }
+        return {
+            key
+            for key in self.holdout
+            if any(mark in pilot or study.first_seen[mark] < self.place for mark in study.items[key].kin)
+        }
+
+    @property
+    def _measured_first(self) -> str | None:
+        return next((one.id for one in self.calibrations if one.found_gold_complete), None)
 
     @cached_property
     def registrations_used(self) -> set[str]:
@@ -96,10 +114,23 @@ class Round:
         added = {name: one for name, one in now.annotators.items() if now.is_person(name)}
         return then.model_copy(update={"annotators": added | then.annotators})
 
-    @property
+    @cached_property
     def is_open(self) -> bool:
-        """Only the latest round is held out from `try`, and a change of wording closes that too."""
-        return self is self.study.latest and self.protocol.wording == self.study.protocol.wording
+        """Only the latest round is held out from `try`. A change of wording closes that too, for good."""
+        later = (one for one in self.study.registrations if one.id > (self._measured_first or "~"))
+        protocols = (self.study.protocol, *(one.protocol for one in later))
+        return self is self.study.latest and all(one.wording == self.protocol.wording for one in protocols)
+
+    def was_drawn_on(self, criterion: Criterion) -> bool:
+        """Whether its draw's verdicts are on this criterion, and on its scale."""
+        then = [one.protocol for one in self.study.registrations if self.packs and one.id < self.packs[0].id]
+        asked = (then or [self.protocol])[-1].by_criterion.get(criterion.name)
+        return bool(
+            self.draw
+            and self.draw.criterion == criterion.name
+            and asked
+            and asked.scale.points == criterion.scale.points
+        )
 
     @cached_property
     def calibrations(self) -> list[Calibration]:

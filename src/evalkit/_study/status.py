@@ -12,8 +12,9 @@ from evalkit._study.changes import merged_rounds
 from evalkit._study.criterion import Criterion
 from evalkit._study.gold import State
 from evalkit._study.next_step import Stage, before_calibration, with_gold
-from evalkit._study.standing.facts import standing, upkeep
+from evalkit._study.standing.facts import standing
 from evalkit._study.standing.rules import Rank, Standing
+from evalkit._study.standing.upkeep import upkeep
 from evalkit._study.standing.words import caveats
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError

@@ -233,10 +233,9 @@ class Study:
 
     @cached_property
     def first_seen(self) -> dict[str, int]:
-        """The place of the first round that has each text and cluster. The pilot's is −1."""
-        batches = [(-1, self.pilot), *((one.place, one.items) for one in self.rounds)]
+        """The place of the first round that has each text and cluster."""
         return {
-            mark: place for place, keys in reversed(batches) for key in keys for mark in self.items[key].kin
+            mark: one.place for one in self.rounds[::-1] for key in one.items for mark in self.items[key].kin
         }
 
     def in_dev(self, task_id: str, cluster: str | None) -> bool:
@@ -266,7 +265,7 @@ class Study:
 
     @property
     def has_judge(self) -> bool:
-        return bool(self.protocol.judge_names or self.calibrations)
+        return bool(self.protocol.judge_names) or any(one.outcome != "void" for one in self.calibrations)
 
     def how_to_open_a_round(self, size: int) -> str:
         return how_to_open(self.name, [one.name for one in self.rounds], size)

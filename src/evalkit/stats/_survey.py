@@ -106,7 +106,7 @@ class Survey:
         """Each family's figure minus each later one's. Labels in the same clusters tend to err alike."""
         parts = [self.part(family) for family in families]
         found, alike = [self.estimate(values, part) for part in parts], np.zeros((len(parts), len(parts)))
-        if self._clusters is not None:
+        if self._clusters is not None and parts:
             clusters = np.unique(self._clusters, return_inverse=True)[1]
             pulls = np.array([np.bincount(clusters, self._pulls(values, self._sizes * p)) for p in parts])
             pulls = pulls / np.maximum(np.linalg.norm(pulls, axis=1, keepdims=True), 1e-9)

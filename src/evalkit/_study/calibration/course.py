@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalkit._judges import JudgeSettings, Verdict
 from evalkit._scales import Point, Scale
 from evalkit._study.calibration import pool
-from evalkit._study.calibration.history import own_entries
+from evalkit._study.calibration.history import held_rows, own_entries
 from evalkit._study.calibration.judge_result import PostHoc, Replaced, Role, Terms
 from evalkit._study.calibration.plan import plan_for
 from evalkit._study.calibration.post_hoc import gold_changed
@@ -17,7 +17,7 @@ from evalkit._study.calibration.watch import Dip, dip
 from evalkit._study.criterion import Criterion
 from evalkit._study.measure import Examination, Examined, Graded, evened, gain
 from evalkit._study.rounds import Round
-from evalkit._study.standing.facts import held_gold, later_rounds, rounds_after, standing
+from evalkit._study.standing.facts import gold_after, later_gold, standing
 from evalkit._study.standing.rules import Facts, Rank, Standing, shortfalls
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
@@ -65,20 +65,20 @@ class Course:
         self.found = standing(study, self.identity, criterion.name)
         self.plan = plan_for(study, criterion, self.identity, self.found, tried)
         self.scale = replace(criterion.scale, tolerance=self.plan.terms.tolerance)
-        rounds = self._watched(self.plan.held) if self.plan.held else []
-        if self.plan.facing:
-            first = next(iter(self.plan.facing))
-            rounds += rounds_after(study, first.name, self.name, self.plan.terms, self.scale)
-        wanted = {key: gold for one in rounds for key, gold in one.labelled(self.name, strays=True).items()}
-        wanted |= {key: gold for golds in self.plan.facing.values() for key, gold in golds.items()}
+        self.facing = {one: gold for one, gold in self.plan.facing.items() if gold}
+        golds = [*self._watched(self.plan.held).values()] if self.plan.held else []
+        if first := next(iter(self.facing), None):
+            golds += gold_after(study, first.name, self.name, self.plan.terms, self.scale, ()).values()
+        wanted = {key: point for gold in (*golds, *self.facing.values()) for key, point in gold.items()}
         self.verdicts = Verdicts(study, criterion, settings, wanted)
         self.used: dict[str, Point] = {}
 
     def decide(self) -> Decision:
         """A standing from an older wording is watched while the judge is decided afresh."""
         held = self._hold(self.plan.held) if self.plan.held else None
-        fresh = self._face() if self.plan.facing else None
-        if held and ((held.watch and held.watch.is_a_fall) or not fresh):
+        fresh = self._face() if self.facing else None
+        is_decided = fresh and fresh.outcome in (Outcome.GRADUATED, Outcome.NOT_GRADUATED)
+        if held and not is_decided and (not fresh or Reason.FELL_BELOW_FLOOR in held.reasons):
             return held
         if fresh:
             return fresh
@@ -92,18 +92,18 @@ class Course:
 
     def _face(self) -> Decision:
         plan, rows, names = self.plan, list[Graded](), list[str | None]()
-        stages = {one: self._graded(one, gold) for one, gold in plan.facing.items()}
+        stages = {one: self._graded(one, gold) for one, gold in self.facing.items()}
         allowed = (self.study.latest.protocol.max_fault_rate or 0) * sum(map(len, stages.values()))
         # Correcting gold cannot cost a standing on other grounds than the estimates.
         keys = {row.item.task_id for row in self.found.graded}
-        kept = self.found.rank is Rank.GRADUATED and all(gold.keys() <= keys for gold in plan.facing.values())
+        kept = self.found.rank is Rank.GRADUATED and all(gold.keys() <= keys for gold in self.facing.values())
         thresholds = self.raised or (plan.terms.thresholds.on_estimates if kept else plan.terms.thresholds)
         for one, stage in stages.items():
             rows, names = [*rows, *stage], [*names, one.name]
-            self.used |= plan.facing[one]
+            self.used |= self.facing[one]
             if not reaches(allowed, sum(row.weight for row in rows if row.verdict.fault)):
                 return _unanswered({row.item.task_id: row.verdict for row in rows if row.verdict.fault})
-            self.verdicts.tolerate(plan.facing[one])
+            self.verdicts.tolerate(self.facing[one])
             # A successor is measured on all of its predecessor's items at once.
             if len(names) == len(stages) or thresholds.max_items or not self.is_successor:
                 examined = Examination(self.scale, rows, *pool.outlook(one, thresholds, len(rows)))
@@ -136,7 +136,7 @@ class Course:
             return []
         sequential, rounds = (
             bool(self.plan.terms.thresholds.max_items),
-            [r for r in self.plan.facing if r.name in names],
+            [r for r in self.facing if r.name in names],
         )
         changed = any(
             gold_changed(one, self.name, may_grow=sequential or self.is_successor) for one in rounds
@@ -147,26 +147,38 @@ class Course:
         """What has happened to a graduate since the rounds that it has just graduated on."""
         thresholds, rounds = (
             self.plan.terms.thresholds,
-            [r for r in self.plan.facing if r.name in decision.rounds],
+            [r for r in self.facing if r.name in decision.rounds],
         )
-        if rounds[0].is_open:
-            return decision
-        recorded = {key: gold for one in rounds for key, gold in one.recorded(self.name).items()}
-        if self._shortfalls(
-            decision.rows, recorded | rounds[-1].labelled(self.name) if rounds[-1].is_open else recorded
-        ):
+        if self._needed_a_withdrawal(decision.rows, rounds[-1]):
             decision = decision._replace(marks=[*decision.marks, PostHoc.ANNOTATOR_WITHDRAWN])
         today = {key: gold for one in rounds for key, gold in one.labelled(self.name).items()}
-        later = rounds_after(self.study, rounds[-1].name, self.name, self.plan.terms, self.scale)
+        later = gold_after(self.study, rounds[-1].name, self.name, self.plan.terms, self.scale, decision.rows)
         found, stages, faults = self._watch(decision.rows, thresholds, self.scale, later, {})
         reasons = _reasons(found, self._shortfalls(decision.rows, today))
         return decision._replace(
             outcome=Outcome.NOT_GRADUATED if reasons else decision.outcome,
             reasons=reasons,
-            rounds=[*decision.rounds, *stages],
+            rounds=[*dict.fromkeys([*decision.rounds, *stages])],
             watch=found,
             faults=faults,
         )
+
+    def _needed_a_withdrawal(self, rows: Sequence[Graded], last: Round) -> bool:
+        """Whether it would not have graduated on the gold that earlier rounds were recorded with."""
+        over = [one for one in self.plan.facing if one.place <= last.place and not one.is_open]
+        gold = {row.item.task_id: row.gold for row in rows}
+        recorded = {
+            k: x
+            for one in over
+            for k, x in one.recorded(self.name).items()
+            if k in self.verdicts.kept and k not in one.seen_before
+        }
+        if not self.study.withdrawn or gold == gold | recorded:
+            return False
+        then = [
+            Graded(self.study.items[key], x, self.verdicts.of(key)) for key, x in (gold | recorded).items()
+        ]
+        return not Examination(self.scale, then, self.plan.terms.thresholds).assessment.graduates
 
     def _shortfalls(self, rows: Sequence[Graded], gold: Mapping[str, Point]) -> tuple[Check, ...]:
         """On other gold than the rows have."""
@@ -174,16 +186,15 @@ class Course:
         differs = any(gold.get(row.item.task_id, row.gold) != row.gold for row in rows)
         return shortfalls(self.scale, other, self.plan.terms.thresholds) if differs else ()
 
-    def _watched(self, held: Standing) -> list[Round]:
+    def _watched(self, held: Standing) -> dict[Round, dict[str, Point]]:
         """The rounds on which a decided judge is measured: all since, or for information the latest."""
         assert held.facts
-        later = later_rounds(self.study, held.facts)
-        return later if self._is_watched(held.facts) else later[-1:]
+        later = later_gold(self.study, held.facts)
+        return later if self._is_watched(held.facts) else dict([*later.items()][-1:])
 
     def _is_watched(self, facts: Facts) -> bool:
         """A fall is final, unless a withdrawal has removed some of its evidence."""
-        withdrawal = self.study.withdrawn.keys() - facts.latest.record.provenance.withdrawn.keys()
-        return facts.decided.judge.passed and (not facts.fell or bool(withdrawal))
+        return facts.decided.judge.passed and (not facts.fell or facts.withdrawal)
 
     def _hold(self, held: Standing) -> Decision:
         facts = held.facts
@@ -205,7 +216,7 @@ class Course:
         )
         if decision.role is Role.WATCHED:
             own = own_entries(self.study, self.identity, self.name)
-            tested = {} if facts.fell else held_gold(e for e in own if e.judge.is_decided)
+            tested = {} if facts.fell else held_rows(e for e in own if e.judge.is_decided)
             found, stages, faults = self._watch(held.graded, thresholds, facts.scale, later, tested)
             reasons = _reasons(found, held.missed)
             if faults and not reasons:
@@ -213,7 +224,7 @@ class Course:
             decision = decision._replace(
                 outcome=Outcome.NOT_GRADUATED if reasons else Outcome.GRADUATED,
                 reasons=reasons,
-                rounds=[*judge.measured_on, *stages],
+                rounds=[*dict.fromkeys([*judge.measured_on, *stages])],
                 marks=[
                     *held.post_hoc,
                     *[PostHoc.ANNOTATOR_WITHDRAWN] * (facts.fell and not (found and found.is_a_fall)),
@@ -245,8 +256,8 @@ class Course:
         graduation: Sequence[Graded],
         thresholds: Thresholds,
         scale: Scale,
-        rounds: Sequence[Round],
-        tested: Mapping[str | None, list[dict[str, Point]]],
+        rounds: Mapping[Round, dict[str, Point]],
+        tested: Mapping[str | None, list[dict[str, Graded]]],
     ) -> tuple[Dip | None, dict[str | None, list[Graded]], dict[str, Verdict]]:
         """Each round in turn, from the first that has not been `tested` on today's gold.
 
@@ -254,12 +265,11 @@ class Course:
         """
         stages: dict[str | None, list[Graded]] = {}
         found, unanswered, is_news = None, dict[str, Verdict](), False
-        for one in rounds:
-            if not (gold := one.labelled(self.name, strays=True)):
-                continue
-            self.verdicts.tolerate(gold, only_lasting=True)
+        for one, gold in ((one, gold) for one, gold in rounds.items() if gold):
+            self.verdicts.tolerate(self.verdicts.incurable(gold))
             rows = self._graded(one, gold)
-            is_news = is_news or one is rounds[-1] or gold not in tested.get(one.name, ())
+            before = ({key: row.gold for key, row in held.items()} for held in tested.get(one.name, ()))
+            is_news = is_news or one is self.study.latest or gold not in before
             self.used = gold | self.used if is_news else self.used
             if missing := {key: self.verdicts.of(key) for key in gold if key not in self.verdicts.kept}:
                 unanswered |= missing

@@ -58,15 +58,23 @@ def entrants(study: Study, names: Sequence[str], criterion: str | None) -> dict[
 
 
 def _usual(study: Study, criterion: Criterion, known: Mapping[str, JudgeSettings]) -> list[str]:
-    """The protocol's, less those that have been replaced or removed; and in a later round, the undecided."""
+    """The protocol's, less those that have been replaced or removed; and any that still awaits a decision."""
     retired, faced = predecessors(study, criterion.name), _faced(study, criterion, known)
-    going_on = [name for name in faced if standing(study, known[name].identity(), criterion.name).more_items]
+    standings = {name: standing(study, known[name].identity(), criterion.name) for name in faced}
+    going_on = [
+        name
+        for name, found in standings.items()
+        if found.facts
+        and (
+            (found.more_items and study.latest.place) or found.facts.line_stopped_in or found.facts.withdrawal
+        )
+    ]
     listed = [
         name
         for name in criterion.judges
         if (known[name].identity().id not in retired if name in known else not faced)
     ]
-    return [*dict.fromkeys([*listed, *(going_on if study.latest.place else ())])] or [
+    return [*dict.fromkeys([*listed, *going_on])] or [
         name for name in faced if known[name].identity().id not in retired
     ]
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from evalkit._judges import Identity, Provider, Verdict
@@ -12,8 +13,7 @@ from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rows import Kept, Row
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
-from evalkit._study.items import READERS
-from evalkit._study.measure import Placed
+from evalkit._study.measure import Graded, Placed
 from evalkit._study.registration import Registration
 from evalkit._study.study import Study
 
@@ -86,7 +86,7 @@ def earlier_verdicts(study: Study, identity: Identity, criterion: Criterion) -> 
                 found.misread.discard(task_id)
             if known.setdefault(kept.verdict.point, kept) is kept:
                 found.sources[entry.record.id] = entry
-                if entry.record.provenance.readers < READERS:
+                if entry.record.provenance.readers == 1:  # Later corrections were of items alone.
                     found.misread.add(task_id)
     return found
 
@@ -136,3 +136,15 @@ def terms_of(study: Study, entry: Entry) -> Terms:
     protocol = study.ledger.read(Registration, entry.record.provenance.registration).protocol
     asked = protocol.by_criterion[entry.criterion]
     return Terms(wording=asked.wording, thresholds=asked.thresholds, tolerance=asked.scale.tolerance)
+
+
+def held_rows(own: Iterable[Entry]) -> dict[str | None, list[dict[str, Graded]]]:
+    """For each round, what each calibration holds of a judge's verdicts, with their gold."""
+    held = defaultdict(list)
+    for entry in (entry for entry in own if not entry.record.is_recheck):
+        rows = (row for row in entry.rows if entry.name in row.verdicts)
+        for name, group in groupby(rows, lambda row: row.round):
+            held[name].append(
+                {x.task_id: Graded(x, x.gold, x.verdict(entry.name), x.weight or 1) for x in group}
+            )
+    return held

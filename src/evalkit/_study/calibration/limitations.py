@@ -75,7 +75,7 @@ def limitations(
             f"{len(tried):,} judges have been tested in this study so far. The more you test, the likelier "
             f"it is that one passes by luck."
         )
-    watched = some({e.name for e in entries(study.latest.calibrations) if e.judge.role is Role.WATCHED})
+    watched = some({e.name for e in entries(study.latest.calibrations) if e.judge.role is not Role.DECIDED})
     for name in (name for name, judge in judges.items() if judge.free_look and watched != "none"):
         yield f"The results of {watched} on this round could be read before {name} was tested on it."
 

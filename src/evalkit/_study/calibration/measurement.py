@@ -14,6 +14,7 @@ from evalkit._study.calibration.judge_result import JudgeResult, PostHoc, Role
 from evalkit._study.calibration.limitations import describe_gold, limitations
 from evalkit._study.calibration.obstacles import Obstacles
 from evalkit._study.calibration.people import Ratings
+from evalkit._study.calibration.plan import LARGE
 from evalkit._study.calibration.post_hoc import Hindsight
 from evalkit._study.calibration.result import CriterionResult, VerifierResult
 from evalkit._study.calibration.rows import Row
@@ -90,7 +91,7 @@ class Measurement:
 
     def require_credentials(self) -> None:
         for name, course in self.courses.items():
-            if course.plan.facing and course.verdicts.pending:
+            if course.facing and course.verdicts.pending:
                 require_credential(name, self.judges[name])
                 require_blind(self.study, self.judges[name])
 
@@ -105,7 +106,9 @@ class Measurement:
         if (name := self.study.latest.protocol.verifier) is None:
             return None
         scale, rows = self.criterion.scale, self._graded(self.verifier)
-        check = verifier_check(crosstab(scale, rows), self.thresholds)
+        check = verifier_check(
+            crosstab(scale, rows), self.thresholds, small=bool(self.study.latest.place) and len(rows) < LARGE
+        )
         return VerifierResult(name=name, kappa=check.estimate, check=check, wrong=misses(scale, rows))
 
     def decide(self) -> None:
@@ -114,7 +117,7 @@ class Measurement:
             try:
                 course.verdicts.ask()
             except (BrokenRunError, BadInputError) as error:
-                if course.plan.facing:
+                if course.facing:
                     raise
                 self.causes[name] = (str(error),)
             self.decisions[name] = course.decide()
@@ -234,7 +237,7 @@ class Measurement:
             PostHoc.IDENTITY_NOT_REGISTERED: course.identity.id in hindsight.unregistered and not free_look,
             **dict.fromkeys([*decision.marks, *(() if decision.terms else plan.marks)], True),
         }
-        if latest in plan.facing and not (course.is_successor or decision.terms):
+        if latest in course.facing and not (course.is_successor or decision.terms):
             marks[PostHoc.ITEMS_USED_BEFORE] = (
                 marks.get(PostHoc.ITEMS_USED_BEFORE) or hindsight.items_used_before
             )
@@ -242,8 +245,12 @@ class Measurement:
             marks[PostHoc.VERDICTS_READ_AGAIN] = True
         drifted = bool(decision.rows and found.facts and found.facts.drifted_in)
         points = {row.item.task_id: row.verdict.point for row in decision.rows}
+        # The misses of a judge that has failed would help to tune another on these items.
         shown = [
-            row for row in decision.rows if decision.role is Role.DECIDED or row.item.task_id in latest.items
+            row
+            for row in decision.rows
+            if decision.role is Role.DECIDED
+            or (decision.role is Role.WATCHED and row.item.task_id in latest.items)
         ]
         return JudgeResult(
             **{key: getattr(decision.figures, key) for key in Examined.model_fields if key != "reasons"},

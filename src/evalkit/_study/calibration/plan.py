@@ -3,19 +3,19 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from evalkit._judges import Identity
+from evalkit._judges import Identity, load_judges
 from evalkit._scales import Point
-from evalkit._study.calibration.history import entries, own_entries, terms_of
+from evalkit._study.calibration.history import entries, held_rows, own_entries, terms_of
 from evalkit._study.calibration.judge_result import PostHoc, Role, Terms
 from evalkit._study.calibration.rules import Outcome
 from evalkit._study.criterion import Criterion
 from evalkit._study.rounds import Round
-from evalkit._study.standing.facts import held_gold, standing
+from evalkit._study.standing.facts import standing
 from evalkit._study.standing.rules import Facts, Rank, Standing
 from evalkit._study.study import Study
 
 # A first round of this size is decided by the protocol's rule. Smaller ones add up, sequentially.
-_LARGE = 100
+LARGE = 100
 _MAX_ITEMS = 300
 _SUCCESSORS = 3
 
@@ -45,16 +45,17 @@ def plan_for(
     own = [entry for entry in own_entries(study, identity, criterion.name) if not entry.record.is_recheck]
     if predecessor := predecessor_of(study, criterion, identity):
         assert predecessor.facts
-        terms, thresholds = predecessor.facts.terms, predecessor.facts.terms.thresholds
+        terms = predecessor.facts.terms
         tried.add(identity.id)
         allowed = _SUCCESSORS * sum(one.is_measured for one in study.rounds)
         earlier = [entry.judge.post_hoc_reasons for entry in own if entry.judge.replaces]
         too_many = [PostHoc.TOO_MANY_SUCCESSORS] if len(tried) > allowed else []
+        facing = _same_items(study, predecessor)
+        rule = next(iter(facing), latest).protocol.by_criterion[criterion.name].thresholds.decide_on
+        fixed = {"decide_on": "lower_bound" if rule == "lower_bound" else "estimate", "max_items": None}
         return Plan(
-            terms.model_copy(
-                update={"thresholds": thresholds.on_estimates if thresholds.max_items else thresholds}
-            ),
-            _same_items(study, predecessor),
+            terms.model_copy(update={"thresholds": terms.thresholds.model_copy(update=fixed)}),
+            facing,
             predecessor=predecessor,
             marks=(*predecessor.post_hoc, *(earlier[0] if earlier else too_many)),
         )
@@ -67,9 +68,11 @@ def plan_for(
     rounds = [
         r
         for r in study.rounds
-        if r.protocol.wording.get(criterion.name) == criterion.wording and not r.abandoned
+        if r.protocol.wording.get(criterion.name) == criterion.wording
+        and not r.abandoned
+        and not _is_disputed(r)
     ]
-    seen = held_gold(faced)
+    seen = held_rows(faced)
     first = next((one for one in rounds if one.name in seen), latest if latest.is_open else None)
     facing = {
         one: {
@@ -84,7 +87,7 @@ def plan_for(
     ]
     return Plan(
         terms_of(study, alike[0]) if alike else _first_terms(first or latest, criterion.name, facing),
-        {one: gold for one, gold in facing.items() if gold},
+        facing,
         held=found
         if facts
         and facts.amended
@@ -105,6 +108,8 @@ def _is_decided_again(latest: Round, facts: Facts, found: Standing) -> bool:
         return True
     if not (latest.is_open and judge.measured_on[-1] == latest.name):
         return False
+    if any(row.item.task_id in latest.items - latest.holdout - latest.dev for row in found.graded[-1:]):
+        return False  # It was decided on another branch's draw.
     gold = latest.labelled(facts.latest.criterion)
     changed = any(
         gold.get(row.item.task_id) != row.gold for row in found.graded if row.item.task_id in latest.items
@@ -112,15 +117,21 @@ def _is_decided_again(latest: Round, facts: Facts, found: Standing) -> bool:
     return bool(changed or found.missed) or not (facts.terms.thresholds.max_items or judge.replaces)
 
 
+def _is_disputed(batch: Round) -> bool:
+    """A round that ended with its gold and the verifier at odds graduates nobody."""
+    outcomes = [one.outcome for one in batch.calibrations if one.outcome is not Outcome.VOID]
+    return not batch.is_open and outcomes[-1:] == [Outcome.STOP_THE_LINE]
+
+
 def deciding_gold(batch: Round, criterion: str | None) -> dict[str, Point]:
     """A round that is over has been open to `try` and `audit`, so its gold is as it was recorded.
 
-    Only an item that has lost a withdrawn annotator's label takes today's.
+    Only an item that has lost a withdrawn annotator's label takes today's, as does a round with no record.
     """
-    if batch.is_open:
+    if batch.is_open or not (recorded := batch.recorded(criterion)):
         return batch.labelled(criterion)
-    study, recorded = batch.study, batch.recorded(criterion)
-    since = study.withdrawn.keys() - batch.calibrations[-1].provenance.withdrawn.keys() if recorded else ()
+    study = batch.study
+    since = study.withdrawn.keys() - batch.calibrations[-1].provenance.withdrawn.keys()
     redone = (
         {line.task_id for line in study.labels.by_id.values() if line.annotator in since} if since else ()
     )
@@ -141,7 +152,7 @@ def _same_items(study: Study, found: Standing) -> dict[Round, dict[str, Point]]:
 def _first_terms(first: Round, name: str | None, facing: Mapping[Round, Collection[str]]) -> Terms:
     criterion = first.protocol.by_criterion[name]
     thresholds = criterion.thresholds
-    if first.place and len(facing.get(first, ())) < _LARGE:
+    if first.place and len(facing.get(first, ())) < LARGE:
         sequential = {"decide_on": "sequential", "max_items": thresholds.max_items or _MAX_ITEMS}
         thresholds = thresholds.model_copy(update=sequential)
     return Terms(wording=criterion.wording, thresholds=thresholds, tolerance=criterion.scale.tolerance)
@@ -159,15 +170,20 @@ def predecessor_of(study: Study, criterion: Criterion, identity: Identity) -> St
         terms_of(study, e).wording == criterion.wording or e.judge.replaces for e in own
     ):
         return None
-    alike = {
-        e.judge.identity.id: e.judge.identity
-        for e in recorded
-        if prompt(e.judge.identity) == prompt(identity)
+    alike = {e.judge.identity.id: e for e in recorded if prompt(e.judge.identity) == prompt(identity)}
+    listed = {
+        name: one.identity().id
+        for name, one in load_judges(study.workspace.judges).items()
+        if one.asks_a_model
     }
-    standings = [standing(study, one, criterion.name) for one in alike.values()]
-    usable = [
-        one for one in standings if one.rank is Rank.GRADUATED and one.scale.points == criterion.scale.points
+    standings = [
+        (standing(study, entry.judge.identity, criterion.name), key, entry) for key, entry in alike.items()
     ]
-    if any(one.facts and one.facts.latest.judge.identity == identity for one in usable):
-        return None
-    return min(reversed(usable), key=lambda one: bool(one.post_hoc), default=None)
+    # Of several, the one that had its name in judges.toml, or else one that has left that file.
+    usable = {
+        (listed.get(entry.name) != identity.id, key in listed.values(), bool(found.post_hoc)): found
+        for found, key, entry in standings
+        if found.rank is Rank.GRADUATED and found.scale.points == criterion.scale.points
+    }
+    graduated = any(key == identity.id and found.rank is Rank.GRADUATED for found, key, _ in standings)
+    return usable[min(usable)] if usable and not graduated else None

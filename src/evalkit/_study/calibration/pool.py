@@ -37,7 +37,15 @@ def sample_of(batch: Round, criterion: str | None) -> Sample | None:
         return None
     gold, asked = batch.labelled(criterion), batch.protocol.by_criterion[criterion]
     labelled = [Labelled(batch.drawn[key], batch.study.items[key], label) for key, label in gold.items()]
-    return Sample(batch.name, batch.draw, asked, labelled, len(batch.waiting(criterion)), bool(batch.dev))
+    return Sample(
+        batch.name,
+        batch.draw,
+        asked,
+        labelled,
+        len(batch.waiting(criterion)),
+        bool(batch.dev),
+        batch.was_drawn_on(asked),
+    )
 
 
 def samples(study: Study, criterion: str | None) -> list[Sample]:

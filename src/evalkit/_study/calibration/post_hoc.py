@@ -41,12 +41,12 @@ class Hindsight:
     def is_free_look(self, identity: Identity) -> bool:
         """One unregistered identity may face a hold-out, if no other has been tested on it before.
 
-        Judges that are only watched, and successors, take nothing from it.
+        Judges that were decided before, and successors, take nothing from it.
         """
         is_offered = self.study.is_split or not self.latest.protocol.judge_names
         if not is_offered or identity.id not in self.unregistered:
             return False
-        others = (e for e in self._own if e.judge.role is not Role.WATCHED and not e.judge.replaces)
+        others = (e for e in self._own if e.judge.role is Role.DECIDED and not e.judge.replaces)
         looks = [entry for entry in (*others, *self._other_studies) if entry.faced]
         first = next((e for e in self._own if e.faced and e.judge.identity == identity), None)
         if first is None:

@@ -9,7 +9,7 @@ from evalkit._study.calibration.rows import Kept, Row
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.verdicts import lacking, require_credential
 from evalkit._study.drift import Drift, drifted
-from evalkit._study.standing.facts import standing, whole, with_items
+from evalkit._study.standing.facts import predecessors, standing, whole, with_items
 from evalkit._study.standing.rules import Facts
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
@@ -26,7 +26,8 @@ def rechecked(study: Study, names: Sequence[str], criterion: str | None) -> Foun
         (key, name): (found, found.facts)
         for key in criteria
         for name, judge in judges.items()
-        if judge.is_live and (found := whole(standing(study, judge.identity(), key))).facts
+        if judge.is_live and (names or judge.identity().id not in predecessors(study, key))
+        if (found := whole(standing(study, judge.identity(), key))).facts
         if found.facts.decided.judge.passed and not (found.missed or found.facts.fell)
     }
     if not standings or (idle := set(names) - {name for _, name in standings}):

@@ -252,13 +252,17 @@ class Assessment:
         return max((need for need in needs if 0 < need <= self._room), default=0)
 
 
-def verifier_check(table: Crosstab, thresholds: Thresholds) -> Check:
-    """A sequential study holds its verifier to the estimate. Where gold has one class, agreement serves."""
+def verifier_check(table: Crosstab, thresholds: Thresholds, *, small: bool = False) -> Check:
+    """A sequential study holds its verifier to the estimate. Where gold has one class, agreement serves.
+
+    In a `small` later round one item can halve κ, so only a sure miss counts.
+    """
     if table.gold_has_one_class:
         bar = _Bar(Reason.VERIFIER_KAPPA, table, "agreement", thresholds.agreement)
-        return bar.check(passed=bar.is_reached)
-    bar = _Bar(Reason.VERIFIER_KAPPA, table, "kappa", thresholds.verifier_kappa)
-    return bar.check(passed=bar.is_cleared if thresholds.decide_on == "lower_bound" else bar.is_reached)
+    else:
+        bar = _Bar(Reason.VERIFIER_KAPPA, table, "kappa", thresholds.verifier_kappa)
+    reached = bar.is_cleared if thresholds.decide_on == "lower_bound" else bar.is_reached
+    return bar.check(passed=not bar.is_missed if small else reached)
 
 
 def study_outcome(judges: Iterable[Outcome]) -> Outcome:

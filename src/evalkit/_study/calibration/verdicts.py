@@ -1,9 +1,9 @@
 """Gathering verdicts: those that stand, those in files, and those that have yet to be asked for."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from evalkit._judges import Grading, JudgeSettings, Usage, Verdict, grade
+from evalkit._judges import Fault, Grading, JudgeSettings, Usage, Verdict, grade
 from evalkit._judges.recorded import MISSING, Given, given_verdicts
 from evalkit._readers import Table
 from evalkit._scales import Point
@@ -11,10 +11,14 @@ from evalkit._study.calibration.history import earlier_verdicts
 from evalkit._study.calibration.rows import Kept
 from evalkit._study.criterion import Criterion
 from evalkit._study.masking import was_altered
+from evalkit._study.rounds import unmarked
 from evalkit._study.standing.cache import trusted_since
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import count, some
+
+OUTAGES = (Fault.missing, Fault.unavailable, Fault.timed_out)
+_FEW_FAULTS = 0.2
 
 
 class _AnyId:
@@ -69,11 +73,14 @@ class Verdicts:
 
     def take(self, name: str, given: Mapping[str, Given]) -> None:
         """A recorded judge's."""
-        misread, own = self.earlier.misread, (self.identity.id, self.criterion.name)
+        misread = self.earlier.misread
         drawn = {
             key: group.verdict
             for one in self.study.rounds
-            if given and one.draw and (one.draw.identity, one.draw.criterion) == own
+            if given
+            and one.draw
+            and one.draw.identity == self.identity.id
+            and one.was_drawn_on(self.criterion)
             for key, group in one.drawn.items()
         }
         for key, entry in given.items():
@@ -96,6 +103,11 @@ class Verdicts:
                 )
             else:
                 self.kept.setdefault(key, Kept(entry.verdict))
+        # A verdict with no id is about a text, which earlier rounds may have too.
+        made = {unmarked(key): self.of(key) for key, entry in given.items() if entry.table.ids_made}
+        self.kept |= {
+            key: Kept(one) for key in self.pending if (one := made.get(unmarked(key))) and not one.fault
+        }
 
     def ask(self) -> None:
         """A live judge, about the items that have no verdict yet."""
@@ -124,15 +136,17 @@ class Verdicts:
     def of(self, key: str) -> Verdict:
         return self.kept[key].verdict if key in self.kept else self.faults.get(key, MISSING)
 
-    def tolerate(self, keys: Iterable[str], *, only_lasting: bool = False) -> None:
+    def tolerate(self, keys: Iterable[str]) -> None:
         """The faults on these items count as wrong answers, for good."""
-        for key in keys:
-            if (
-                key not in self.kept
-                and (fault := self.of(key).fault)
-                and (fault.is_lasting or not only_lasting)
-            ):
-                self.kept[key] = Kept(self.of(key))
+        self.kept |= {key: Kept(self.of(key)) for key in keys if key not in self.kept}
+
+    def incurable(self, keys: Collection[str]) -> list[str]:
+        """The faults that asking again cannot cure, as when a judge answers all items but a few."""
+        faults = {key: fault for key in keys if key not in self.kept and (fault := self.of(key).fault)}
+        is_working = len(faults) <= _FEW_FAULTS * len(keys)
+        return [
+            key for key, fault in faults.items() if fault.is_lasting or (is_working and fault not in OUTAGES)
+        ]
 
 
 def require_credential(name: str, judge: JudgeSettings) -> None:

@@ -2,22 +2,20 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
-from typing import NamedTuple
 
 from evalkit._judges import Identity, JudgeSettings
 from evalkit._scales import Point, Scale
 from evalkit._study.calibration.history import Entry, entries, heads, line_stopped, own_entries, terms_of
 from evalkit._study.calibration.judge_result import Role, Terms
-from evalkit._study.calibration.rules import Outcome
+from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.changes import changed_evidence
 from evalkit._study.drift import Calibrated
 from evalkit._study.gold import ItemGold, State
 from evalkit._study.measure import Graded, evened
 from evalkit._study.registration import Registration
-from evalkit._study.rounds import Round, title
+from evalkit._study.rounds import Round
 from evalkit._study.standing.rules import Facts, Rank, Standing, decide
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError, DamagedEvidenceError
@@ -59,9 +57,20 @@ def standing(study: Study, identity: Identity, criterion: str | None) -> Standin
                         _spent_elsewhere(study, e) for e in [e for e in found if e.judge.free_look][:1]
                     ),
                     amended=terms.wording != wording,
+                    withdrawal=_lost_labels(study, latest),
                 )
             )
     return decide(branches)
+
+
+def _lost_labels(study: Study, latest: Entry) -> bool:
+    """Whether an annotator who labelled in the rounds that failed a judge has been withdrawn since."""
+    judge, since = latest.judge, study.withdrawn.keys() - latest.record.provenance.withdrawn.keys()
+    if not since or judge.outcome is not Outcome.NOT_GRADUATED:
+        return False
+    names = judge.watch.rounds if judge.watch and Reason.FELL_BELOW_FLOOR in judge.reasons else judge.rounds
+    items = set[str]().union(*(one.items for one in study.rounds if one.name in names))
+    return any(line.annotator in since and line.task_id in items for line in study.labels.by_id.values())
 
 
 def graduates(study: Study, judges: Mapping[str, JudgeSettings], criterion: str | None) -> list[str]:
@@ -94,24 +103,36 @@ def predecessors(study: Study, criterion: str | None, of: Identity | None = None
     return found
 
 
-def later_rounds(study: Study, facts: Facts) -> list[Round]:
-    return rounds_after(
-        study, facts.decided.judge.measured_on[-1], facts.latest.criterion, facts.terms, facts.scale
-    )
+def later_gold(study: Study, facts: Facts) -> dict[Round, dict[str, Point]]:
+    last = facts.decided.judge.measured_on[-1]
+    return gold_after(study, last, facts.latest.criterion, facts.terms, facts.scale, facts.graded)
 
 
-def rounds_after(
-    study: Study, last: str | None, criterion: str | None, terms: Terms, scale: Scale
-) -> list[Round]:
-    """Those that a standing is watched on: in its own wording or in today's, and on its scale."""
-    wordings = (terms.wording, study.protocol.wording.get(criterion))
-    return [
-        one
-        for one in [*itertools.dropwhile(lambda one: one.name != last, study.rounds)][1:]
-        if (asked := one.protocol.by_criterion.get(criterion))
-        and asked.wording in wordings
-        and asked.scale.points == scale.points
-    ]
+def gold_after(
+    study: Study,
+    last: str | None,
+    criterion: str | None,
+    terms: Terms,
+    scale: Scale,
+    graded: Sequence[Graded],
+) -> dict[Round, dict[str, Point]]:
+    """What a judge is watched on, once the `graded` items, up to the round `last`, have decided it.
+
+    That is every later round on its scale; while its wording is today's, only those in that wording. Gold
+    that came to its last round afterwards counts too, unless that is a first round that was simply continued.
+    """
+    amended, golds = terms.wording != study.protocol.wording.get(criterion), {}
+    for one in itertools.dropwhile(lambda one: one.name != last, study.rounds):
+        asked = one.protocol.by_criterion.get(criterion)
+        if asked and (amended or asked.wording == terms.wording) and asked.scale.points == scale.points:
+            gold = one.labelled(criterion, strays=True)
+            if one.name != last:
+                golds[one] = gold
+            elif (one.place or one.abandoned) and (
+                new := gold.keys() - {x.item.task_id for x in graded} - one.seen_before
+            ):
+                golds[one] = {key: gold[key] for key in sorted(new)}
+    return golds
 
 
 def whole(found: Standing) -> Standing:
@@ -166,79 +187,6 @@ def _spent_elsewhere(study: Study, first: Entry) -> bool:
         and not (other.record.id == own or saw(other.record.id, own) or saw(own, other.record.id))
         for other in entries(study.calibrations)
     )
-
-
-class Upkeep(NamedTuple):
-    """What has happened around a graduated judge, for the gate to warn of.
-
-    `checked_at` is when it gave its oldest verdict, or since then passed a full recheck. `files` are the
-    hashes, as they were then, of the files that it read.
-    """
-
-    checked_at: datetime
-    files: set[tuple[str, str]]
-    failed_elsewhere: str | None
-    # Later rounds whose gold it has not been measured on, and the one that is still being labelled.
-    unwatched: list[str]
-    in_progress: str | None
-
-
-def upkeep(study: Study, facts: Facts) -> Upkeep:
-    own = own_entries(study, facts.latest.judge.identity, facts.latest.criterion)
-    measured = [e for e in own if e.judge.outcome is not Outcome.VOID and not e.record.is_recheck]
-    rechecks = [entry for entry in own if entry.judge.recheck]
-    given = min(
-        e.judge.verdicts_from or e.record.at
-        for e in measured
-        if terms_of(study, e).wording == facts.terms.wording
-    )
-    since = [
-        e
-        for e in own
-        if not e.record.is_recheck
-        and not any(study.ledger.saw(r.record.id, e.record.id) for r in rechecks[-1:])
-    ]
-    # With no gold of today, nothing has happened since the latest calibration.
-    later, criterion = [] if facts.today is None else later_rounds(study, facts), facts.latest.criterion
-    pending = next((one for one in later[-1:] if one.is_open and one.waiting(criterion)), None)
-    golds = {one.name: one.labelled(criterion, strays=True) for one in later if one is not pending}
-    held = held_gold(own if golds else ())
-    return Upkeep(
-        max([given, *(entry.record.at for entry in rechecks)]),
-        {file for entry in [*rechecks[-1:], *since] for file in entry.judge.files.items()},
-        _failed_elsewhere(study, measured),
-        [
-            title(name)
-            for name, gold in golds.items()
-            if gold and not any(gold.keys() <= x.keys() for x in held[name])
-        ],
-        title(pending.name) if pending else None,
-    )
-
-
-def held_gold(own: Iterable[Entry]) -> dict[str | None, list[dict[str, Point]]]:
-    """For each round, the gold beside which each calibration holds a judge's verdicts."""
-    held = defaultdict(list)
-    for entry in (entry for entry in own if not entry.record.is_recheck):
-        rows = (row for row in entry.rows if entry.name in row.verdicts)
-        for name, group in itertools.groupby(rows, lambda row: row.round):
-            held[name].append({row.task_id: row.gold for row in group})
-    return held
-
-
-def _failed_elsewhere(study: Study, measured: Sequence[Entry]) -> str | None:
-    """A study of the same question that first failed the judge after this one last gave it new items."""
-    order = [*dict.fromkeys(name for entry in measured for name in entry.judge.measured_on)]
-    last = max(
-        measured, key=lambda e: (order.index(e.judge.measured_on[-1]), getattr(e.judge.agreement, "n", 0))
-    )
-    for name, criterion in sorted(same_question(study, last.criterion), key=str):
-        others = own_entries(Study(study.workspace, name, study.ledger), last.judge.identity, criterion)
-        failures = (e for e in others if e.judge.outcome is Outcome.NOT_GRADUATED and not e.record.is_recheck)
-        first = next(failures, None)
-        if name != study.name and first and not study.ledger.saw(last.record.id, first.record.id):
-            return name
-    return None
 
 
 def same_question(study: Study, criterion: str | None) -> set[tuple[str, str | None]]:

@@ -50,6 +50,8 @@ class Facts(NamedTuple):
     look_spent_elsewhere: bool = False
     # The question, rubric or scale has changed since.
     amended: bool = False
+    # Labels on which it was recorded to fail have been withdrawn since.
+    withdrawal: bool = False
 
     @property
     def scale(self) -> Scale:
@@ -124,7 +126,11 @@ def decide(branches: Sequence[Facts]) -> Standing:
 
 def _worst(branches: Iterable[Facts]) -> Standing:
     standings = map(_standing, branches)
-    return min(standings, key=lambda one: (one.rank is Rank.GRADUATED, not one.post_hoc), default=Standing())
+    return min(
+        standings,
+        key=lambda one: (one.rank is Rank.GRADUATED, one.rank is Rank.UNDECIDED, not one.post_hoc),
+        default=Standing(),
+    )
 
 
 def _standing(facts: Facts) -> Standing:
@@ -146,7 +152,8 @@ def _standing(facts: Facts) -> Standing:
     else:
         rank = Rank.NOT_GRADUATED
 
-    late = (PostHoc.IDENTITY_NOT_REGISTERED,) if facts.look_spent_elsewhere else ()
+    late = [PostHoc.IDENTITY_NOT_REGISTERED] * facts.look_spent_elsewhere
+    late += [PostHoc.ANNOTATOR_WITHDRAWN] * (facts.withdrawal and rank is Rank.GRADUATED)
     gold = facts.decided.part.gold
     if gold and now:
         gold = gold.audited_by(sum(bool(today[key].people) for key in now), len(now), thresholds)

@@ -30,6 +30,7 @@ class _Rates(NamedTuple):
     true: Estimate
     judged: Estimate
     judge: str
+    identity: str | None
 
 
 def has_history(result: Calibration) -> bool:
@@ -89,6 +90,8 @@ def _what_moved(then: _Rates, now: _Rates, *, percent: bool) -> str:
         difference(now.true, then.true),
         difference(now.judged, then.judged),
     )
+    if then.identity != now.identity:
+        return f"The true {what}, from people's labels, went {moved(then.true, now.true)}."
     low, high, change = real.low or 0, real.high or 0, own.value or 0
     said = (
         f"The {what} by {now.judge} went {moved(then.judged, now.judged)}, and the true {what}, from "
@@ -117,7 +120,7 @@ def _rates(part: CriterionResult) -> _Rates | None:
         pool and pool.judge and isinstance(pool.judged, Estimate) and (true := pool.pass_rate or pool.mean)
     ):
         return None
-    return _Rates(true, pool.judged, pool.judge) if true.value is not None else None
+    return _Rates(true, pool.judged, pool.judge, pool.identity) if true.value is not None else None
 
 
 def _rows(record: Calibration, criterion: str | None, identity: Identity) -> list[Graded]:
@@ -140,7 +143,8 @@ def trend(result: Calibration, criterion: str | None) -> Plot | Absent:
         if has_history(result)
         else []
     )
-    if len(records) < 2:
+    is_empty = not any(e.part.pool or e.judge.outcome is Outcome.GRADUATED for e in entries(records))
+    if len(records) < 2 or is_empty:
         return Absent("Not shown: only one round has been measured.")
     part = result.by_criterion[criterion]
     low, high = (0, 1) if not part.its_scale.ordered else _ends(part.its_scale)

@@ -119,8 +119,11 @@ def _banner(part: CriterionResult) -> Banner:
         )
     if part.outcome is Outcome.STOP_THE_LINE:
         return Banner("Not measured, as another criterion stopped the line.", Tone.WARN)
-    if any(judge.role is not Role.DECIDED or judge.replaces or judge.watch for judge in part.judges.values()):
-        return _later_round(part, f"{_size(part.gold)} It is {kind}.")
+    if any(
+        judge.role is not Role.DECIDED or judge.replaces or judge.watch or len(judge.measured_on) > 1
+        for judge in part.judges.values()
+    ):
+        return _later_round(part, f"This round has {kind}. {_size(part.gold)}")
     names = [name for name, judge in part.judges.items() if judge.outcome is Outcome.GRADUATED]
     if not names:
         detail = f"{_size(part.gold)} Any graduate would be {part.gold.claim}."

@@ -195,13 +195,9 @@ def _is_worse(earlier: Measured, later: Measured, current: Mapping[str, str], sa
     before, outputs = (run.output_hashes(context=earlier.has_context is not None) for run in (earlier, later))
     for then in (then for then in earlier.cases if then.case_id in current):
         now, mark = after.get(then.case_id), current[then.case_id]
-        shares_a_part = any(map(str.__eq__, then.fingerprint.partition(":")[::2], mark.partition(":")[::2]))
-        if (
-            now
-            and now.fingerprint == mark
-            and shares_a_part
-            and before[then.case_id] == outputs[then.case_id]
-        ):
+        # A fingerprint has a part for the checks and a part for the judges.
+        changes = sum(map(str.__ne__, then.fingerprint.partition(":")[::2], mark.partition(":")[::2]))
+        if now and now.fingerprint == mark and changes == 1 and before[then.case_id] == outputs[then.case_id]:
             continue
         if then.case_id in sampled and not (now and now.fingerprint == mark):
             # The new baseline would show no regression in it.

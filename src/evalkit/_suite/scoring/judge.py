@@ -13,8 +13,9 @@ from evalkit._study.drift import Calibrated, drift_sample, drifted
 from evalkit._study.measure import Graded, distinct
 from evalkit._study.standing import words
 from evalkit._study.standing.cache import note_drift, trusted_since
-from evalkit._study.standing.facts import same_question, standing, upkeep, whole, with_items
+from evalkit._study.standing.facts import same_question, standing, whole, with_items
 from evalkit._study.standing.rules import Rank, Standing, shortfalls, thinness
+from evalkit._study.standing.upkeep import upkeep
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
 from evalkit._suite.gating.evidence import JudgeEvidence
