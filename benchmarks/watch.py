@@ -23,7 +23,8 @@ SEQUENTIAL = Thresholds(decide_on="sequential", max_items=300)
 VERDICTS = [Verdict.of(False), Verdict.of(True)]
 IDS = map(str, itertools.count())
 # The pass rate at graduation, how many times as often the judge errs on a fail, and whether weeks are drawn.
-SETTINGS = [(0.7, 1, True), (0.8, 3, True), (0.75, 2, False)]
+# The rule was tuned on other settings than these.
+SETTINGS = [(0.65, 3, True), (0.78, 1.5, True), (0.85, 2.5, True), (0.72, 1, False)]
 
 
 def errors_of(alpha, rate, leniency):

@@ -20,7 +20,7 @@ from evalkit.stats._draws import DRAWS, lower_end, upper_end
 from evalkit.stats._estimate import reaches
 
 _WINDOWS = (1, 2, 4, 8)
-_LEVEL = 0.015
+_LEVEL = 0.02
 
 
 class Dip(Frozen):
