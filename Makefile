@@ -2,8 +2,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 GGUF := .evalkit/smollm2-135m-instruct.gguf
-BENCHMARKS := coverage coverage_scales sequential true_rate gate_power drift \
-	stats_speed labelling sharing judging trying drawing scoring gate_report growth
+BENCHMARKS := coverage coverage_scales sequential watch true_rate rates gate_power drift stats_speed \
+	labelling sharing judging trying drawing transcripts scoring rate_speed gate_report standing rounds growth
 
 .PHONY: demo test lint reference test-chromium test-firefox test-install test-real-model benchmarks
 

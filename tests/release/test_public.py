@@ -106,7 +106,8 @@ def holds(pinned, now):
     """A function may gain optional arguments, a command flags, and anything else names."""
     (_, placed, named), (about, placed_now, named_now) = parts(pinned), parts(now)
     gained = {*placed_now[len(placed) :], *(named_now - named)} if about.startswith("evalkit.") else ()
-    return placed_now[: len(placed)] == placed and named <= named_now and all("=" in new for new in gained)
+    kept = named_now | {name.partition("=")[0] for name in named_now}  # A needed one may gain a default.
+    return placed_now[: len(placed)] == placed and named <= kept and all("=" in new for new in gained)
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_live_judge_is_asked_once_about_the_pool(root):
         (lambda root: draw(root, 50, POOL[1:], None), "not the pool"),
         (lambda root: draw(root, 50, [POOL[0] | {"output": "edited"}, *POOL[1:]]), "not the pool"),
         (lambda root: draw(root, 50, verdicts=w.verdicts(SAID, wrong=["t001"])), "not the verdicts"),
-        (lambda root: draw(root, 1001), "pool's size, 1,000"),
+        (lambda root: draw(root, 1001), "from 1 to 1,000"),
         (lambda root: evalkit.pack("s", [{"task_id": "mine"}], workspace=root), "hand-picked"),
         (lambda root: w.calibrate(root, w.verdicts(SAID, wrong=SAID)), "no second try"),
     ],
@@ -182,5 +182,5 @@ def test_draw_needs_room_for_its_groups_its_verdicts_and_an_empty_pack(root):
     with pytest.raises(BadInputError, match="row 1001: this task_id is unknown"):
         draw(root, 10, verdicts=[*VERDICTS, {"task_id": "other", "label": 1}])
     evalkit.pack("s", POOL[:5], workspace=root)
-    with pytest.raises(BadInputError, match="not drawn"):
+    with pytest.raises(BadInputError, match="packed without --sample"):
         draw(root, 10)

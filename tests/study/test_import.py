@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 import workspaces as w
 from labelling import sessions
@@ -71,9 +72,9 @@ def test_revision_must_be_meant_and_an_old_sheet_does_not_undo_it(tmp_path):
 
 def test_resolution_needs_a_rationale_and_a_person_where_a_person_labelled(tmp_path):
     w.study(tmp_path, annotators='a = { kind = "human" }\nb = { kind = "model", model = "m" }')
-    with pytest.raises(BadInputError, match="needs a rationale"):
+    with pytest.raises(BadInputError, match="needs a reason"):
         evalkit.import_labels("s", [row()], resolutions=True, workspace=tmp_path)
-    with pytest.raises(BadInputError, match="only a person"):
+    with pytest.raises(BadInputError, match="Have a person resolve it"):
         evalkit.import_labels("s", [row(annotator="b", rationale="r")], resolutions=True, workspace=tmp_path)
 
 
@@ -85,7 +86,7 @@ def test_item_can_be_excluded_only_until_statistics_are_shown(tmp_path):
     result = w.calibrate(tmp_path)
     assert (result.gold.n, result.gold.excluded) == (39, 1)
     assert "1 item was excluded by resolution: t000." in result.limitations
-    with pytest.raises(BadInputError, match="statistics have been shown"):
+    with pytest.raises(BadInputError, match="could hide a judge's mistake"):
         evalkit.import_labels(
             "s", [row("t001", label="exclude", rationale="r")], resolutions=True, workspace=tmp_path
         )
@@ -114,7 +115,7 @@ def test_label_for_an_edited_item_is_refused_before_it_is_wasted(root):
 def test_row_that_was_revised_since_is_declared_not_to_stand(root):
     evalkit.import_labels("s", [row(label="fail")], revise=True, workspace=w.study(root))
     done = w.cli(root, "import", "s", w.write_rows(root / "again.jsonl", [row(), row(annotator="b")]))
-    assert "2 stored already. Of those, 1 no longer stand" in done.out
+    assert "2 stored already. Of those, 1 are out of date" in done.out
 
 
 @pytest.mark.parametrize(
@@ -201,7 +202,7 @@ def test_a_sheet_may_have_a_column_for_each_criterion(tmp_path):
         ("t001", "depth"): (5, ""),
     }
     path.write_text("id,annotator,coherence,dept\nt003,a,4,2\n")
-    with pytest.raises(BadInputError, match='"dept" holds labels, but is no registered criterion'):
+    with pytest.raises(BadInputError, match='"dept" holds labels, but the protocol has no criterion'):
         evalkit.import_labels("s", path, workspace=root)
 
 
@@ -218,3 +219,26 @@ def test_a_sheet_may_have_a_column_for_each_criterion(tmp_path):
 )
 def test_a_tag_is_a_word_after_a_hash(rationale, tags):
     assert tags_in(rationale) == tags
+
+
+def test_import_says_what_it_skipped(root):
+    w.study(root, labelled=False)
+    rows = [
+        {"task_id": "t000", "a": "pass", "b": "fail", "rationale": "Whose?"},
+        {"task_id": "t001", "a": ""},
+    ]
+    said = " ".join(w.cli(root, "import", "s", w.write_rows(root / "wide.jsonl", rows)).out.split())
+    assert "Skipped 1 row with no label" in said
+    assert "The rationale was not stored for t000" in said
+
+
+def test_sides_of_a_preference_sheet_may_be_numbers_as_pandas_saves_them(root):
+    pairs = [{"task_id": f"t{i}", "output_a": "first", "output_b": f"second {i}"} for i in range(3)]
+    w.study(root, rows=pairs, labelled=False, keys='scale = "preference"')
+    w.cli(root, "template", "s", "sheet.csv", "--annotator", "a")
+    sheet = pd.read_csv(root / "sheet.csv")
+    sheet.assign(label=[1.0, 2.0, 3.0]).to_csv(root / "sheet.csv", index=False)
+    evalkit.import_labels("s", root / "sheet.csv", workspace=root)
+    stored = evalkit.study("s", workspace=root).labels.set_index("task_id").label[sheet.task_id]
+    chosen = ["a" if text == "first" else "b" for text in (sheet.left[0], sheet.right[1])]
+    assert stored.tolist() == [*chosen, "tie"]

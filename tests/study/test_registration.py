@@ -36,7 +36,7 @@ def test_floor_cannot_be_lowered_or_misspelt(tmp_path, line):
 def test_floor_can_be_raised_for_one_run_but_not_lowered(tmp_path):
     w.study(tmp_path, tables="[thresholds]\nagreement = 0.9")
     given = w.verdicts(w.truth(), wrong=["t000", "t001"])
-    with pytest.raises(BadInputError, match=r"0\.9 can only be raised"):
+    with pytest.raises(BadInputError, match=r"0\.9, and a threshold cannot be lowered"):
         w.calibrate(tmp_path, given, agreement=0.88)
     assert w.records(tmp_path, "calibration") == []
     assert w.calibrate(tmp_path, given, agreement=0.96).judges["judge"].reasons == ("agreement",)
@@ -116,7 +116,7 @@ def test_adding_a_person_keeps_the_label_count_and_registers_no_changed_judge(tm
 
 @pytest.mark.parametrize("model", ["judge-model", "Vendor/Judge-Model:latest", "agent-model"])
 def test_model_annotator_cannot_be_a_judge_or_the_subject(tmp_path, model):
-    with pytest.raises(BadInputError, match=r"same model|subject's model"):
+    with pytest.raises(BadInputError, match=r"same model|label its own work"):
         w.study(tmp_path, annotators=w.MODELS.replace("labeller", model))
 
 

@@ -187,7 +187,7 @@ def test_amended_rubric_keeps_the_old_standing_until_the_judge_is_decided_afresh
     found = gate(graduated)
     assert (reasons(found), found.exit_code) == (["rubric_amended"], 0)
     assert "--round" in status(graduated).next_step
-    with pytest.raises(evalkit.BadInputError, match="closed that round"):
+    with pytest.raises(evalkit.BadInputError, match="cannot mix two wordings"):
         evalkit.pack("s", week("x"), workspace=graduated)
     assert outcome(w.calibrate(graduated, said(add_round(graduated, "w1", 10)))) == ("undecided",)
     assert reasons(gate(graduated)) == ["rubric_amended"]
@@ -229,15 +229,15 @@ def test_change_of_scale_sets_old_labels_aside(root):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"round": "w1"}, "Only the latest round can grow"),
+        ({"round": "w1"}, "added only to the latest"),
         ({"round": "W2"}, "has had round w2 already"),
         ({"round": "../up"}, "cannot name a round"),
-        ({"round": "w3", "pilot": True}, "pilot is no round"),
+        ({"round": "w3", "pilot": True}, "either --pilot or --round"),
         ({"abandon": "why"}, "--round with the name"),
-        ({"round": "w3", "abandon": "why"}, "its result stands"),
+        ({"round": "w3", "abandon": "why"}, "cannot be given up"),
         ({"round": "w3", "items": week("w1")}, "needs fresh ones"),
         ({"round": "w3", "items": week("w1", output="other")}, "other content"),
-        ({"pilot": True, "sample": 5, "judge": "judge"}, "asks no judge"),
+        ({"pilot": True, "sample": 5, "judge": "judge"}, "with no judge"),
     ],
 )
 def test_refusal_says_what_is_allowed_and_writes_nothing(graduated, options, message):

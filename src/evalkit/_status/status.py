@@ -63,7 +63,7 @@ class Status(TableResult):
 
 
 def status(*, workspace: Location | None = None) -> Status:
-    """Each study's stage and next step, each judge's standing, and each suite's version and baselines.
+    """Show how far each study, judge and suite has come, and the command to run next.
 
     Parameters
     ----------
@@ -111,11 +111,15 @@ def _suite(ledger: Ledger, suite: str) -> SuiteStatus:
         elif len(versions) > 1:
             next_step = f"two branches published it: evalkit publish {name} CASES, with the merged cases"
         elif any(len(rivals) > 1 for rivals in pins.values()):
-            next_step = "two branches pinned a baseline: evalkit baseline ID, for the one to keep"
+            next_step = (
+                "two branches each set a baseline: evalkit baseline ID, with the id of the run to keep"
+            )
         elif pins:
             next_step = f"evalkit gate {name} OUTPUTS --subject NAME"
         else:
-            next_step = f"evalkit run {name} OUTPUTS --subject NAME, then evalkit baseline ID"
+            next_step = (
+                f"evalkit run {name} OUTPUTS --subject NAME, then evalkit baseline ID, with the run's id"
+            )
     return SuiteStatus(
         suite_version=latest.suite_version if latest else None,
         n=latest.n if latest else None,

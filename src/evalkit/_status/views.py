@@ -9,6 +9,11 @@ from evalkit._study.standing.words import standing_in_words
 from evalkit._study.status import JudgeStatus
 from evalkit._values.wording import count
 
+_EMPTY = (
+    "There is no study or suite yet. Copy protocols/study.toml.example to protocols/NAME.toml, edit it, and "
+    "run `evalkit register NAME`."
+)
+
 
 def _annotator(one: AnnotatorFigures) -> str:
     if one.withdrawn:
@@ -19,7 +24,8 @@ def _annotator(one: AnnotatorFigures) -> str:
     if one.median_seconds is not None:
         said.append(f"{one.median_seconds:.1f} s an answer")
     warning = (
-        f". ! Stands out: {one.stands_out}. To set their labels aside, mark them `withdrawn` in the protocol."
+        f". ! Stands out: {one.stands_out}. Look at their labels. To set them all aside for good, add "
+        'withdrawn = "your reason" to their line in the protocol, and run `evalkit register` with --amend.'
     )
     return "; ".join(said) + warning * bool(one.stands_out)
 
@@ -28,8 +34,12 @@ def _standing(name: str, judge: JudgeStatus) -> str:
     mark = Tone.GOOD.mark if judge.standing is Rank.GRADUATED else ""
     notes = [
         standing_in_words(judge.standing, judge.n),
-        *(["post hoc"] if judge.post_hoc else []),
-        *([f"add about {count(judge.more_items, 'item')}"] if judge.more_items else []),
+        *(
+            ["post hoc (decided after results on these labels were seen, so a gate warns)"]
+            if judge.post_hoc
+            else []
+        ),
+        *([f"needs about {count(judge.more_items, 'more labelled item')}"] if judge.more_items else []),
         *filter(None, [judge.claim]),
     ]
     return ". ".join([f"{mark}{name}: {', '.join(notes)}", *judge.notes])
@@ -41,7 +51,10 @@ def _status(result: Status) -> list[Block]:
     for name, study in result.studies.items():
         labels = ", ".join(f"{annotator} {n:,}" for annotator, n in study.labels.items())
         facts = [
-            ["Items", f"{study.items:,}; {study.incomplete:,} lack labels, {study.unresolved:,} unresolved"],
+            [
+                "Items",
+                f"{study.items:,}; {study.incomplete:,} lack labels, {study.unresolved:,} disputed",
+            ],
             ["Labels", labels],
         ]
         if split := study.split:
@@ -71,4 +84,4 @@ def _status(result: Status) -> list[Block]:
             [f"Baseline of {pin.subject}", f"{pin.run}, {interval(pin.pass_rate)}"] for pin in suite.baselines
         ]
         blocks += [Heading(f"Suite {name}: {state}"), Listing([], [*pins, ["Next", suite.next_step]])]
-    return blocks or [Text("There is no study or suite yet. Start from a template in protocols/.")]
+    return blocks or [Text(_EMPTY)]

@@ -22,7 +22,7 @@ class Annotated(Result):
     labelled, already_labelled
         How many items got its labels now, and how many had them.
     failed, causes
-        The fault of each item that still lacks a label, and the commonest causes. Run it again to retry.
+        Why each item still lacks a label, and the commonest error messages. Run it again to retry.
     usage
         Calls, tokens and cost.
 
@@ -77,7 +77,7 @@ def annotate(study: str, *, annotator: str, workspace: Location | None = None) -
         if not isinstance(model, ModelAnnotator) or not model.is_live:
             raise BadInputError(
                 f'"{annotator}" is not a model annotator with a provider, so evalkit cannot call it. '
-                "A person uses `evalkit label`; labels made elsewhere come in by `evalkit import`."
+                "A person labels with `evalkit label`, and `evalkit import` reads labels made elsewhere."
             )
         wanted: set[str] = set()
         asked: set[str] = set()
@@ -105,7 +105,7 @@ def annotate(study: str, *, annotator: str, workspace: Location | None = None) -
 
 def _label(study: Study, name: str, model: ModelAnnotator, criterion: Criterion, ids: list[str]) -> Grading:
     if ids and not model.has_credential():
-        raise BadInputError(f'Annotator "{name}" has no credential: set {model.key_variable}.')
+        raise BadInputError(f'Annotator "{name}" has no API key. Set the variable {model.key_variable}.')
 
     def store(index: int, point: Point, rationale: str) -> None:
         with study.writing():

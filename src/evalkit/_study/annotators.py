@@ -2,12 +2,12 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import pairwise
 from statistics import median
 
-from evalkit._study.labels import Origin, live
+from evalkit._study.labels import Label, Origin, live
 from evalkit._study.study import Study
 from evalkit._study.tags import tags_in
 from evalkit._values.frozen import Frozen
@@ -19,8 +19,7 @@ _LONGEST_SECONDS = 600
 
 
 class AnnotatorFigures(Frozen):
-    """Of their `n` labels: the share of each answer, and the share of others' labels on the same items that
-    agree.
+    """Of their `n` labels: each answer's share, and how often others who labelled the same item agree.
 
     `median_seconds` is the time between two answers on the screen. `stands_out` says how they differ.
     """
@@ -92,12 +91,14 @@ def _median_gap(times: Iterable[datetime]) -> float | None:
     return median(worked) if worked else None
 
 
+def written(study: Study, keys: Collection[str]) -> list[Label]:
+    """Live labels and resolutions, in the order of writing. Notes outlive a change of criteria."""
+    lines = [x for x in study.labels.by_id.values() if x.task_id in keys]
+    lines = [x for x in lines if x.annotator not in study.withdrawn]
+    return sorted([*live(lines), *live(lines, resolutions=True)], key=lambda line: line.at)
+
+
 def tagged(study: Study) -> list[tuple[str, str, str]]:
-    """Each dev item, annotator and tag, in the order of writing. Notes outlive a change of criteria."""
-    lines = [
-        x
-        for x in study.labels.by_id.values()
-        if x.task_id in study.dev and x.annotator not in study.withdrawn
-    ]
-    current = sorted([*live(lines), *live(lines, resolutions=True)], key=lambda line: line.at)
-    return [*dict.fromkeys((x.task_id, x.annotator, tag) for x in current for tag in tags_in(x.rationale))]
+    """Each dev item, annotator and tag."""
+    lines = written(study, study.dev)
+    return [*dict.fromkeys((x.task_id, x.annotator, tag) for x in lines for tag in tags_in(x.rationale))]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from evalkit._scales import Point
-from evalkit._study.labels import Label, Origin
+from evalkit._study.labels import Label, Origin, live
 from evalkit._study.study import Study
 
 
@@ -22,7 +22,10 @@ def answer_lines(
 ) -> list[Label]:
     """The lines that store one answer: one for each live line that it revises, or else one."""
     study.protocol.annotator(annotator)
-    revised: list[str | None] = [line.id for line in supersedes]
+    # If an earlier wording has come back, the author's answer under it is revised too.
+    history = [x for x in study.labels.on_any_scale(task_id, criterion) if not study.is_outdated(x)]
+    own = [x for x in live(history, resolutions=saw is not None) if x.annotator == annotator]
+    revised: list[str | None] = [*{x.id: x for x in (*supersedes, *own) if supersedes}]
     return [
         Label.named(
             task_id=task_id,
@@ -47,10 +50,13 @@ def why_not_resolve(
     """What forbids a resolution, if anything does. A label of None excludes the item."""
     is_person, history = study.protocol.is_person, study.labels.history(task_id, criterion)
     if not is_person(annotator) and any(is_person(line.annotator) for line in history):
-        return f'a person labelled "{task_id}", so only a person may resolve it.'
+        return f'a person labelled "{task_id}", so a model cannot resolve it. Have a person resolve it.'
     if label is None and (home := study.round_of(task_id)) and home.shown:
         choices = study.protocol.by_criterion[criterion].scale.choices
-        return f"statistics have been shown, so no item may be excluded now. Resolve it as {choices}."
+        return (
+            "a calibration has shown how the judges did on these items, so excluding one now could hide a "
+            f"judge's mistake. Resolve it as {choices}."
+        )
     if label is not None and not history:
         return f'"{task_id}" has no label to resolve. Import its labels first.'
     return None

@@ -37,15 +37,19 @@ def changed_protocol(study: Study) -> list[str]:
             c.found_gold_complete for c in latest.calibrations
         )
         if used not in known:
-            changes.append(f"Labels were made under {used}, which is no registration of this study.")
+            changes.append(
+                f"Some labels were made under the registration {used}, which this study does not have. "
+                "Restore it to reports/ from git. If the labels were copied from another study, move them "
+                "out of labels/ and use `evalkit import`."
+            )
         elif (keys := study.protocol.changes_from(known[used], people_aside=True)) and (
             unmeasured or not study.ledger.saw(study.registration.id, used)
         ):
             changes.append(
                 f"Labels were made under a protocol that differs in {', '.join(keys)}: another branch "
-                f"amended the study meanwhile. Put back what those labels were made under until "
-                f"{title(latest.name)} has been calibrated, or open a new round with `evalkit pack --round "
-                f"NAME --abandon WHY`."
+                f"amended the study meanwhile. Put the earlier protocol back until "
+                f"{title(latest.name)} has been calibrated, or give that round up: "
+                f"`{study.how_to_open_a_round(100)} --abandon WHY`."
             )
     return changes
 
@@ -91,7 +95,7 @@ def unrecorded(study: Study) -> set[str]:
 def added_late(study: Study, batch: Round) -> set[str]:
     """The items that joined a round after its first label."""
     early = (pack for pack in batch.packs if not (pack.labelling_began if pack.late is None else pack.late))
-    return batch.items.difference(*map(study.digests_seen_by, early))
+    return batch.items - study.ids_in(early)
 
 
 def merged_rounds(study: Study) -> Iterator[str]:
@@ -101,21 +105,20 @@ def merged_rounds(study: Study) -> Iterator[str]:
         first, second = (title(one.name) for one in opened)
         yield (
             f"Two branches each opened a round. Both are kept, {first} before {second}. Label {second} and "
-            f"run `evalkit calibrate {study.name}`, which also watches the graduated judges on what gold "
-            f"{first} has."
+            f"run `evalkit calibrate {study.name}`, which also checks the graduated judges on the labels "
+            f"that {first} has."
         )
     if study.latest.place and len({pack.draw for pack in study.ledger.heads(study.latest.packs)}) > 1:
         yield (
             f"Two branches each filled {title(study.latest.name)}, from different pools. All its items and "
-            f"labels are kept, and all serve to watch the graduated judges. Label them and run `evalkit "
-            f"calibrate {study.name}`."
+            "labels are kept, and the graduated judges are checked on all of them. Label the items, and run "
+            f"`evalkit calibrate {study.name}`."
         )
 
 
 def seen_by_calibrations(study: Study) -> tuple[set[str], set[str]]:
     """The ids of the items, and of the labels."""
-    items = set[str]().union(*map(study.digests_seen_by, study.calibrations))
-    return items, set[str]().union(*map(study.labels_seen_by, study.calibrations))
+    return study.ids_in(study.calibrations), set[str]().union(*map(study.labels_seen_by, study.calibrations))
 
 
 def has_news(study: Study) -> bool:

@@ -16,7 +16,8 @@ def destination(
     latest = study.latest
     if pilot and (name is not None or abandon is not None):
         raise BadInputError(
-            "The pilot is no round, so --pilot takes no --round or --abandon. Give one or the other."
+            "--pilot adds items to read and learn from, and --round and --abandon start a batch that tests a "
+            "judge. Items cannot do both. Give either --pilot or --round."
         )
     if abandon is not None and (name is None or not abandon.strip()):
         raise BadInputError(
@@ -28,21 +29,23 @@ def destination(
         return latest, None
     if twin := next((one for one in study.rounds if name.casefold() == (one.name or "").casefold()), None):
         raise BadInputError(
-            f"{study.name} has had {title(twin.name)} already. Only the latest round can grow, and that is "
-            f"{title(latest.name)}. Leave out --round to extend it, or open a new one: "
+            f"{study.name} has had {title(twin.name)} already, and items can be added only to the latest, "
+            f"{title(latest.name)}. Leave out --round to add to the latest, or start a new round: "
             f"`{study.how_to_open_a_round(30)}`. Nothing was added."
         )
     if not (latest.items or latest.packs):
         return Round(study, 0, name, [], set()), None
     if abandon is None and study.registrations and latest.awaits_calibration and study.has_judge:
         raise BadInputError(
-            f"Labelling has begun on {title(latest.name)} of {study.name}, and no calibration has measured "
-            f"all of it. A new round could hide its result. Finish it and run `evalkit calibrate "
-            f"{study.name}`, or give it up by adding --abandon WHY to this command. Nothing was added."
+            f"Labelling has begun on {title(latest.name)} of {study.name}, but the judges have not been "
+            "tested on all its items, and starting a new round now could hide a bad result. Finish the "
+            f"labels and run `evalkit calibrate {study.name}`. To give the round up, which reports will "
+            'say, add --abandon "your reason" to this command. Nothing was added.'
         )
     if abandon is not None and latest.is_measured:
         raise BadInputError(
-            f"A calibration has measured {title(latest.name)}, so its result stands. Leave out --abandon."
+            f"The judges were already tested on {title(latest.name)}, so it cannot be given up, and need not "
+            "be. Leave out --abandon."
         )
     given_up = None if abandon is None else Abandoned(round=latest.name, reason=abandon.strip())
     return Round(study, latest.place + 1, name, [], set()), given_up
@@ -55,13 +58,12 @@ def require_room(batch: Round, new: Sequence[Item], *, drawn: bool, pilot: bool)
     if batch is study.latest and study.registrations and not batch.is_open:
         raise BadInputError(
             f"The question, rubric or scale of {study.name} was amended after {title(batch.name)} was "
-            f"labelled, which closed that round. Open a new one: `{study.how_to_open_a_round(100)}`. "
-            f"Nothing was added."
+            f"labelled, and one round cannot mix two wordings. Start a new round: "
+            f"`{study.how_to_open_a_round(100)}`. Nothing was added."
         )
     if batch.draw and not drawn:
         raise BadInputError(
-            f'The pack of "{study.name}" was drawn from a pool, and hand-picked items would bias what it '
-            f"says of "
-            "that pool. Draw more with a larger --sample, or add them with --pilot or as a new --round; "
-            "nothing was added."
+            f'The latest items of "{study.name}" are a random sample of a pool, and hand-picked items would '
+            "bias the figures for that pool. Draw more with a larger --sample, or add these items with "
+            "--pilot or as a new --round. Nothing was added."
         )

@@ -38,9 +38,7 @@ _FIRST = ord("a")
 
 
 class Drawing(NamedTuple):
-    """The drawn `rows` of the pool, and the files that let a later draw extend this one. A pilot keeps no
-    draw.
-    """
+    """The drawn `rows` of the pool, and the files that let a later draw extend it. A pilot has no `draw`."""
 
     draw: Draw | None
     rows: list[int]
@@ -54,29 +52,20 @@ def sample_of(
     study, earlier, families = batch.study, batch.draw, pool.groups.get("family", [None] * len(pool.ids))
     if not (pilot or earlier) and batch.items - unrecorded(study):
         raise BadInputError(
-            f'"{study.name}" has items that were not drawn, and a sample cannot be mixed with them. Draw it '
-            f"as "
-            f"a new round, with `{study.how_to_open_a_round(size)}`, or before the first label delete its "
-            f"pack.jsonl."
+            f'"{study.name}" has items that were packed without --sample, and mixed with those a sample '
+            f"would no longer be random. Draw it as a new round: `{study.how_to_open_a_round(size)}`. If "
+            f"nothing is labelled yet, you can delete labels/{study.name}/pack.jsonl instead."
         )
     # What the pilot took after the round's first draw stays in its pool, which must not change.
-    since = {
-        key
-        for p in study.packs
-        if earlier and p.pilot and p.id > batch.packs[0].id
-        for key in study.digests_seen_by(p)
-    }
-    since -= {
-        key for p in study.packs if since and p.id < batch.packs[0].id for key in study.digests_seen_by(p)
-    }
+    since = study.ids_in(p for p in study.packs if earlier and p.pilot and p.id > batch.packs[0].id)
+    since -= study.ids_in(p for p in study.packs if since and p.id < batch.packs[0].id)
     taken = study.items.keys() - batch.items - since - unrecorded(study)
     by_id = sorted((row for row, key in enumerate(pool.ids) if key not in taken), key=pool.ids.__getitem__)
     if isinstance(size, bool) or not isinstance(size, Integral) or not 0 < size <= len(by_id):
-        less = f", less the {len(pool.ids) - len(by_id):,} that the study has already" * (
-            len(by_id) < len(pool.ids)
-        )
+        new = " that the study does not have yet" * (len(by_id) < len(pool.ids))
         raise BadInputError(
-            f"--sample is {size!r}. Give a whole number from 1 to the pool's size{less}, {len(by_id):,}."
+            f"--sample is {size!r}, and the pool has {count(len(by_id), 'item')}{new}. Give a whole number "
+            f"from 1 to {len(by_id):,}."
         )
     fingerprint = _fingerprint(pool, by_id)
     if earlier:
@@ -117,15 +106,9 @@ def sample_of(
     if pilot:
         # Rounds may have taken from this pool since, so the pilot is topped up and not drawn again.
         room = size - sum(pool.ids[row] in batch.items for row in by_id)
-        rows = sorted(
-            [row for row in places if pool.ids[row] not in batch.items][: max(room, 0)],
-            key=pool.ids.__getitem__,
-        )
-    return (
-        Drawing(None, rows, {}, usage)
-        if pilot
-        else Drawing(draw, rows, files if earlier else files | {_VERDICTS: stored}, usage)
-    )
+        new = [row for row in places if pool.ids[row] not in batch.items][: max(room, 0)]
+        return Drawing(None, sorted(new, key=pool.ids.__getitem__), {}, usage)
+    return Drawing(draw, rows, files if earlier else files | {_VERDICTS: stored}, usage)
 
 
 def carried_on(batch: Round) -> dict[str, bytes]:
@@ -142,11 +125,10 @@ def _grouper(
     watched = [(judge, one) for one in criteria.values() for judge in graduates(study, known, one.name)]
     listed = [(judge, one) for one in criteria.values() for judge in one.judges]
     choices = [pair for pair in (*watched, *listed) if pair[0] == name or (name is None and pair[0] in known)]
-    if pilot or (tables and not (name or choices)):
-        way_out = "A pilot is drawn at random, and asks no judge. Leave out --judge and --verdicts."
-        raise BadInputError(
-            way_out if pilot else "The study has no judge. Say whose verdicts these are with --judge."
-        )
+    if pilot:
+        raise BadInputError("A pilot is drawn at random, with no judge. Leave out --judge and --verdicts.")
+    if tables and not (name or choices):
+        raise BadInputError("The study has no judge. Say whose verdicts these are with --judge.")
     if not (name or choices or listed):
         return None, None
     return choices[0] if choices else (name or listed[0][0], next(iter(criteria.values())))
@@ -163,17 +145,23 @@ def _require_the_same(
 ) -> None:
     if earlier.pool_sha256 != fingerprint:
         raise BadInputError(
-            f"This is not the pool that {title(batch.name)} was drawn from, so that draw cannot be "
-            f"extended. Give that one, or draw from this one as a new round: "
+            f"This is not the pool that {title(batch.name)} was drawn from, and a sample can only "
+            "grow from its own pool. Give the original table, or draw from this table as a new round: "
             f"`{batch.study.how_to_open_a_round(30)}`."
         )
     if name not in (None, earlier.judge) or (tables and not earlier.judge):
-        grouped = f'the verdicts of "{earlier.judge}"' if earlier.judge else "family alone"
-        raise BadInputError(f"The pack was drawn by {grouped}. Leave out --judge and --verdicts.")
+        grouped = f'the verdicts of "{earlier.judge}"' if earlier.judge else "no judge"
+        raise BadInputError(
+            f"This round's sample was drawn with {grouped}, and more items must be drawn in the same way. "
+            "Leave out --judge and --verdicts."
+        )
     if tables and earlier.judge and (criterion := batch.protocol.by_criterion.get(earlier.criterion)):
         given = _recorded(batch.study, pool, earlier.judge, criterion, tables)
         if _spelled(criterion, given, by_id) != _stored_verdicts(batch):
-            raise BadInputError("These are not the verdicts that the pack was drawn with. Leave them out.")
+            raise BadInputError(
+                "These are not the verdicts that this round's sample was drawn with. Leave out --verdicts, "
+                "and evalkit draws more with the original verdicts, which it has kept."
+            )
 
 
 def _require_room(size: int, groups: int, kind: str) -> None:
@@ -226,7 +214,7 @@ def _graded(
 ) -> tuple[list[Point | None], Usage]:
     """The judge's verdict on each row of the pool. None is a fault, or a row that is left out."""
     if judge.is_live and tables:
-        raise BadInputError(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
+        raise BadInputError(f'evalkit calls the judge "{name}" itself. Leave out --verdicts.')
     grading = Grading(verdicts=(), usage=Usage())
     if judge.is_live:
         views, since = (
@@ -251,16 +239,15 @@ def _graded(
     if not reaches(most := study.protocol.max_fault_rate or 0, (len(faults) - excused) / len(rows)):
         causes = "".join(f", {n:,} {fault.replace('_', ' ')}" for fault, n in kinds.items())
         way_out = (
-            "The other verdicts are kept: run this again to ask about just those."
+            "The verdicts that it did give are kept, so running this again asks only for the missing ones."
             if judge.is_live
-            else "Add them to its verdicts."
+            else "Add the missing verdicts to the file."
         )
         raise (BrokenRunError if judge.is_live else BadInputError)(
             f'"{name}" has no verdict on {len(faults):,} of the {count(len(rows), "item")} of the pool '
-            f"({some(faults, 3)}{causes}), "
-            f"and the study's max_fault_rate allows {most:.0%}. Nothing was drawn. {way_out} If it cannot "
-            f"answer them, take them out of the pool, or raise max_fault_rate with `evalkit register "
-            f"--amend`."
+            f"({some(faults, 3)}{causes}), and the study's max_fault_rate allows {most:.0%}. Nothing was "
+            f"drawn. {way_out} If the judge cannot answer those items, take them out of the pool, or raise "
+            f"max_fault_rate in the protocol and run `evalkit register {study.name} --amend WHY`."
         )
     return points, grading.usage
 

@@ -19,6 +19,7 @@ def require_blind(study: Study, judge: JudgeSettings) -> None:
     """A judge must not have been shown the answers to the items that measure it."""
     if shown := len(shown_to(study, judge) & study.holdout - study.latest.seen_before):
         raise BadInputError(
-            f"The judge's examples include {count(shown, 'item')} on which {study.name} calibrates, so it "
-            "would be told the answers. Take examples from a dev share, or from outside the study."
+            f"The judge's examples include {count(shown, 'item')} that {study.name} tests judges on, so the "
+            "judge would be told the answers. Take its examples from the items that `evalkit try` uses, or "
+            "from outside the study."
         )

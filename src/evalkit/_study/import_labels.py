@@ -29,8 +29,8 @@ class Imported(Result):
     added, revised, unchanged
         How many were new, replaced their author's earlier answer, or were stored already.
     outdated
-        How many of the unchanged no longer count: they were revised since, or are resolutions that did
-        not see a later label.
+        How many of the unchanged are out of date: they were revised since, were given under an older
+        question or rubric, or are resolutions that did not see a later label.
     blank
         How many rows had no label, and were skipped.
     rationales_left_out
@@ -74,7 +74,7 @@ def import_labels(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Imported:
-    """Bring in labels, or resolutions, all or none. Importing the same rows again changes nothing.
+    """Import labels from a table. If one row is refused none is stored, and importing twice changes nothing.
 
     Parameters
     ----------
@@ -85,9 +85,9 @@ def import_labels(
         annotator. With several criteria, it has a criterion column too, or a column for each criterion.
         Rows with no label are skipped and counted.
     resolutions
-        The rows are resolutions.
+        The rows are resolutions: final answers, each with a reason, for items on which annotators disagree.
     annotator
-        The author of rows that name none.
+        Who gave the labels, if the table has no annotator column.
     revise
         Let a row replace its author's earlier, different answer.
     columns, from_tool, workspace
@@ -172,6 +172,7 @@ def _answers(
 ) -> Iterator[_Answer]:
     protocol, ids = study.protocol, table.ids("task_id")
     spelled = {} if study.items.keys() >= set(ids) else ids_in_sheets(study)
+    spelled |= study.by_made_id if table.ids_made else {}
     by_side, sides = protocol.paired and (table.has("sides") or table.has("left")), table.words("sides")
     records = table.words("registration")
     sources = {x: study.ledger.read(Registration, x) for x in study.ledger.ids(Registration) if x in records}
@@ -184,17 +185,15 @@ def _answers(
         except BadInputError as error:
             raise table.error(row, str(error)) from None
         if task_id not in study.items:
-            cause = (
-                f'"{task_id[:80]}" is not in the pack. Ids are text as typed, so 007 is not 7; fix the id.'
-            )
+            cause = f'"{task_id[:80]}" is not in the pack. {table.id_advice} Fix the row, or pack the item.'
         elif annotator is None:
             cause = "no annotator is named. Fill in the annotator column, or give --annotator."
         elif default not in (None, annotator):
-            cause = f'this row is by "{annotator}", but --annotator says "{default}". Drop one.'
+            cause = f'this row is by "{annotator}", but --annotator says "{default}". Leave out --annotator.'
         elif annotator not in protocol.annotators:
             cause = f'"{annotator}" is not a registered annotator. Use {some(protocol.annotators, 20)}.'
         elif resolutions and not rationale:
-            cause = "a resolution needs a rationale. Write down why."
+            cause = "a resolution needs a reason. Write one in the rationale column."
         else:
             try:
                 if resolutions and word.casefold() == "exclude":
@@ -241,7 +240,9 @@ def _stands(study: Study, answer: _Answer, resolution: bool) -> bool:
     own = _own(study, answer, resolution)
     labels = {line.id for line in study.labels.live(answer.task_id, answer.criterion)}
     return bool(own) and all(
-        _says_the_same(line, answer, resolution) and (not resolution or labels <= set(line.saw or ()))
+        _says_the_same(line, answer, resolution)
+        and not study.is_outdated(line)
+        and (not resolution or labels <= set(line.saw or ()))
         for line in own
     )
 

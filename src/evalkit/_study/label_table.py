@@ -74,6 +74,6 @@ def _label_columns(protocol: Protocol, table: Table) -> Iterator[tuple[str, str 
             words = [word for word in table.words(column) if word]
             if 2 * sum(any(scale.has(word) for scale in scales) for word in words) > len(words):
                 raise BadInputError(
-                    f"{table.name}: column {quoted(column)} holds labels, but is no registered {kind}. "
-                    f"Rename it to one of {some(names.values(), 20)}, or remove it."
+                    f"{table.name}: column {quoted(column)} holds labels, but the protocol has no {kind} "
+                    f"of that name. Rename it to one of {some(names.values(), 20)}, or remove it."
                 )

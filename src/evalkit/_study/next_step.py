@@ -34,10 +34,11 @@ def before_calibration(study: Study, states: Mapping[State, int]) -> tuple[Stage
     """`states` counts all the items, the dev items too."""
     name, found, latest = shlex.quote(study.name), obstacles(study), study.latest
     if not (study.items or study.labelling_began or Reason.PROTOCOL_CHANGED in found):
-        return Stage.REGISTERED, f"evalkit pack {name} ITEMS (or POOL --sample N)"
+        return Stage.REGISTERED, f"evalkit pack {name} ITEMS (add --sample N to label only a random sample)"
     if Reason.PROTOCOL_CHANGED in found:
-        amend = f" To keep the change: evalkit register {name} --amend WHY" * (not latest.awaits_calibration)
-        return Stage.BLOCKED, f"protocol_changed: {found[Reason.PROTOCOL_CHANGED][0]}{amend}"
+        amend = f" To keep the change: evalkit register {name} --amend WHY"
+        amend = " Undo the change to go on." if latest.awaits_calibration else amend
+        return Stage.BLOCKED, f"{found[Reason.PROTOCOL_CHANGED][0]}{amend} (protocol_changed)"
     if not latest.items:
         found.pop(Reason.SINGLE_CLASS_GOLD, None)
     # Dev items do not hold up a calibration, but judges are tried on them first.
@@ -53,7 +54,7 @@ def before_calibration(study: Study, states: Mapping[State, int]) -> tuple[Stage
     if Reason.DISAGREEMENTS_UNRESOLVED in found or in_dev[State.UNRESOLVED]:
         return Stage.RESOLVING, f"evalkit audit {name} --annotator {who} (or import --resolutions)"
     if found:
-        return next((Stage.BLOCKED, f"{reason}: {details[0]}") for reason, details in found.items())
+        return next((Stage.BLOCKED, f"{details[0]} ({reason})") for reason, details in found.items())
     if not latest.items:
         first = "after reading the pilot in notebooks/explore.ipynb and amending the rubric"
         return Stage.REGISTERED, f"evalkit pack {name} POOL --sample 100 ({first})"
@@ -82,10 +83,8 @@ def with_gold(
     going_on = any(found.rank is Rank.GRADUATED or found.more_items for _, _, found in everyone)
     if not measured and not going_on and (study.dev or not study.has_judge):
         first = "" if known else "describe a judge in protocols/judges.toml, then "
-        tried = f"evalkit try {name} --judge NAME{files} until one does well on the dev share, then " * bool(
-            study.dev
-        )
-        return Stage.READY, f"{first}{tried}evalkit calibrate {name} --judge NAME{files}"
+        first += f"evalkit try {name} --judge NAME{files} until a judge does well, then " * bool(study.dev)
+        return Stage.READY, f"{first}evalkit calibrate {name} --judge NAME{files}"
     retired = {identity for key in standings for identity in predecessors(study, key)}
     if not measured or has_news(study) or (measured[-1] is not latest.calibrations[-1] and not going_on):
         return Stage.READY, calibrate
@@ -102,7 +101,10 @@ def with_gold(
     ranks = [{found.rank for found in each.values()} for each in standings.values()]
     lacking = [found for found in ranks if Rank.GRADUATED not in found]
     if not lacking and not gated:
-        return Stage.CALIBRATED, "name this study and a graduated judge in a suite"
+        return Stage.CALIBRATED, (
+            f'to gate CI on a graduated judge, write protocols/suites/SUITE.toml with scorer = "llm_judge", '
+            f'study = "{study.name}" and judge = "NAME", then evalkit publish SUITE CASES'
+        )
     if not lacking:
         return Stage.CALIBRATED, f"{study.how_to_open_a_round(30)}{files} (to check the judge on new traffic)"
     if more := max((found.more_items or 0 for _, _, found in everyone), default=0):

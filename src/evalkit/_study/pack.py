@@ -33,7 +33,7 @@ def pack(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Pack:
-    """Add items to a study's blinded pack. Columns that a pack may not hold are dropped, and named.
+    """Add items for people to label. Columns that could sway them, such as a judge's verdicts, are left out.
 
     Parameters
     ----------
@@ -42,24 +42,24 @@ def pack(
     items
         A table of items: a file, a DataFrame or a list of dicts.
     sample
-        Take the table as a pool, and draw this many items in all for the round, at random within each family
-        and verdict. A larger sample extends a smaller.
+        Draw this many items at random from the table, within each family and each of the judge's verdicts.
+        It is the round's total: repeat the command with a larger number to draw more.
     round
-        Open a later round of this name, or extend it. Default: the latest round.
+        Start a round, a new batch of items, with this name, or add to it. Default: the latest round.
     pilot
-        Add the items to the pilot, which is to read and learn from, and never measures a judge.
+        Add the items to the pilot: items that you read to work out the rubric. They never test a judge.
     abandon
-        Why the latest round is left unmeasured, if it has labels and this opens the next.
+        Your reason for starting a new round though the latest has labels and was not calibrated.
     judge
-        The judge that grades the pool. Default: one that has graduated, or else the study's first.
+        The judge whose verdicts guide --sample. Default: one that has graduated, or else the study's first.
     verdicts
-        That judge's verdicts on the pool, if it is a recorded one.
+        A table of that judge's verdicts on all the items, if evalkit does not call the judge itself.
     columns
-        From evalkit's name for a column to the table's.
+        The table's name for a column that evalkit needs, such as output=response.
     from_tool
-        The file's writer: inspect, promptfoo or label-studio.
+        The tool that wrote the file: inspect, promptfoo or label-studio.
     workspace
-        Default: the nearest folder with protocols/, from the current one upward.
+        The folder that holds protocols/. Default: the current folder, or the nearest above it that does.
 
     Returns
     -------
@@ -73,7 +73,7 @@ def pack(
     found = Study(Workspace.find(workspace), study)
     found.workspace.protocol(study)
     if sample is None and (judge or verdicts is not None):
-        raise BadInputError("--judge and --verdicts serve a draw. Give --sample N too, or leave them out.")
+        raise BadInputError("--judge and --verdicts only guide a sample. Add --sample N, or leave them out.")
     optional = [name for name in Item.model_fields if name != "task_id"]
     table = read_table(
         items, role=Role.ITEMS, required=["task_id"], optional=optional, columns=columns, tool=from_tool
@@ -81,7 +81,7 @@ def pack(
     tables = verdict_tables(verdicts, "task_id", columns, from_tool)
     with found.writing():
         if found.labelling_began and (changes := changed_evidence(found)):
-            raise DamagedEvidenceError(f"{changes[0]} Restore it from git before adding items.")
+            raise DamagedEvidenceError(f"{changes[0]} Restore the file from git before adding items.")
         batch, abandoned = destination(found, round, pilot=pilot, abandon=abandon)
         paired = (
             found.protocol.paired

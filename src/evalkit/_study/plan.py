@@ -127,29 +127,30 @@ def plan(
     Parameters
     ----------
     pass_rate
-        The share of items that gold passes.
+        The share of items that people would pass.
     sensitivity
-        The share of those that the judge passes.
+        Of the items that people would pass, the share that the judge passes.
     specificity
-        The share of the rest that it fails.
+        Of the items that people would fail, the share that the judge fails.
     scale
-        Plan for ratings, such as 1,2,3,4,5, or for categories, in place of the three rates above.
+        Plan for ratings, such as 1,2,3,4,5, or for categories, in place of pass and fail.
     shares
-        The share of items with each point of that scale as their gold; equal unless given.
+        With --scale, the share of items that people would give each answer; equal unless given.
     accuracy
-        The share of items to which the judge gives just that point; 0.9 unless given.
+        With --scale, the share of items on which the judge gives the people's answer; 0.9 unless given.
     families
-        How many families, of equal size. The judge does equally well in each.
+        How many families (kinds of item, each checked separately) there are, of equal size and difficulty.
     sizes
         The numbers of items to try.
     agreement, kappa, alpha, family_alpha, family_min_n
         As in a protocol's thresholds.
     min_sensitivity, min_specificity
-        A protocol's threshold for that rate.
+        The least that the judge must reach on that rate, if the protocol sets a threshold for it.
     decide_on
-        estimate, lower_bound or sequential.
+        What must clear a threshold: the estimate, the interval's lower_bound, or sequential, which looks
+        after each batch of labels and stops once the result is clear.
     max_items
-        Where a sequential study ends at the latest; 300 unless given.
+        The most items that a sequential study may take; 300 unless given.
     width
         Also find the labels that make the interval of the true pass rate, mean rating or each share this
         wide, such as 0.1 for ±5 percentage points.
@@ -177,8 +178,8 @@ def plan(
         cells, assumed = _pass_fail_cells(rates), dict[str, Any](rates)
     elif rates != _RATES or min_sensitivity is not None or min_specificity is not None:
         raise BadInputError(
-            "A pass rate, sensitivity and specificity are for pass/fail. With --scale, describe gold with "
-            "--shares and the judge with --accuracy."
+            "A pass rate, sensitivity and specificity are for pass/fail. With --scale, describe the items "
+            "with --shares and the judge with --accuracy."
         )
     else:
         gold, accuracy = _gold_shares(used, shares), _ACCURACY if accuracy is None else accuracy
@@ -233,7 +234,7 @@ def _pass_fail_cells(rates: Mapping[str, float]) -> Floats:
     passes, found, rejected = rates.values()
     if not 1e-6 < passes < 1 - 1e-6:
         raise BadInputError(
-            f"pass_rate is {passes}, but a study needs passes and fails. Give a share between."
+            f"pass_rate is {passes}, but a study needs passes and fails. Give a share such as 0.8."
         )
     return np.multiply([[1 - passes], [passes]], [[rejected, 1 - rejected], [1 - found, found]])
 

@@ -12,7 +12,7 @@ from evalkit._study.criterion import Criterion, CriterionKeys
 from evalkit._study.thresholds import Thresholds
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Count, Settings, Words
-from evalkit._values.wording import some
+from evalkit._values.wording import count, some
 from evalkit._workspace import checked_name
 
 
@@ -71,20 +71,22 @@ class Protocol(CriterionKeys):
     def _can_be_carried_out(self) -> Self:
         if (self.labels_per_item or 1) > len(self.annotators):
             raise ValueError(
-                f"labels_per_item is {self.labels_per_item}, but the annotators number "
-                f"{len(self.annotators)}. Add annotators or lower it."
+                f"labels_per_item is {self.labels_per_item}, but the protocol lists only "
+                f"{count(len(self.annotators), 'annotator')}. Add annotators, or lower labels_per_item."
             )
         if len({criterion.scale.paired for criterion in self.by_criterion.values()}) > 1:
             raise ValueError("a preference needs items with two outputs, so give it a study of its own.")
         if len({one.thresholds.decide_on == "sequential" for one in self.by_criterion.values()}) > 1:
             raise ValueError('criteria share their items, so all or none must be decided as "sequential".')
         if self.verifier in self.judge_names:
-            raise ValueError(f'"{self.verifier}" is the verifier, so it cannot be a judge too.')
+            raise ValueError(
+                f'"{self.verifier}" is the verifier, so it cannot be a judge too. Keep one role.'
+            )
         for model in self.subject_models:
             if name := self.annotator_using(model):
                 raise ValueError(
-                    f'annotator "{name}" is the subject\'s model, {model}, so its labels would not be '
-                    "independent. Choose another annotator."
+                    f'annotator "{name}" is the model that wrote the outputs, {model}, so it would label '
+                    "its own work. Choose another annotator."
                 )
         return self
 
@@ -116,7 +118,10 @@ class Protocol(CriterionKeys):
             if getattr(thresholds, rate, None) is not None:
                 raise ValueError(f"{prefix}thresholds.{rate} needs the pass/fail scale. Remove it.")
         if self.max_fault_rate and any(scale.agrees(x, scale.wrong_answer(x)) for x in scale.points):
-            raise ValueError(f"{prefix}tolerance is so wide that a fault could not count as wrong. Lower it.")
+            raise ValueError(
+                f"{prefix}tolerance is so wide that on some items every answer is right, even a failed call "
+                "to the judge. Lower tolerance, or remove max_fault_rate."
+            )
         gold = "majority" if gold == "median" and not scale.ordered else gold
         return Criterion(
             name, keys["question"], keys["rubric"], scale, gold, keys["judges"] or (), thresholds
@@ -166,7 +171,10 @@ class Protocol(CriterionKeys):
                 "or add them to the protocol and run `evalkit register --amend`."
             )
         if why := self.annotators[name].withdrawn:
-            raise BadInputError(f'"{name}" was withdrawn from this study ({why}), and can label no more.')
+            raise BadInputError(
+                f'"{name}" was withdrawn from this study ({why}), which is final. To let that person label '
+                "afresh, add them to the protocol under another name."
+            )
         return self.annotators[name]
 
     def annotator_using(self, model: str) -> str | None:
@@ -185,7 +193,10 @@ class Protocol(CriterionKeys):
                 f'protocols/judges.toml has no judge "{name}". Add it, or choose from: {some(judges, 20)}.'
             )
         if name == self.verifier:
-            raise BadInputError(f'"{name}" is this study\'s verifier, so it cannot be a judge too.')
+            raise BadInputError(
+                f'"{name}" is this study\'s verifier, which checks the labels, so it cannot also be a judge '
+                "that is tested on them. Choose another judge."
+            )
         if annotator := self.annotator_using(judges[name].model):
             raise BadInputError(
                 f'Judge "{name}" and annotator "{annotator}" are the same model, {judges[name].model}: '

@@ -13,15 +13,15 @@ from evalkit._workspace import Location, Workspace
 
 
 def register(study: str, *, amend: str | None = None, workspace: Location | None = None) -> Registration:
-    """Freeze a study's protocol, its judges' identities and the calibration notebook.
+    """Fix a study's question, thresholds and judges before labelling, so that results cannot sway them.
 
     Parameters
     ----------
     study
         The study: protocols/STUDY.toml.
     amend
-        Why the registration changes. While a round is being labelled, a change may only add or withdraw an
-        annotator.
+        Your reason for changing a registered study; reports print it. While a round is being labelled, you
+        can only add or withdraw an annotator.
     workspace
         As for `pack`.
 
@@ -80,9 +80,8 @@ def register(study: str, *, amend: str | None = None, workspace: Location | None
 def _require_still_withdrawn(study: Study, protocol: Protocol) -> None:
     if back := study.withdrawn.keys() - protocol.withdrawn.keys():
         raise BadInputError(
-            f"{some(back)} was withdrawn from {study.name}, which is final. Keep that line, with its "
-            f"`withdrawn` key, under [annotators]. To let that person label afresh, add them under another "
-            f"name."
+            f"{some(back)} was withdrawn from {study.name}, which is final. Keep that line under "
+            "[annotators], with `withdrawn`. To let that person label afresh, add them under another name."
         )
 
 
@@ -99,8 +98,9 @@ def _with_judges_kept(
     changes = protocol.changes_from(earlier.protocol, people_aside=True)
     if "dev_share" in changes:
         raise BadInputError(
-            f"protocols/{study.name}.toml changes dev_share, which would move labelled items into or out of "
-            f"the hold-out. Undo that. Every round becomes dev items once the next is opened."
+            f"protocols/{study.name}.toml changes dev_share. That would move labelled items between those "
+            "that you try judges on and those that test them. Undo the change. For more items to try judges "
+            "on, start a new round: `evalkit try` can then use all the earlier rounds."
         )
     if changes and latest.awaits_calibration:
         earlier = latest.registration
@@ -108,13 +108,14 @@ def _with_judges_kept(
             way_out = (
                 f"run `evalkit calibrate {study.name}`"
                 if study.has_judge
-                else f"open the next with `{study.how_to_open_a_round(100)}`"
+                else f"start the next with `{study.how_to_open_a_round(100)}`"
             )
             raise BadInputError(
                 f"protocols/{study.name}.toml changes {', '.join(changes)}, but labelling has begun on "
-                f"{title(latest.name)}, and what measures a judge must not change under it. For now, an "
-                f"amendment may only add a human annotator or withdraw one. Undo the change, finish the "
-                f"round and {way_out}; then amend. To measure another judge, use `evalkit calibrate --judge`."
+                f"{title(latest.name)}, and the rules of a test cannot change halfway. For now, you can "
+                "only add a human annotator or withdraw an annotator. Undo the change, finish labelling "
+                f"and {way_out}; then make the change. To test another judge you need no change: run "
+                f"`evalkit calibrate {study.name} --judge NAME`."
             )
     elif not latest.awaits_calibration and (
         changes or (amending and not protocol.changes_from(earlier.protocol))

@@ -44,12 +44,8 @@ class Round:
 
     @cached_property
     def dev(self) -> set[str]:
-        study = self.study
-        return (
-            {key for key in self.items if study.in_dev(key, study.items[key].cluster)}
-            if self.dev_share
-            else set()
-        )
+        study, keys = self.study, self.items if self.dev_share else ()
+        return {key for key in keys if study.in_dev(key, study.items[key].cluster)}
 
     @cached_property
     def draw(self) -> Draw | None:
@@ -77,13 +73,7 @@ class Round:
             return set()
         # What joins the pilot after a round was measured cannot take items out of that round.
         early = (pack for pack in study.packs if pack.pilot and pack.id < (self._measured_first or "~"))
-        pilot = {
-            mark
-            for pack in early
-            for key in study.digests_seen_by(pack)
-            if key in study.items
-            for mark in study.items[key].kin
-        }
+        pilot = {mark for key in study.ids_in(early) & study.pilot for mark in study.items[key].kin}
         return {
             key
             for key in self.holdout
@@ -170,9 +160,7 @@ class Round:
         return self._gold[criterion]
 
     def item_gold(self, task_id: str, criterion: str | None) -> ItemGold:
-        return item_gold(
-            self.history(task_id, criterion), self.protocol, self.study.timely_exclusions, criterion
-        )
+        return item_gold(self.history(task_id, criterion), self.protocol, self.study.is_timely, criterion)
 
     def history(self, task_id: str, criterion: str | None) -> list[Label]:
         study, wordings = self.study, (self.protocol.by_criterion[criterion].wording, None)
@@ -218,12 +206,10 @@ class Round:
         study, more = self.study, math.ceil(holdout_items / (1 - self.dev_share))
         if not self.is_open or (self.draw and len(self.drawn) >= self.draw.n):
             return study.how_to_open_a_round(holdout_items)
+        pack = f"evalkit pack {shlex.quote(study.name)}"
         if self.draw:
-            return (
-                f"evalkit pack {shlex.quote(study.name)} POOL --sample "
-                f"{min(len(self.drawn) + more, self.draw.n)}"
-            )
-        return f"evalkit pack {shlex.quote(study.name)} ITEMS with about {more:,} more"
+            return f"{pack} POOL --sample {min(len(self.drawn) + more, self.draw.n)}"
+        return f"{pack} ITEMS with about {more:,} more"
 
 
 def rounds_of(study: "Study") -> list[Round]:
@@ -234,7 +220,7 @@ def rounds_of(study: "Study") -> list[Round]:
             batches[pack.round].append(pack)
     left, rounds = study.items.keys() - study.pilot, list[Round]()
     for place, (name, packs) in enumerate((batches or {None: []}).items()):
-        own = {key for pack in packs for key in study.digests_seen_by(pack) if key in left}
+        own = study.ids_in(packs) & left
         left -= own
         rounds.append(Round(study, place, name, packs, own))
     rounds[0].items |= left  # No record has these.
@@ -254,15 +240,5 @@ def how_to_open(study: str, rounds: Sequence[str | None], size: int) -> str:
     """The command that opens the next round, under a name that follows the latest's."""
     stem, number = re.split(r"(?=\d*$)", rounds[-1] or "round-1", maxsplit=1)
     names = (f"{stem}{n:0{len(number)}}" for n in itertools.count(int(number or 1) + 1))
-    return shlex.join(
-        [
-            "evalkit",
-            "pack",
-            study,
-            "POOL",
-            "--sample",
-            str(size),
-            "--round",
-            next(n for n in names if n not in rounds),
-        ]
-    )
+    name = next(name for name in names if name not in rounds)
+    return f"evalkit pack {shlex.quote(study)} POOL --sample {size} --round {shlex.quote(name)}"

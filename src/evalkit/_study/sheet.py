@@ -38,14 +38,20 @@ def sides_code(item: Item, swapped: bool) -> str:
 
 def original_label(study: Study, task_id: str, word: str, sides: str | None) -> str:
     """A preference as a, b or tie. `sides` is the row's code, or None in a table that is no sheet."""
-    side = {"1": "left", "2": "right", "3": "tie"}.get(word.lower(), word.lower())
+    side = {"1": "left", "2": "right", "3": "tie"}.get(word.removesuffix(".0"), word.lower())
     if sides is None:
         if word.lower() in ("left", "right"):
-            raise CellError("names a side, which needs the sheet's sides column. Put that column back.")
+            raise CellError(
+                "names a side, but without the sheet's sides column nobody knows which output stood there. "
+                "Put that column back."
+            )
         return word
     orders = {sides_code(study.items[task_id], swapped): swapped for swapped in (False, True)}
     if sides not in orders:
-        raise CellError("cannot be placed: sides is not as `template` wrote it for this item. Restore it.")
+        raise CellError(
+            "cannot be read, because this row's sides cell, which says which output is on the left, was "
+            "changed. Copy the cell back from a fresh `evalkit template`."
+        )
     if (label := outputs_by_side(orders[sides]).get(side)) is None:
         raise CellError(f"names no side, and this sheet hides which output is which. Write {SIDE_WORDS}.")
     return label

@@ -122,5 +122,5 @@ def _judge(study: Study, found: Standing) -> JudgeStatus:
         post_hoc=bool(found.post_hoc),
         claim=found.claim,
         more_items=found.more_items,
-        notes=(*caveats(found), *[f"It has not been measured on {some(unwatched)}."] * bool(unwatched)),
+        notes=(*caveats(found), *[f"The judge has not been checked on {some(unwatched)}."] * bool(unwatched)),
     )

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -59,8 +59,8 @@ class Study:
         if not self.registrations:
             self.workspace.protocol(self.name)
             raise BadInputError(
-                f'"{self.name}" is not registered, and its thresholds must be frozen before the first '
-                f"label. Run `evalkit register {self.name}`."
+                f'"{self.name}" is not registered yet. Registering fixes its question and thresholds, and '
+                f"must come before the first label. Run `evalkit register {self.name}`."
             )
         heads = self.ledger.heads(self.registrations)
         if len(heads) > 1:
@@ -127,13 +127,11 @@ class Study:
         }
 
         def fits(line: Label) -> bool:
-            return scales.get((line.registration, line.criterion)) == scales.get(
-                (self.registration.id, line.criterion)
-            )
+            then, now = (scales.get((x, line.criterion)) for x in (line.registration, self.registration.id))
+            return then == now
 
-        changed = len({(name, points) for (_, name), points in scales.items()}) > len(
-            {name for _, name in scales}
-        )
+        used = {(name, points) for (_, name), points in scales.items()}
+        changed = len(used) > len(dict(used))
         labels.withdrawn, labels.fit = self.withdrawn, fits if changed else None
         return labels
 
@@ -170,7 +168,7 @@ class Study:
         stored = self.labels.by_id or self.labels.edited
         return bool(stored) or any(map(self.labels_seen_by, self.calibrations))
 
-    def timely_exclusions(self, line: Label) -> bool:
+    def is_timely(self, line: Label) -> bool:
         """Whether a line came before all the statistics that were shown on its round."""
         home = self.round_of(line.task_id)
         return not home or all(line.id in self.labels_seen_by(one) for one in home.shown)
@@ -182,7 +180,7 @@ class Study:
         history = self.labels.history(task_id, criterion)
         if len(self.registrations) > 1 and not all(map(self.is_outdated, history)):
             history = [line for line in history if not (line.is_resolution and self.is_outdated(line))]
-        return item_gold(history, self.protocol, self.timely_exclusions, criterion)
+        return item_gold(history, self.protocol, self.is_timely, criterion)
 
     def gold_of(self, criterion: str | None) -> dict[str, ItemGold]:
         if criterion not in self._gold:
@@ -195,13 +193,7 @@ class Study:
 
     @cached_property
     def pilot(self) -> set[str]:
-        return {
-            key
-            for pack in self.packs
-            if pack.pilot
-            for key in self.digests_seen_by(pack)
-            if key in self.items
-        }
+        return self.ids_in(pack for pack in self.packs if pack.pilot) & self.items.keys()
 
     @cached_property
     def rounds(self) -> list[Round]:
@@ -273,6 +265,9 @@ class Study:
     def digests_seen_by(self, record: Pack | Calibration) -> dict[str, str]:
         digests: dict[str, str] = json.loads(self.ledger.data(record.id, DIGESTS))
         return digests
+
+    def ids_in(self, records: Iterable[Pack | Calibration]) -> set[str]:
+        return set[str]().union(*map(self.digests_seen_by, records))
 
     def labels_seen_by(self, calibration: Calibration) -> dict[str, str]:
         """Of the rounds that it measured, each line's id, with its file if the record has that."""

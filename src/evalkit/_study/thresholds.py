@@ -35,8 +35,8 @@ class Thresholds(Settings):
         if isinstance(value, bool) or not isinstance(value, int | float) or not floor <= value <= 1:
             way_out = ", or false to report it without gating on it" if name.endswith("alpha") else ""
             raise ValueError(
-                f"{name} is {value!r}. Its floor can be raised but never lowered, so give a number "
-                f"from {floor} to 1{way_out}."
+                f"{name} is {value!r}. A threshold can be stricter than the default but never looser, so "
+                f"give a number from {floor} to 1{way_out}."
             )
         return float(value)
 
@@ -97,7 +97,7 @@ class Thresholds(Settings):
         for name, value in given.items():
             if not getattr(self, name) <= value <= 1:
                 raise BadInputError(
-                    f"--{name} is {value}, but the registered floor of {getattr(self, name)} can only "
-                    "be raised, up to 1. Nothing was recorded."
+                    f"--{name} is {value}, but the study registered {getattr(self, name)}, and a threshold "
+                    f"cannot be lowered. Give a number from {getattr(self, name)} to 1. Nothing was recorded."
                 )
         return self.model_copy(update=given)

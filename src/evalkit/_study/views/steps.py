@@ -1,6 +1,7 @@
 """The steps of a study, as a person reads them."""
 
 import shlex
+from collections.abc import Iterator
 
 from evalkit._judges.verdict import cost
 from evalkit._ledger.views import where
@@ -8,9 +9,16 @@ from evalkit._rendering.blocks import Banner, Block, Command, Listing, Text, Ton
 from evalkit._study.annotate import Annotated
 from evalkit._study.import_labels import Imported
 from evalkit._study.items import Pack
+from evalkit._study.masking import MAX_CHARACTERS
 from evalkit._study.registration import Registration
 from evalkit._study.rounds import title
 from evalkit._values.wording import count, some
+
+_GOLD = {
+    "unanimous": "where annotators disagree, one of them decides in an audit",
+    "majority": "where annotators disagree, the majority's answer counts",
+    "median": "where annotators disagree, the median counts",
+}
 
 
 @view.register
@@ -20,7 +28,7 @@ def _registration(result: Registration) -> list[Block]:
     elif result.amendment:
         headline = f"Amended {result.study} ({', '.join(result.changes)}): {result.amendment}"
     else:
-        headline = f"Registered {result.study}. Its protocol, judges and notebook are frozen."
+        headline = f"Registered {result.study}. Its question, thresholds and judges are now fixed."
     protocol = result.protocol
     facts = [
         ["Judges", some(result.judges, 20)],
@@ -31,10 +39,12 @@ def _registration(result: Registration) -> list[Block]:
     ]
     for criterion in protocol.by_criterion.values():
         limits = (f"{name} {str(value).lower()}" for name, value in criterion.thresholds if value is not None)
-        facts.append([f"Labels{criterion.place}", f"{criterion.scale.choices}; gold is {criterion.gold}"])
+        facts.append([f"Labels{criterion.place}", f"{criterion.scale.choices}; {_GOLD[criterion.gold]}"])
         facts.append([f"Thresholds{criterion.place}", ", ".join(limits)])
     if protocol.dev_share:
-        facts.append(["Dev share", f"{protocol.dev_share:.0%} of the items, to try judges on"])
+        facts.append(
+            ["Split", f"{protocol.dev_share:.0%} of the items are to try judges on; the rest test them"]
+        )
     return [Banner(headline, Tone.GOOD), Listing([], facts), *where(result)]
 
 
@@ -44,71 +54,62 @@ def _pack(result: Pack) -> list[Block]:
     headline = (
         f"Added {count(result.added, 'item')} to {place}{result.study}; the pack holds {result.items:,}."
     )
-    blocks: list[Block] = [Banner(headline, Tone.GOOD)]
+    label = Command(shlex.join(["evalkit", "label", result.study, "--annotator", "NAME"]))
+    next_step: list[Block] = [Text("Next, label them:"), label] if result.added else []
+    return [Banner(headline, Tone.GOOD), *map(Text, _remarks_on(result)), *next_step]
+
+
+def _remarks_on(result: Pack) -> Iterator[str]:
     if draw := result.draw:
         # The groups would tell an annotator how many items the judge failed.
         graded = f", which the judge {draw.judge} graded" if draw.judge else ""
-        blocks.append(Text(f"They are drawn from a pool of {draw.n:,}{graded}."))
+        yield f"They are drawn at random from a pool of {draw.n:,}{graded}."
     if result.left_out:
-        blocks.append(
-            Text(
-                f"Left out, as the pilot or another round has them already: {count(result.left_out, 'item')}."
-            )
-        )
+        yield f"Left out, as the pilot or another round has them already: {count(result.left_out, 'item')}."
     if given_up := result.abandoned:
-        blocks.append(
-            Text(
-                f"The labelling of {title(given_up.round)} is abandoned. Reports will say so, with your "
-                f"reason."
-            )
-        )
+        yield f"You gave up {title(given_up.round)}. Reports will say so, with your reason."
     if (usage := result.usage) and (usage.calls or usage.cached):
-        blocks.append(Text(f"Cost: {cost(usage)}."))
+        yield f"Cost: {cost(usage)}."
     if result.blank:
-        blocks.append(
-            Text(
-                f"{count(result.blank, 'item has', 'items have')} nothing to show, which suits only recorded "
-                "verdicts and imported labels. If a column was missed, name it with --column."
-            )
+        yield (
+            f"{count(result.blank, 'item has', 'items have')} nothing to show to an annotator or a judge. "
+            "That is fine if you import the labels and verdicts. If evalkit missed a column of text, name "
+            "it, as in --column output=NAME."
         )
     if ids := result.read_differently:
-        blocks.append(
-            Text(
-                f"An earlier release packed these from another reading of the file: {some(ids)}. They stand "
-                "as they are. To use the new reading, give them new ids or start a new study."
-            )
+        yield (
+            f"An earlier release of evalkit read these items differently from the same file: {some(ids)}. "
+            "They stay as they were packed. To use the new reading, give them new ids or start a new study."
         )
     if result.dropped_columns:
-        blocks.append(Text(f"Dropped, so that the pack stays blind: {', '.join(result.dropped_columns)}."))
-    if result.masked or result.cut:
-        blocks.append(
-            Text(f"Masked {count(result.masked, 'secret')} and cut {count(result.cut, 'over-long text')}.")
-        )
+        yield f"Columns left out, so that they cannot sway an annotator: {', '.join(result.dropped_columns)}."
+    if result.masked:
+        yield f"Masked {count(result.masked, 'secret')} in the items' text, such as a key or a password."
+    if result.cut:
+        yield f"Cut the middle out of {count(result.cut, 'text')} of over {MAX_CHARACTERS:,} characters."
     if result.added and (result.labelling_began if result.late is None else result.late):
-        blocks.append(Text("Labelling had begun, and reports will say that these items came late."))
-    if result.added:
-        blocks += [
-            Text("Next, label them:"),
-            Command(shlex.join(["evalkit", "label", result.study, "--annotator", "NAME"])),
-        ]
-    return blocks
+        yield "Labelling had begun, and reports will say that these items came late."
 
 
 @view.register
 def _imported(result: Imported) -> list[Block]:
-    added = count(result.added, "resolution" if result.resolutions else "label")
-    detail = (
-        f"{result.revised:,} revised, {result.unchanged:,} stored already."
-        if result.revised or result.unchanged
-        else ""
+    added, left_out = (
+        count(result.added, "resolution" if result.resolutions else "label"),
+        result.rationales_left_out,
     )
-    if result.outdated:
-        detail += (
-            f" Of those, {result.outdated:,} no longer stand; to give them afresh, import with --revise."
-        )
-    return [
-        Banner(f"Imported {added} into {result.study}.", Tone.WARN if result.outdated else Tone.GOOD, detail)
+    said = [
+        result.revised and f"{result.revised:,} more replaced an earlier answer.",
+        result.unchanged and f"{result.unchanged:,} stored already.",
+        result.outdated
+        and f"Of those, {result.outdated:,} are out of date, because the answer, another label or the rubric "
+        "has changed since. To give them afresh, import with --revise.",
+        result.blank and f"Skipped {count(result.blank, 'row')} with no label.",
+        left_out
+        and f"The rationale was not stored for {some(left_out)}: the row has no label, or has several "
+        "annotators' labels. To keep each person's rationale, put it in a column named NAME rationale.",
     ]
+    tone = Tone.WARN if result.outdated or left_out else Tone.GOOD
+    return [Banner(f"Imported {added} into {result.study}.", tone, " ".join(text for text in said if text))]
 
 
 @view.register
