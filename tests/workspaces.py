@@ -170,3 +170,14 @@ def holds(opened, stored):
 def files_holding(marker, *folders):
     paths = (path for folder in folders for path in folder.rglob("*") if path.is_file())
     return [path for path in paths if marker.encode() in path.read_bytes()]
+
+
+def opens_whole(old):
+    for folder in records(old):
+        stored = json.loads((folder / "record.json").read_bytes())
+        fields = {
+            key: value for key, value in stored.items() if key not in ("format", "scope", "files", "saw")
+        }
+        assert holds(evalkit.show(folder.name, workspace=old).to_dict(), fields), folder.name
+    for command in ("verify", "status", "findings", "results", "scorecard"):
+        assert cli(old, command).code == 0

@@ -1,6 +1,5 @@
 """A synthetic workspace with format 1's optional keys. Every later release must open it as it is."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -16,14 +15,7 @@ def old(tmp_path):
 
 
 def test_every_record_opens_whole(old):
-    for folder in w.records(old):
-        stored = json.loads((folder / "record.json").read_bytes())
-        fields = {
-            key: value for key, value in stored.items() if key not in ("format", "scope", "files", "saw")
-        }
-        assert w.holds(evalkit.show(folder.name, workspace=old).to_dict(), fields), folder.name
-    for command in ("verify", "status", "findings", "results", "scorecard"):
-        assert w.cli(old, command).code == 0
+    w.opens_whole(old)
 
 
 def test_split_draw_identities_and_decisions_stay_as_they_were(old):
