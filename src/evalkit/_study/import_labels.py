@@ -60,6 +60,7 @@ class _Answer(NamedTuple):
     annotator: str
     label: Point | None
     rationale: str
+    saw_wording: bool  # The row names a registration that has today's wording.
 
 
 @in_bulk()
@@ -161,9 +162,9 @@ def _require_same_wording(source: Registration, name: str | None, study: Study, 
     now, before = _wording(asked), _wording(then) if then else {}
     if changed := [key for key in now if now[key] != before.get(key)]:
         raise BadInputError(
-            f'this label was given in the study "{source.study}" under another {" and ".join(changed)} '
-            f'than "{study.name}" has now{asked.place}, so it answers something else. Have the items '
-            f"labelled afresh with `evalkit label {study.name}`."
+            f'this row was answered for the study "{source.study}" as registered on {source.at:%Y-%m-%d}, '
+            f'under another {" and ".join(changed)} than "{study.name}" has now{asked.place}. Have the items '
+            f"labelled afresh with `evalkit label {study.name}`, or on a new sheet from `evalkit template`."
         )
 
 
@@ -205,7 +206,7 @@ def _answers(
                     label = criterion.scale.parse(word)
             except CellError as error:
                 raise table.error(row, f"label {quoted(word)} {error}") from None
-            yield _Answer(row, task_id, criterion.name, annotator, label, rationale)
+            yield _Answer(row, task_id, criterion.name, annotator, label, rationale, source is not None)
             continue
         raise table.error(row, cause)
 
@@ -249,9 +250,9 @@ def _stands(study: Study, answer: _Answer, resolution: bool) -> bool:
 
 def _lines(study: Study, table: Table, answer: _Answer, resolution: bool, revise: bool) -> list[Label]:
     """What a row adds to the evidence: nothing, if it is there already."""
-    row, task_id, criterion, annotator, label, rationale = answer
+    row, task_id, criterion, annotator, label, rationale, saw_wording = answer
     own = _own(study, answer, resolution)
-    if revise:
+    if revise or (saw_wording and own and all(map(study.is_outdated, own))):
         if _stands(study, answer, resolution):
             return []
     elif any(_says_the_same(line, answer, resolution) for line in study.labels.history(task_id, criterion)):
