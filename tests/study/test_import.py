@@ -133,7 +133,8 @@ def test_labels_given_under_another_wording_are_refused(tmp_path, old, new, chan
     evalkit.pack("other", w.items(), workspace=tmp_path)
     done = w.cli(tmp_path, "import", "other", "labels/s/a.jsonl")
     assert done.code == 2
-    assert f'a.jsonl, line 1: this label was given in the study "s" under another {changed} than' in done.err
+    assert 'a.jsonl, line 1: this row was answered for the study "s"' in done.err
+    assert f"under another {changed} than" in done.err
     assert not (tmp_path / "labels/other/a.jsonl").exists()
 
 
