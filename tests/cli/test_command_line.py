@@ -2,12 +2,14 @@
 
 import functools
 import os
+import re
 import subprocess
 
 import pytest
 import workspaces as w
 
 import evalkit
+from evalkit._cli.commands import COMMANDS
 from evalkit._rendering.result import Result
 
 CALLS = {
@@ -84,6 +86,33 @@ def test_help_gives_metavars_and_defaults(tmp_path):
     text = " ".join(w.cli(tmp_path, "gate", "--help").out.split())
     for words in ("--subject NAME", "--junit FILE", "--column OURS=THEIRS", "[default: agent]"):
         assert words in text
+
+
+def test_help_lists_the_commands_in_the_order_of_use(tmp_path):
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", w.cli(tmp_path, "--help").out)
+    assert sorted(listed) == sorted(COMMANDS)
+    way = ["init", "register", "pack", "label", "try", "calibrate", "publish", "baseline", "gate"]
+    assert [name for name in listed if name in way] == way
+
+
+def test_help_names_another_parameter_by_its_flag(tmp_path):
+    text = " ".join(w.cli(tmp_path, "label", "--help").out.split())
+    assert "With --share" in text
+    assert "With share" not in text
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("gate q none.csv --subject a", "Check the path. Nothing was recorded."),
+        ("publish q none.csv", "Check the path. Nothing was published."),
+        ("agree none.csv", "Check the path."),
+    ],
+)
+def test_refusal_says_that_nothing_was_written_if_the_command_writes(root, line, ending):
+    w.suite(root)
+    assert w.cli(root, *line.split()).err.strip().endswith(ending)
+    assert len(w.records(root)) == 1
 
 
 @pytest.mark.parametrize(("line", "code"), [("gate q o.jsonl --no-notebook", 0), ("gate none o.jsonl", 2)])

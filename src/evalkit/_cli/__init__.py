@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import typer
 
-from evalkit._cli.commands import parse_and_call
+from evalkit._cli.commands import COMMANDS, parse_and_call
 from evalkit._cli.streams import reserved, unbreakable
 from evalkit._values.errors import EvalkitError
 from evalkit._workspace import stopping
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 _EXIT_SECONDS = 3
 _STUCK = (
-    "A python judge ran past its timeout inside compiled code, which cannot be interrupted. Give that call "
-    "a time limit of its own, and run again. The verdicts so far are cached."
+    "A python judge ran past its timeout inside compiled code, which cannot be interrupted. In the "
+    "judge's function, give the slow call a time limit of its own, and run the command again. The verdicts "
+    "so far are cached."
 )
 
 
@@ -88,22 +89,21 @@ def run(arguments: Sequence[str]) -> int:
         # A record that is only looked at does not make its verdict the exit code.
         return 0 if arguments[0] == "show" else int(result.exit_code)
     except typer.TyperException as error:
-        return _failed(f"{error.format_message()} See `evalkit COMMAND --help`.", 2, as_json)
+        command = f"evalkit {arguments[0]}" if arguments[0] in COMMANDS else "evalkit"
+        return _failed(f"{error.format_message()} See `{command} --help`.", 2, as_json)
     except EvalkitError as error:
         return _failed(str(error), error.exit_code, as_json)
     except (KeyboardInterrupt, typer.Abort):
         return _failed("Interrupted.", 130, as_json)
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        return _failed(
-            f"{error.strerror or type(error).__name__}{place}. Put that right and run again.", 3, as_json
-        )
+        cause = f"The operating system reported an error: {error.strerror or type(error).__name__}{place}."
+        return _failed(f"{cause} Put that right, and run the command again.", 3, as_json)
     except Exception as error:
         # Python would exit 1, which means "no". The message is left out, as it might quote an output.
         traceback.print_tb(error.__traceback__)
-        return _failed(
-            f"evalkit broke with {type(error).__name__}, which is a bug. Please report it.", 3, as_json
-        )
+        cause = f"evalkit broke with {type(error).__name__}, which is a bug in evalkit."
+        return _failed(f"{cause} Please report it, with the command and the traceback above.", 3, as_json)
 
 
 def _command_first(arguments: list[str]) -> list[str]:

@@ -7,42 +7,71 @@ from itertools import pairwise
 from typing import Annotated, Any, NamedTuple, get_args
 
 from typer import Argument, Option, Typer
+from typer.core import TyperGroup
 from typer.main import get_command
 
 import evalkit
 from evalkit._values.errors import BadInputError
 
-# `evalkit --help` prints these, without loading any command.
-COMMANDS = {
-    "demo": "Make a workspace with the worked example, calibrated.",
-    "init": "Make a workspace: empty, or with a study started from one table.",
-    "agree": "Measure agreement in any table of ratings.",
-    "plan": "Work out how many labels a study needs.",
-    "register": "Freeze a study's protocol and calibration notebook.",
-    "pack": "Add items to a study's blinded pack.",
-    "label": "Open the labelling notebook.",
-    "audit": "Open the audit notebook, to resolve disagreements.",
-    "annotate": "Have a model annotator label the pack.",
-    "template": "Write a sheet to label elsewhere.",
-    "import": "Bring labels in, all or none.",
-    "try": "Measure a judge on a study's dev share, and show its misses.",
-    "calibrate": "Measure judges against gold, and freeze the report.",
-    "rate": "Estimate true rates and differences from a judge and a few labels.",
-    "publish": "Freeze a suite's settings and cases as its next version.",
-    "run": "Score outputs against a suite.",
-    "gate": "Score outputs, and decide whether they may merge.",
-    "baseline": "Pin a run or a gate as its suite and subject's baseline.",
-    "override": "Overrule a failed gate, with a signed reason.",
-    "check": "Exit by a gate's effective verdict.",
-    "compare": "Compare two sets of outputs, case by case.",
-    "status": "Show where each study, judge and suite stands.",
-    "monitor": "Score production sessions by their signals alone.",
-    "scorecard": "Show each suite and subject's latest figures and trend.",
-    "results": "Print every EvalResult as JSON Lines.",
-    "findings": "List every calibration, failed and void ones too, and every regression.",
-    "show": "Show one record.",
-    "verify": "Check that the evidence is whole.",
+_ABOUT = """Find out whether an LLM judge can be trusted, and gate CI on the answer.
+
+A study compares a judge's verdicts with people's labels on the same items. A judge that agrees well enough
+graduates, and may then decide a gate: a check of new outputs against a suite of test cases.
+
+New here? Run `evalkit demo`, or `evalkit init DIR --table FILE` on your own data. `evalkit status` gives the
+next step at any time, and `evalkit COMMAND --help` explains a command."""
+_EXIT_CODES = """Exit codes: 0 yes; 1 no (no judge graduated, or a gate failed); 2 bad input; 3 no answer
+(labels or verdicts are missing, stored files are damaged, or the run broke)."""
+# In the order of use. `evalkit --help` prints these without loading any command.
+_STAGES = {
+    "Start": {
+        "demo": "Make a workspace with a worked example. It needs no API key.",
+        "init": "Make a workspace: empty, or with a study started from one table.",
+        "status": "Show each study, judge and suite, and the command to run next.",
+    },
+    "1. Set up a study": {
+        "plan": "Work out how many labels a study needs.",
+        "register": "Fix a study's question, rubric and thresholds before labelling.",
+        "pack": "Add items to a study, or draw a sample of them, to be labelled.",
+    },
+    "2. Get labels": {
+        "label": "Open the labelling screen, or share links to it.",
+        "template": "Write a spreadsheet of the items, to be labelled elsewhere.",
+        "import": "Bring in labels from a table. One bad row stops the whole import.",
+        "annotate": "Have a model label the items, as one of the annotators.",
+        "audit": "Open the screen on which a person resolves disagreements.",
+    },
+    "3. Improve a judge, then test it": {
+        "try": "Try a judge on the items set aside for that, and read its misses.",
+        "calibrate": "Test judges against the labels, and record whether they graduate.",
+    },
+    "4. Gate changes": {
+        "publish": "Save a suite's settings and test cases as its next version.",
+        "run": "Score outputs against a suite, without deciding on them.",
+        "baseline": "Make a recorded run or gate the baseline for later gates.",
+        "gate": "Score outputs against a suite, and pass or fail the change.",
+        "override": "Accept a failed gate for a time, with an admin's signed reason.",
+        "check": "Exit 0 or 1 for a recorded gate, counting any override of it.",
+    },
+    "Measure and compare": {
+        "agree": "Measure agreement in any table of ratings. It needs no workspace.",
+        "rate": "Estimate the true pass rate from a judge and a few labels.",
+        "compare": "Compare two sets of outputs, case by case.",
+        "monitor": "Score production sessions by their state, findings and cost.",
+    },
+    "Read the records": {
+        "scorecard": "Show the latest scores and the trend on each suite.",
+        "findings": "List every calibration, passed or not, and every regression.",
+        "show": "Show one record, such as a calibration or a gate.",
+        "results": "Print every recorded score as JSON Lines, for other tools.",
+        "verify": "Check that no record, item or label was edited or lost.",
+    },
 }
+COMMANDS = {name: summary for commands in _STAGES.values() for name, summary in commands.items()}
+# These check all of their input before they write, and a refusal says so.
+_WRITES = {"import": "imported", "pack": "added", "publish": "published", "init": "made"} | dict.fromkeys(
+    ["register", "calibrate", "run", "gate", "baseline", "override", "compare", "monitor"], "recorded"
+)
 _FUNCTIONS = {"import": "import_labels", "try": "try_judge"}
 _IN_MARKDOWN = ("scorecard", "findings", "show")
 _PARAMETER = re.compile(r"^(\w[\w, ]*?)(?: :.*)?\n((?: +.*\n?)+)", re.MULTILINE)
@@ -52,6 +81,14 @@ _MANY = list[str] | None
 class Answered(NamedTuple):
     result: Any
     as_markdown: bool
+
+
+class _ByStage(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for stage, commands in _STAGES.items():
+            with formatter.section(stage):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
 class _Spelling(NamedTuple):
@@ -70,7 +107,10 @@ def _mapping(flag: str, example: str) -> Callable[[list[str]], dict[str, str]]:
         for pair in pairs:
             name, _, value = (part.strip() for part in pair.partition("="))
             if not name or not value or found.setdefault(name, value) != value:
-                raise BadInputError(f'{flag} "{pair}" cannot be used. Map each name once, as in {example}.')
+                raise BadInputError(
+                    f'{flag} "{pair}" cannot be used. Map each name once, written NAME=VALUE, as in '
+                    f"{flag} {example}."
+                )
         return found
 
     return read
@@ -87,7 +127,9 @@ def _read_as(read: Callable[[str], object], rule: str) -> Callable[[str], object
 
 
 _names = _Spelling("A,B", lambda text: [name.strip() for name in text.split(",")])
-_alpha = _read_as(lambda text: text.lower() != "false" and float(text), "an α takes a number or false")
+_alpha = _read_as(
+    lambda text: text.lower() != "false" and float(text), "--alpha and --family-alpha take a number or false"
+)
 _sizes = _read_as(lambda text: [*map(int, text.split(","))], "--sizes takes whole numbers, as in 50,100")
 _shares = _read_as(lambda text: [*map(float, text.split(","))], "--shares takes numbers, as in 0.7,0.2,0.1")
 _METAVARS = {
@@ -113,14 +155,21 @@ _SPELLINGS = {
     "sizes": _Spelling("N,N", _sizes, str | None),
     "judges": _Spelling("NAME", typed=_MANY, flag="--judge"),
     "columns": _Spelling(
-        "OURS=THEIRS", _mapping("--column", "task_id=uuid"), _MANY, "--column", "Map a column's name."
+        "OURS=THEIRS",
+        _mapping("--column", "task_id=uuid"),
+        _MANY,
+        "--column",
+        "Read your table's column THEIRS as the column that evalkit calls OURS, as in output=response.",
     ),
     "from_tool": _Spelling(
-        "TOOL", flag="--from", help="The file's writer: inspect, promptfoo or label-studio."
+        "TOOL", flag="--from", help="Read another tool's own file: inspect, promptfoo or label-studio."
     ),
-    "workspace": _Spelling("DIR", help="Default: the nearest folder with protocols/."),
-    "notebook": _Spelling(help="Record the same verdict without the report."),
-    "browser": _Spelling(help="Only print the address to open."),
+    "workspace": _Spelling(
+        "DIR",
+        help="The workspace folder. Default: the current folder, or the nearest above, with protocols/.",
+    ),
+    "notebook": _Spelling(help="Skip the HTML report, which is quicker. The same result is recorded."),
+    "browser": _Spelling(help="Print the address of the screen, without opening a browser."),
 }
 _ARGUMENT_METAVARS = {"source": "STUDY|FILE", "record": "ID", "directory": "DIR"}
 _RANGES: dict[str, dict[str, Any]] = {"port": {"min": 0, "max": 65535}}
@@ -134,7 +183,10 @@ def parse_and_call(arguments: list[str]) -> Answered | int:
     # With `--revision $UNSET --strict`, the flag would become the revision, and be lost.
     for flag, value in pairwise(arguments):
         if flag in valued and re.fullmatch(r"--[a-z][a-z-]*(=.*)?", value):
-            raise BadInputError(f"{flag} lacks its value, and would take the flag {value} for it. Give one.")
+            raise BadInputError(
+                f"{flag} lacks its value: the flag {value} comes straight after it. Give {flag} a value, or "
+                "leave it out. In a script, check for a variable that is empty."
+            )
     answered: Answered | int = app.main(arguments, "evalkit", standalone_mode=False)
     return answered
 
@@ -142,14 +194,16 @@ def parse_and_call(arguments: list[str]) -> Answered | int:
 def application(*loaded: str) -> Typer:
     """Every command by name, and those that are `loaded` in full."""
     app = Typer(
-        help="Find out whether an LLM judge can be trusted, and gate CI on the answer.\n\n"
-        "Exit codes: 0 yes, 1 no, 2 bad input, 3 void, damaged evidence or a broken run.",
+        cls=_ByStage,
+        help=_ABOUT,
+        epilog=_EXIT_CODES,
         add_completion=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, summary in COMMANDS.items():
-        app.command(name, help=summary)(_command(name) if name in loaded else lambda: None)
+        command = _command(name) if name in loaded else lambda: None
+        app.command(name, help=f"{summary}\n\n{command.__doc__ or ''}".strip())(command)
     return app
 
 
@@ -157,9 +211,16 @@ def _command(name: str) -> Callable[..., Answered]:
     function = getattr(evalkit, _FUNCTIONS.get(name, name))
     own = inspect.signature(function).parameters
     spellings = {key: _SPELLINGS.get(f"{name}.{key}") or _SPELLINGS.get(key, _Spelling()) for key in own}
+    flags = {key: _flag(one, spellings[key]) for key, one in own.items() if one.kind is one.KEYWORD_ONLY}
+    # A docstring says "with `share`", where a person at a shell types --share.
+    manual = re.sub(
+        r"`(\w+)`(?!\s+column|, if the table)",
+        lambda found: found[0] if "--no-" in flags.get(found[1], "--no-") else flags[found[1]],
+        inspect.getdoc(function) or "",
+    )
     described = {
         parameter: " ".join(text.replace("`", "").split())
-        for names, text in reversed(_PARAMETER.findall(inspect.getdoc(function) or ""))
+        for names, text in reversed(_PARAMETER.findall(manual))
         for parameter in names.split(", ")
     }
 
@@ -169,15 +230,19 @@ def _command(name: str) -> Callable[..., Answered]:
         # What is left out is not passed, so that the function's own default applies.
         given = {key: value for key, value in typed.items() if value is not None and value is not False}
         read = {key: _read(own[key], spellings[key], value) for key, value in given.items()}
-        return Answered(function(**read), markdown)
+        try:
+            return Answered(function(**read), markdown)
+        except BadInputError as error:
+            if name not in _WRITES or "nothing was" in str(error).lower():
+                raise
+            raise BadInputError(f"{error} Nothing was {_WRITES[name]}.") from None
 
-    outputs = {"markdown": "Print Markdown."} if name in _IN_MARKDOWN else {}
+    command.__doc__ = manual.partition("\nParameters\n")[0].partition("\n\n")[2]
+    outputs = {"markdown": "Print the result as Markdown."} if name in _IN_MARKDOWN else {}
+    outputs["json"] = "Print the result, or the error, as one JSON object."
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [_typed(parameter, spellings[key], described.get(key, "")) for key, parameter in own.items()]
-        + [
-            _switch(key, f"--{key}", text)
-            for key, text in (outputs | {"json": "Print one JSON object."}).items()
-        ]
+        + [_switch(key, f"--{key}", text) for key, text in outputs.items()]
     )
     return command
 
@@ -188,10 +253,13 @@ def _read(parameter: inspect.Parameter, spelling: _Spelling, value: object) -> o
     return spelling.read(value) if spelling.read else value
 
 
+def _flag(parameter: inspect.Parameter, spelling: _Spelling) -> str:
+    return spelling.flag or f"--{'no-' * (parameter.default is True)}{parameter.name.replace('_', '-')}"
+
+
 def _typed(parameter: inspect.Parameter, spelling: _Spelling, described: str) -> inspect.Parameter:
     """The parameter as Typer wants it."""
-    name, default = parameter.name, parameter.default
-    flag = spelling.flag or f"--{'no-' * (default is True)}{name.replace('_', '-')}"
+    name, default, flag = parameter.name, parameter.default, _flag(parameter, spelling)
     text = (spelling.help or described) + " Repeatable." * (spelling.typed == _MANY)
     if isinstance(default, bool):
         return _switch(name, flag, text)
