@@ -170,7 +170,7 @@ def calibration(
     Parameters
     ----------
     study
-        Its name, which a workspace with one study does not need.
+        The study's name. It may be left out if the workspace has only one study.
     judges, verdicts, agreement, kappa, criterion, recheck, workspace
         As for `evalkit.calibrate`. A file is looked for in the current folder, then in the workspace.
     agreed
@@ -193,9 +193,10 @@ def calibration(
     studies, names = found.studies(), texts("judges", judges)
     if not (names or flag("recheck", recheck) or flag("agreed", agreed) or set_by_a_program(study, verdicts)):
         raise BadInputError(
-            "Nothing was measured, as a calibration is recorded for good, and a hold-out can test only one "
-            'new judge. Name yours in the first cell, as in judges = ["NAME"] (judges.toml has: '
-            f"{some(load_judges(found.judges), 20)}), or set agreed = True for those in the protocol."
+            "Nothing was measured, because no judge was chosen. A calibration is recorded permanently, and "
+            "the items kept for testing can fairly test only one new judge. In the first cell, name yours as "
+            f'judges = ["NAME"] (judges.toml has: {some(load_judges(found.judges), 20)}), or set agreed = '
+            "True to measure the judges that the study's protocol lists. Then run the notebook again."
         )
     files = [file(found, name) for name in texts("verdicts", verdicts)]
     return record_calibration(
@@ -245,10 +246,16 @@ def gate(
     found = _workspace(workspace)
     if record:
         if outputs:
-            raise BadInputError("record shows an earlier gate, and would leave outputs unchecked. Set one.")
+            raise BadInputError(
+                "Both `record` and `outputs` are set. Set only `outputs` to gate new outputs, or only "
+                "`record` to show an earlier gate."
+            )
         return read_gate(Ledger(found), text("record", record))
     if outputs == "-":
-        raise BadInputError("A kernel has no standard input. Name a file, or use `evalkit gate SUITE -`.")
+        raise BadInputError(
+            "A notebook has no standard input. Set `outputs` to a file, or run `evalkit gate SUITE -` in a "
+            "shell."
+        )
     return evalkit.gate(
         text("suite", suite, required=True),
         file(found, text("outputs", outputs, required=True)),
@@ -277,15 +284,20 @@ def enforce(result: Gate) -> None:
     >>> evalkit.notebook.enforce(gate)
     """
     if result.exit_code:
-        raise GateBlocked(f"{result.verdict}: {', '.join(result.reasons)}. See `evalkit show {result.id}`.")
+        raise GateBlocked(
+            f"The gate blocks this change. Its verdict is {result.verdict}: {', '.join(result.reasons)}. For "
+            f"the explanation and what to do next, run `evalkit show {result.id}`."
+        )
 
 
-def scorecard(*, suite: object = None, subject: object = None, workspace: object = None) -> Scorecard:
-    """The scorecard.
+def scorecard(
+    *, suite: object = None, subject: object = None, export: object = None, workspace: object = None
+) -> Scorecard:
+    """The latest figures and the trend of each suite and subject, as `evalkit.scorecard` gives them.
 
     Parameters
     ----------
-    suite, subject, workspace
+    suite, subject, export, workspace
         As for `evalkit.scorecard`.
 
     Returns
@@ -297,9 +309,11 @@ def scorecard(*, suite: object = None, subject: object = None, workspace: object
     >>> evalkit.notebook.scorecard(suite="support").scorecards[0].subject
     'support-agent'
     """
-    root = _workspace(workspace).root
     return evalkit.scorecard(
-        suite=text("suite", suite) or None, subject=text("subject", subject) or None, workspace=root
+        workspace=_workspace(workspace).root,
+        suite=text("suite", suite) or None,
+        subject=text("subject", subject) or None,
+        export=text("export", export) or None,
     )
 
 
@@ -364,9 +378,9 @@ def auditing(
     study, annotator
         The screen offers a choice of whichever is not named.
     spot_check
-        Label this many items of AI gold blind instead.
+        Instead, check this many items that only models have labelled, without seeing their labels.
     item
-        The id of one item to resolve, even if it is settled.
+        The id of one item to resolve, even if its labels agree.
 
     Returns
     -------

@@ -9,7 +9,7 @@ from email.utils import formatdate
 import pytest
 from loopback import Error, Say, in_turn, shown, verdict
 
-from evalkit._judges import Fault, Verdict, calling, dispatch, grade
+from evalkit._judges import Fault, Verdict, asking, calling, grade
 from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._values.item_view import ItemView
 
@@ -184,12 +184,12 @@ def test_a_blank_key_is_no_credential(server, provider, cache, monkeypatch, valu
 
 def test_a_key_pasted_with_curly_quotes_is_named_but_not_shown(server, cache, monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "“sk-secret”")
-    with pytest.raises(BrokenRunError, match=r"^JUDGE_KEY holds a space or a character that no key has"):
+    with pytest.raises(BrokenRunError, match=r"^The environment variable JUDGE_KEY holds a space"):
         grade(server.settings(api_key_env="JUDGE_KEY"), [VIEW], cache=cache)
 
 
 def test_a_server_that_is_down_is_given_up_on(server, provider, cache, monkeypatch):
-    monkeypatch.setattr(dispatch, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(asking, "_PATIENCE_SECONDS", 0)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
@@ -199,7 +199,7 @@ def test_a_server_that_is_down_is_given_up_on(server, provider, cache, monkeypat
 
 
 def test_scattered_failures_do_not_end_a_run(server, cache, monkeypatch):
-    monkeypatch.setattr(dispatch, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(asking, "_PATIENCE_SECONDS", 0)
     server.script = lambda prompt: Error(500) if int(shown(prompt)) % 3 else PASS
     grading = grade(server.settings(retries=0, concurrency=1), MANY[:12], cache=cache)
     assert [v.passed for v in grading.verdicts] == [True, None, None] * 4

@@ -46,6 +46,14 @@ def test_an_empty_row_keeps_its_place_on_any_scale(server, tmp_path):
     assert graded["label"].fillna(0).tolist() == [2, 0, 2]
 
 
+def test_categories_are_asked_for_without_an_order(server, tmp_path):
+    server.script = in_turn('{"reason": "It declines.", "category": "refused"}')
+    judge = Judge(**server.keys(), workspace=tmp_path)
+    graded = judge.grade([{"output": "No."}], scale=["complied", "refused"], ordered=False)
+    assert graded["label"].tolist() == ["refused"]
+    assert "worst" not in str(server.requests)
+
+
 def test_a_function_object_is_never_answered_for_by_the_cache(tmp_path):
     wanted = ["4"]
     judge = Judge(**MINE | {"function": lambda item: item.output in wanted}, workspace=tmp_path)

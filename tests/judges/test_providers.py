@@ -8,7 +8,7 @@ import time
 import pytest
 from loopback import Error, Say, in_turn, rating, verdict
 
-from evalkit._judges import Fault, calling, dispatch, grade
+from evalkit._judges import Fault, asking, calling, grade
 from evalkit._judges.verdict import cost
 from evalkit._scales import scale_of
 from evalkit._values.errors import BrokenRunError
@@ -209,7 +209,7 @@ def test_all_workers_sit_out_a_rate_limit_together(server, provider, cache, wait
 
 
 def test_a_rate_limit_that_never_lifts_costs_one_minute_in_all(server, cache, waits, monkeypatch):
-    monkeypatch.setattr(dispatch, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(asking, "_PATIENCE_SECONDS", 0)
     server.script = in_turn(Error(429, "Slow down."))
     grading = grade(server.settings(), VIEWS, cache=cache, keep_reasons=True)
     assert {verdict.fault for verdict in grading.verdicts} == {Fault.unavailable}

@@ -49,13 +49,13 @@ def test_a_function_gives_a_label_or_a_score(judge, cache, returned, scale, poin
     [
         ("return {}['key']", PASS_FAIL, Fault.raised, "raised KeyError: 'key'"),
         ("raise SystemExit(0)", PASS_FAIL, Fault.raised, "raised SystemExit"),
-        ("pass", PASS_FAIL, Fault.unreadable, "returned None, and not pass or fail"),
+        ("pass", PASS_FAIL, Fault.unreadable, "returned None, but must return pass or fail"),
         ("return 'no way'", PASS_FAIL, Fault.unreadable, "returned 'no way'"),
         ("return 0.7", PASS_FAIL, Fault.unreadable, "returned 0.7"),
         ("return [True]", PASS_FAIL, Fault.unreadable, "returned [True]"),
         ("return Score(7, True)", PASS_FAIL, Fault.unreadable, "from 0 to 1"),
         ("return Score(float('nan'), True)", PASS_FAIL, Fault.unreadable, "from 0 to 1"),
-        ("return 6", FIVE, Fault.unreadable, "and not 1, 2, 3, 4 or 5"),
+        ("return 6", FIVE, Fault.unreadable, "but must return 1, 2, 3, 4 or 5"),
         ("return True", FIVE, Fault.unreadable, "returned True"),
     ],
 )
@@ -120,5 +120,5 @@ def test_a_function_that_cannot_be_imported_is_bad_input(judge, cache, body, cau
 def test_keys_that_would_do_nothing_are_refused(judge):
     with pytest.raises(BadInputError, match="no use for temperature"):
         judge("pass", "temperature = 0")
-    with pytest.raises(ValueError, match="is for judges"):
+    with pytest.raises(ValueError, match="Only a judge can"):
         Connection(provider="python", model="an annotator")

@@ -75,8 +75,8 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(save):
         ("id,output,model\na,x,m\nb,cut o", "row 3: the header has 3 cells and this row has 2"),
         ("id,output,Output\na,x,y\n", 'columns 2 and 3 are both called "output"'),
         ("id,ID,output\na,b,x\n", 'columns 1 and 2 are both called "id"'),
-        ("id,task_id,output\na,b,x\n", 'both "id" and "task_id" could be the case_id'),
-        ("a,x\nid,output\nz,y\n", "row 1: this looks like data, but the header is below it"),
+        ("id,task_id,output\na,b,x\n", '"id" and "task_id" could both be the case_id'),
+        ("a,x\nid,output\nz,y\n", "row 1: this row looks like data, but the header is below it"),
         ("id,output\na,x\n a ,y\n", "row 3: case_id is also at row 2"),
         ("id,output\n,x\n", "row 2: case_id is empty"),
         ("id,answer\na,x\n", 'no column "output"'),
@@ -170,7 +170,7 @@ def test_a_quoted_line_break_never_splits_a_row_of_a_tsv_file(save):
 @pytest.mark.parametrize("role", ["items", "cases", "ratings"])
 def test_a_row_of_totals_is_not_an_item(save, role, last):
     path = save(f"id,input,points\na,x,1\nb,y,2\n{last}\n")
-    assert "row 4: this looks like a row of totals" in refusal(read, role, path)
+    assert "row 4: the last row looks like a row of totals" in refusal(read, role, path)
 
 
 def test_an_item_may_be_called_total_or_begin_with_an_apostrophe(save):

@@ -87,7 +87,7 @@ def test_a_cell_merged_over_rows_belongs_to_each(workbook):
 
 def test_a_row_of_totals_is_refused(workbook):
     rows = [["id", "input", "points"], ["a", "x", 1], ["b", "y", 2], ["Total", None, 3]]
-    assert "row 4: this looks like a row of totals" in refusal(read, "items", workbook(rows))
+    assert "row 4: the last row looks like a row of totals" in refusal(read, "items", workbook(rows))
 
 
 @pytest.mark.parametrize(

@@ -239,8 +239,8 @@ def test_a_suite_counts_the_case_as_an_error_and_names_the_field(root):
         (done(), "an object with the keys content, role"),
         ([{"from": "human", "value": "Hi"}], 'no "role": an object with the keys from, value'),
         ([done(tool_calls="refund")], "a string where a list of tool calls belongs"),
-        ([{"role": "user", "text": "Hi"}], 'not known, "text"'),
-        ([parts({"part_kind": "1"}, {"server_tool_call": 1})], "only resembles"),
+        ([{"role": "user", "text": "Hi"}], 'does not know, "text"'),
+        ([parts({"part_kind": "1"}, {"server_tool_call": 1})], "in a shape that evalkit cannot read"),
     ],
 )
 def test_a_refusal_says_what_it_found(cell, said):

@@ -64,15 +64,15 @@ def test_a_deeply_nested_output_arrives_as_text_and_harms_no_other(save, depth, 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (LINES + '\n{"id": "c", "output": "cut', "line 4: this ends in the middle"),
-        ('{"id": "c", "output": "x"\n' + LINES, "line 1: this is not valid JSON"),
-        ("{'id': 'c'}", "line 1: this is not valid JSON"),
+        (LINES + '\n{"id": "c", "output": "cut', "line 4: this row ends in the middle"),
+        ('{"id": "c", "output": "x"\n' + LINES, "line 1: this row is not valid JSON"),
+        ("{'id': 'c'}", "line 1: this row is not valid JSON"),
         (json.dumps(ROWS)[:-1], "may be cut off"),
         ('[{"id": "a", "output": "x"}, {"id": "b", "output": [1]', "cut off"),
-        (LINES + '{"id": "c", "output": "x", "output": "y"}', "line 3: this has the same key twice"),
-        (LINES + '"text"', "line 3: this is not an object"),
-        ('[["a", "x"]]', "entry 1: this is not an object"),
-        ("[" * 100_000 + "]" * 100_000, "entry 1: this is not an object"),
+        (LINES + '{"id": "c", "output": "x", "output": "y"}', "line 3: this row has the same key twice"),
+        (LINES + '"text"', "line 3: this row is not an object"),
+        ('[["a", "x"]]', "entry 1: this row is not an object"),
+        ("[" * 100_000 + "]" * 100_000, "entry 1: this row is not an object"),
         ('{"id": "a", "output": ' + "[" * 100_000, "nested over the limit"),
         ("[]", "has no rows"),
         ('{"evalId": "e", "results": {}}', "--from"),
@@ -100,7 +100,7 @@ def test_a_frames_row_is_named_by_its_index():
 
 def test_rows_in_python_are_read_and_other_objects_refused():
     assert outputs([{"id": 7, "output": {"a": 1.5}}, {}, {"id": "b"}]) == {"7": '{"a": 1.5}', "b": None}
-    assert "row 1: output is a bytes object" in refusal(outputs, [{"id": "a", "output": b"x"}])
+    assert "row 1: output is a Python bytes object" in refusal(outputs, [{"id": "a", "output": b"x"}])
     assert "Give a path, a DataFrame or a list" in refusal(read, "outputs", {"a": "x"})
 
 

@@ -61,7 +61,7 @@ def test_columns_choose_the_control_the_id_and_the_annotators_name(export):
         annotation(user, choice("no", control="done"), choice("yes", control="safe")), data={"key": 7}
     )
     assert 'any of "done", "safe"' in refusal(labels, path, **TOOL)
-    assert "task 51: its data has no id" in refusal(labels, path, columns={"label": "done"}, **TOOL)
+    assert "task 51: the task's data has no id" in refusal(labels, path, columns={"label": "done"}, **TOOL)
     mapping = {"label": "done", "task_id": "key", "annotator": "first_name"}
     assert labels(path, columns=mapping, **TOOL) == [("7", "ann", False, None)]
 
@@ -107,7 +107,7 @@ def test_labels_never_land_by_label_studios_own_numbers(save, export):
     small = save(json.dumps([row]), "min.json")
     assert "leave out" not in refusal(labels, small, **TOOL)
     for path in [small, save(",".join(row) + "\n" + ",".join(map(str, row.values())))]:
-        assert "its own task number" in refusal(labels, path)
+        assert "Label Studio's own task number" in refusal(labels, path)
         assert labels(path, columns={"task_id": "key"}) == [("a", "3", True, None)]
     assert labels(save(json.dumps([row | {"task_id": "b"}]), "min.json"))[0][0] == "b"
     assert "--from label-studio" in refusal(read, "items", export())

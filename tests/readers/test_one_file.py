@@ -10,6 +10,7 @@ from readers.reading import read, refusal
 
 import evalkit
 from evalkit._judges.recorded import given_verdicts, verdict_tables
+from evalkit._readers import Role, read_table
 
 HELLO = [{"role": "user", "content": "Hello"}]
 ROWS = [
@@ -114,7 +115,7 @@ def test_no_id_and_nothing_shown_is_refused(role, rows, words):
 def test_each_judge_has_its_column_and_an_empty_cell_is_no_verdict():
     rows = [{"id": "x", "GPT 4": "pass", "judge": "", "score": 5}, {"id": "y", "GPT 4": "fail", "judge": "1"}]
     assert said(rows, "gpt-4", "judge", "absent") == {"gpt-4": [True, False], "judge": [True]}
-    assert 'no column "label"' in refusal(said, rows, "absent")
+    assert 'no column "label"' in refusal(said, rows[:1], "absent")
     assert 'row 1: gpt "maybe" is not pass or fail' in refusal(said, [{"id": "x", "gpt": "maybe"}], "gpt")
 
 
@@ -125,6 +126,33 @@ def test_a_persons_label_is_not_taken_for_the_judges_verdict():
     assert said([rows[0] | {"gpt": "It reads well."}], "gpt") == {"gpt": [True]}
 
 
+@pytest.mark.parametrize("cell", ["", "error"])
+def test_a_judge_that_failed_on_every_row_does_not_get_the_persons_labels(cell):
+    assert True not in said([{"id": "x", "label": "pass", "gpt": cell}], "gpt").get("gpt", [])
+
+
+@pytest.mark.parametrize(("person", "signature"), [("Label", {}), ("ann", {"Annotator": "ann"})])
+def test_a_judge_with_no_column_does_not_get_the_persons_labels(person, signature):
+    def read_with(people, **columns):
+        tables = verdict_tables([{"id": "x", "label": "pass"} | signature], "task_id", columns, None)
+        return given_verdicts(tables, "task_id", {"x"}, ["gpt"], people=people)["gpt"]["x"].verdict.passed
+
+    assert "pass --column label=label" in refusal(read_with, [person])
+    assert read_with([person], label="label") is read_with(["bob"]) is True
+
+
+def test_verdicts_under_the_heading_judge_are_not_taken_for_names():
+    rows = [{"id": "x", "label": "pass", "judge": "fail"}, {"id": "y", "label": "pass", "judge": "pass"}]
+    assert 'from the judge gpt. Its "judge" column holds "fail", "pass"' in refusal(said, rows, "gpt")
+
+
 def test_only_a_judges_column_may_not_be_there_twice(save):
     assert said(save("id,gpt,note,note\nx,pass,,\n"), "gpt") == {"gpt": [True]}
     assert "two columns for the judge" in refusal(said, save("id,gpt,gpt\nx,pass,fail\n"), "gpt")
+
+
+def test_a_family_is_spelled_as_the_stored_one():
+    table = read_table([{"family": "sales"}, {"family": "billing"}], role=Role.ITEMS, required=["family"])
+    table.require_spelled_as("family", ["Billing", "billing"])
+    said = refusal(table.require_spelled_as, "family", ["Billing"])
+    assert 'row 2: family "billing" differs from "Billing", which is stored already, only in case' in said

@@ -63,4 +63,4 @@ def test_one_family_in_two_spellings_is_refused(root, twin):
 
 def test_argillas_lists_of_users_are_named_as_lists():
     row = {"id": "a", "annotator": ["u1", "u2"], "label": ["yes", "no"]}
-    assert "is a list. Give each of its values a row" in refusal(labels, [row])
+    assert "is a list, not one name. Give each name a row" in refusal(labels, [row])

@@ -179,7 +179,7 @@ def test_openais_own_mcp_and_custom_tools_are_shown():
 
 
 def test_a_message_that_had_content_never_ends_empty():
-    assert "field that is not known" in refusal(transcript, [{"role": "user", "text": "Hello"}])
+    assert "field that evalkit does not know" in refusal(transcript, [{"role": "user", "text": "Hello"}])
     spoken = {"role": "assistant", "content": None, "audio": {"id": "a"}}
     silent = {"role": "assistant", "content": "", "id": "m1", "agent": "triage", "latency": 3}
     graded = {"role": "user", "content": [{"type": "score", "value": 1}]}

@@ -85,7 +85,7 @@ def test_items_alone_get_a_pilot(here, rows, pilot):
     sums(rows).to_json("traces.jsonl", orient="records", lines=True)
     done = follow(init)
     assert (done.code, done.json["next_step"]) == (0, label)
-    assert "Columns left out: gpt, human" in done.json["notes"][0]
+    assert "These columns were not used: gpt, human" in done.json["notes"][0]
     protocol = evalkit.register("traces", workspace="evals").protocol
     assert (protocol.judge_names, protocol.dev_share, protocol.people) == ([], 0.4, ["me"])
     assert evalkit.status(workspace="evals").studies["traces"].pilot == pilot
@@ -233,13 +233,13 @@ def test_secret_in_an_input_reaches_neither_pack_nor_suite(start, here):
                 'no column "output"',
                 'row 2: human has "maybe" (20 rows)',
                 '"reply", "human"',
-                'nearest is "gpt"',
+                'Did you mean "gpt"',
                 "a/b",
             ],
         ),
         (sums()[["human"]], BOTH, ['no column "output"', 'no column "gpt"']),
         (sums().assign(output=""), [], ["Every output in mine.csv is empty"]),
-        (sums(), ["--column", "input=inptu"], ['nearest is "input"']),
+        (sums(), ["--column", "input=inptu"], ['Did you mean "input"']),
         (sums(), ["--judges", "gpt"], ["with --people"]),
         (sums(), ["--people", "human,gpt", "--judges", "GPT"], ["which is in --people too"]),
         (sums(), [*BOTH, "--column", "reference=gpt"], ["which is the items' reference too"]),

@@ -1,16 +1,30 @@
-"""From requests to answers: each distinct request is looked up, or else sent and cached."""
+"""From requests to answers: each distinct request is looked up, or else sent, many at once, and cached.
 
-from collections.abc import Callable, Mapping, Sequence
+Daemon threads work inside a notebook's event loop, and unlike a ThreadPoolExecutor's they are not waited
+for after Ctrl-C.
+"""
+
+import sys
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from time import monotonic
 from typing import Protocol, TypeVar
 
 from evalkit._judges.cache import Cache
-from evalkit._judges.dispatch import Arrivals, until_hopeless, with_progress
 from evalkit._judges.settings import Connection
-from evalkit._judges.verdict import Answer, Fault, Usage, Verdict
+from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Usage, Verdict
 
 _NO_WORK = Answer(Verdict(fault=Fault.ungradable), "the item has no output, transcript or workspace")
-_NOT_CACHED = Answer(Verdict(fault=Fault.missing), "the cache has no verdict on the item")
+_NOT_CACHED = Answer(
+    Verdict(fault=Fault.missing), "the cache has no verdict on the item, and the judge was not called"
+)
+T = TypeVar("T")
+Arrivals = Generator[tuple[str, Answer], None, None]
+
+GIVEN_UP = "evalkit gave up on this item, after many calls in a row had failed"
+_PATIENCE_SECONDS = 5
 
 
 class Keyed(Protocol):
@@ -67,3 +81,66 @@ def ask(
         cost_usd=None if unmetered else connection.cost(input_tokens, output_tokens),
         unmetered=unmetered,
     )
+
+
+def dispatch(
+    call: Callable[[T], Answer], concurrency: int, requests: Mapping[str, T], sent: set[str]
+) -> Arrivals:
+    """Each request's key with its answer, as they arrive. Close it to stop the calls."""
+    ready, arrivals = SimpleQueue[str | None](), SimpleQueue[tuple[str, Answer | BaseException]]()
+    stopped = Event()
+
+    def work() -> None:
+        while (key := ready.get()) is not None and not stopped.is_set():
+            sent.add(key)
+            try:
+                arrivals.put((key, call(requests[key])))
+            except NoVerdictError as error:
+                arrivals.put((key, error.answer))
+            except BaseException as error:
+                stopped.set()
+                arrivals.put((key, error))
+
+    waiting = iter(requests)
+    try:
+        for _ in range(min(concurrency, len(requests))):
+            Thread(target=work, daemon=True).start()
+        # Enough that no thread idles while a reply is being cached, yet few that Ctrl-C could lose.
+        for _ in range(2 * concurrency - 1):
+            ready.put(next(waiting, None))
+        while True:
+            try:
+                key, outcome = arrivals.get(timeout=0.2)  # On Windows, Ctrl-C does not end a wait.
+            except Empty:
+                continue
+            if isinstance(outcome, BaseException):
+                raise outcome
+            yield key, outcome
+            ready.put(next(waiting, None))
+    finally:
+        stopped.set()
+        for _ in range(concurrency):
+            ready.put(None)
+
+
+def until_hopeless(arrivals: Arrivals, keys: Iterable[str], concurrency: int) -> Arrivals:
+    """An answer for each key: those that arrive and then, if too many in a row fail, a fault."""
+    unanswered, failures, last_answer = dict.fromkeys(keys), 0, monotonic()
+    with closing(arrivals):
+        while unanswered and (
+            failures < max(concurrency, 4) or monotonic() - last_answer < _PATIENCE_SECONDS
+        ):
+            key, answer = next(arrivals)
+            del unanswered[key]
+            yield key, answer
+            failed = answer.verdict.fault in (Fault.unavailable, Fault.timed_out)
+            failures, last_answer = (failures + 1, last_answer) if failed else (0, monotonic())
+    yield from ((key, Answer(Verdict(fault=Fault.unavailable), GIVEN_UP)) for key in unanswered)
+
+
+def with_progress(arrivals: Iterable[T], total: int, description: str) -> Iterable[T]:
+    if not (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__):
+        return arrivals
+    from tqdm.auto import tqdm
+
+    return tqdm(arrivals, total=total, desc=description, unit="call", leave=False)

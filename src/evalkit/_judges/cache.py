@@ -60,7 +60,9 @@ class Cache:
             except _FAILURES as error:
                 if last_try:
                     warnings.warn(
-                        f"Verdicts are not being cached in {self._path.name}: {error}", stacklevel=1
+                        f"Verdicts are not being cached in {self._path.name} ({error}). The results are "
+                        "unaffected, but the next run will call the judge again.",
+                        stacklevel=1,
                     )
 
     def forget(self, since: datetime) -> None:

@@ -7,19 +7,69 @@ waits cannot be interrupted; Anthropic's waits for as long as any Retry-After sa
 import os
 import random
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from threading import Event
+from threading import Event, Lock
 from urllib.parse import parse_qsl
 
-from evalkit._judges.backoff import LONGEST_WAIT, RateLimit, asked_wait, backoff
 from evalkit._judges.causes import STOPS, meaning
 from evalkit._judges.model import TOO_SLOW, Access, Model, Prompt, Reply, StatusError
 from evalkit._judges.settings import Connection
 from evalkit._judges.verdict import Fault, NoVerdictError
 from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._workspace.stopping import Overdue, aside
+
+LONGEST_WAIT = 120
+# Providers count requests and tokens by the minute.
+_PATIENCE = 60
+
+
+def backoff(failures: int) -> float:
+    return float(min(0.5 * 2**failures, 8))
+
+
+def asked_wait(headers: Mapping[str, str]) -> float:
+    """In seconds. Retry-After may also be a date (RFC 9110, section 10.2.3)."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) / per_second
+    date = parsedate_tz(headers.get("retry-after"))
+    return max(mktime_tz(date) - time.time(), 0) if date else 0
+
+
+class RateLimit:
+    """Pauses that all workers take together, until a minute of them has brought no answer."""
+
+    def __init__(self, left: Event, retries: int) -> None:
+        self._left, self._retries = left, retries
+        self._pausing = Lock()
+        self._pauses = 0
+        self._in_a_row: list[float] = []
+
+    def turn(self) -> int:
+        """Waits for a pause to end, and tells how many there have been."""
+        with self._pausing:
+            return self._pauses
+
+    def lifted(self) -> None:
+        self._in_a_row = []
+
+    def pause(self, turn: int, asked: float) -> bool:
+        """Whether to try again, after a call that began at `turn` met the limit."""
+        with self._pausing:
+            if turn == self._pauses:  # Otherwise another worker has paused for it.
+                earlier = self._in_a_row
+                if not self._retries or (sum(earlier) >= _PATIENCE and len(earlier) >= self._retries):
+                    return False
+                usual = backoff(len(earlier))
+                earlier.append(max(asked, usual))
+                self._left.wait(asked or usual)
+                self._pauses += 1
+        return True
 
 
 @contextmanager
@@ -47,15 +97,20 @@ def _key(connection: Connection) -> str:
     variable = connection.key_variable
     if not connection.is_live:
         raise BadInputError(
-            f"{connection.model} is a recorded judge, which cannot be called. Give --verdicts."
+            f"{connection.model} is a recorded judge, which evalkit cannot call. Give --verdicts a file "
+            "of its verdicts."
         )
     if not connection.has_credential():
         raise BadInputError(
-            f'{connection.model} has no credential. Set {variable}, or api_key_env = "" if it needs no key.'
+            f"{connection.model} has no credential: the environment variable {variable} is unset or empty. "
+            f'Set {variable} to the API key or, if the server needs no key, give the judge api_key_env = "".'
         )
     key = os.environ[variable].strip() if variable else ""
     if not re.fullmatch(r"[!-~]*", key):
-        raise BrokenRunError(f"{variable} holds a space or a character that no key has. Set it again.")
+        raise BrokenRunError(
+            f"The environment variable {variable} holds a space or another character that no API key has. "
+            f"Copy the key into {variable} again."
+        )
     return key
 
 
@@ -66,7 +121,7 @@ def _persist(
     while True:
         turn, wait, limited, advice = limit.turn(), 0.0, False, None
         if left.is_set():
-            raise NoVerdictError(Fault.unavailable, "the run is over")
+            raise NoVerdictError(Fault.unavailable, "the run was stopped before this item was sent")
         try:
             reply = _attempt(model, prompt, connection.timeout)
         except StatusError as error:

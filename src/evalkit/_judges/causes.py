@@ -46,24 +46,29 @@ def meaning(status: int, body: str, connection: Connection) -> NoVerdictError | 
 
     server, said = f"The server of {connection.model}", f"the server said (HTTP {status}): {body}"
     if status == 200 and not body.lstrip().startswith(("{", "[")):
-        return NoVerdictError(Fault.unreadable, f"the reply is no chat message, so check base_url; {said}")
+        return NoVerdictError(Fault.unreadable, f"the reply is not JSON, so base_url may be wrong; {said}")
     # First, since such a body quotes the graded text, which may hold any of the other words.
     if says(_FLAGGED, 403):
         return NoVerdictError(Fault.refused, said)
     if status == 402 or says(_NO_CREDIT, 401, 403, 429):
         return BrokenRunError(
             f"{server} says that the account has no credit, or is at its budget or usage limit "
-            f"(HTTP {status}). Add credit or raise the limit."
+            f"(HTTP {status}). Add credit or raise the limit with the provider, and run the command again."
         )
     if status in (401, 403) or says(_BAD_KEY):
         if variable := connection.key_variable:
             return BrokenRunError(
-                f"{server} rejected the key in {variable} (HTTP {status}). Set a valid key."
+                f"{server} rejected the key in {variable} (HTTP {status}). Set that environment variable to "
+                "a valid key that may use this model."
             )
-        return BrokenRunError(f"{server} wants a key (HTTP {status}). Name its variable in api_key_env.")
+        return BrokenRunError(
+            f"{server} wants a key (HTTP {status}), and none was sent. Put the key in an environment "
+            "variable, and give that variable's name as the judge's api_key_env."
+        )
     if status in (404, 405) or says(_NO_MODEL):
         return BrokenRunError(
-            f"{server} knows no such model or path (HTTP {status}). Check model and base_url."
+            f"{server} knows no such model or path (HTTP {status}). Check the judge's `model` and "
+            "`base_url`; an OpenAI-compatible base_url usually ends in /v1."
         )
     if status == 413 or says(_TOO_LONG, status):
         return NoVerdictError(Fault.too_long, said)

@@ -7,9 +7,8 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from evalkit._judges.asking import ask
+from evalkit._judges.asking import GIVEN_UP, ask
 from evalkit._judges.cache import Cache, FunctionCache
-from evalkit._judges.dispatch import GIVEN_UP
 from evalkit._judges.model import Prompt
 from evalkit._judges.prompt import annotation_prompt, grading_prompt, worded_examples
 from evalkit._judges.python_judge import ask_function, call_of
@@ -24,7 +23,7 @@ from evalkit._values.item_view import ItemView
 # Room for what a server adds to a prompt: its chat template and the reply's schema.
 _ADDED_TOKENS = 512
 _LONGEST_REASON = 500
-_NOT_KEPT = "from the cache, which keeps no reasons"
+_NOT_KEPT = "the verdict came from the cache, which did not keep its reason"
 
 
 class Grading(Frozen):

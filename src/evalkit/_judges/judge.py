@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 class Judge:
     """A model with a rubric, or a function, that grades items.
 
-    It keeps a module's source and the examples as they were when it was made. A function that is given itself
-    sees today's variables, so `try_judge` compares with the verdicts that it gave when it was tried.
+    A Judge keeps the module's source and the examples as they were when it was made: make a new Judge after
+    editing them. A function that is passed as an object sees the current values of the variables it uses, so
+    `try_judge` compares with the verdicts that the function gave when it was tried.
 
     Parameters
     ----------
@@ -36,8 +37,8 @@ class Judge:
         The folder that holds the cache, the function's module and the examples. Default: the nearest
         workspace, or else the current folder.
     **keys
-        The keys of a table of `judges.toml`. Here `function` may also be the function itself, which is
-        then not cached, as evalkit cannot see what it depends on.
+        The keys of a table of `judges.toml`. Here `function` may also be the function object. Its
+        verdicts are then not cached, as evalkit cannot see what the function depends on.
 
     Examples
     --------
@@ -61,7 +62,7 @@ class Judge:
         except ValidationError as error:
             fault = error.errors()[0]
             cause = ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
-            raise BadInputError(f"The judge cannot be made: {cause}.") from None
+            raise BadInputError(f"The judge cannot be made: {cause.rstrip('.')}.") from None
         if self._is_object:
             given = Function(keys["function"], self._workspace.root, {}, self._function)
             vars(self._settings).update(loaded=given, source_sha256=None)
@@ -75,7 +76,7 @@ class Judge:
         Parameters
         ----------
         name : str
-            Its name there.
+            The judge's name in that file.
         workspace : path, optional
             Default: the nearest folder with protocols/.
         """
@@ -91,6 +92,7 @@ class Judge:
         items: Source,
         *,
         scale: str | Sequence[Point] = "pass_fail",
+        ordered: bool = True,
         keep_reasons: bool = False,
         columns: Columns = None,
     ) -> "pd.DataFrame":
@@ -102,24 +104,27 @@ class Judge:
             With any of `input`, `output`, `reference`, `transcript` and `workspace`; for a preference,
             `output_a` and `output_b`. No other column is shown to the judge.
         scale : str or list
-            "pass_fail", "preference", or the points of a rating from worst to best.
+            "pass_fail", "preference", or a list: the points of a rating from worst to best, or categories.
+        ordered : bool
+            Give False if the list is of categories, which have no order, as a protocol does.
         keep_reasons : bool
             Cache the reasons too. They may quote the outputs.
         columns : dict, optional
-            From these names to the table's.
+            The table's own names for those columns, as in {"output": "response"}.
 
         Returns
         -------
         DataFrame
-            `label`, `score`, `reason` and `fault`, with the index of `items`. Where there is a fault the
-            label is missing, and the reason is its cause. `attrs["usage"]` has the calls, tokens and cost.
+            `label`, `score`, `reason` and `fault`, with the index of `items`. Where the judge gave no
+            verdict, `label` is missing, `fault` names the kind of failure and `reason` gives the detail.
+            `attrs["usage"]` has the calls, tokens and cost.
         """
         import pandas as pd
 
         try:
-            used = scale_of(scale)
+            used = scale_of(scale, ordered=ordered)
         except ValueError as error:
-            raise BadInputError(f"scale: {error}") from None
+            raise BadInputError(f"This scale cannot be used: {error}") from None
         if not isinstance(items, str | os.PathLike):
             items = pd.DataFrame(items).assign(_row=1)  # The reader would leave out a row that is all empty.
         table = read_table(items, role=Role.ITEMS, required=[], optional=ITEM_COLUMNS, columns=columns)
@@ -127,7 +132,8 @@ class Judge:
         if not any(has_work(sides(view, used)[0]) for view in views):
             wanted = "output_a" if used.paired else "output"
             raise BadInputError(
-                f'{table.name} has nothing to grade. Name a column: columns={{"{wanted}": NAME}}.'
+                f"{table.name} has nothing to grade, as no row has an {wanted}. If that text is in a column "
+                f'of another name, pass columns={{"{wanted}": NAME}}.'
             )
         grading = grade(
             self._settings,
@@ -155,8 +161,8 @@ class Judge:
     def save(self, name: str) -> None:
         """Add the judge to `protocols/judges.toml`. A different judge of that name is never replaced.
 
-        A function that was given itself is written to the module `judge_<name>.py`, with the numbers that it
-        uses as they are now. It must hold its own imports and other constants.
+        A function that was passed as an object is written to the module `judge_<name>.py`, with the current
+        values of the global numbers that it uses. Its imports and other constants must be inside it.
 
         Parameters
         ----------
@@ -167,7 +173,8 @@ class Judge:
         function = self._function if self._is_object else None
         if not function and JudgeSettings(**self._keys).within(workspace.root).identity() != self._identity:
             raise BadInputError(
-                "The judge's module or examples have changed since it was made. Put them back."
+                "The judge's module or examples have changed since this Judge was made, so it was not saved. "
+                "Undo that change or, to save the changed judge, make the Judge again."
             )
         save_judge(workspace, name, self._keys, function)
 

@@ -11,7 +11,7 @@ from evalkit._judges.verdict import Fault, NoVerdictError
 from evalkit._values.digest import digest
 from evalkit._values.frozen import Frozen
 
-TOO_SLOW = "the server did not answer in time; raise timeout, or lower concurrency"
+TOO_SLOW = "the server did not answer in time; raise the judge's timeout, or lower its concurrency"
 
 
 class Prompt(NamedTuple):
@@ -68,7 +68,7 @@ def exchange(sdk: ModuleType, request: Callable[[], Any], read: Callable[[Any], 
     except sdk.APITimeoutError:
         raise NoVerdictError(Fault.timed_out, TOO_SLOW) from None
     except sdk.APIConnectionError as error:
-        raise NoVerdictError(Fault.unavailable, f"no connection: {error.__cause__}") from None
+        raise NoVerdictError(Fault.unavailable, f"no connection to the server: {error.__cause__}") from None
     with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
         return read(response.json())
     # Once a model has started, OpenRouter reports an error under HTTP 200 (openrouter.ai/docs/errors).

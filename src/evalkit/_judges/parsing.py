@@ -24,7 +24,7 @@ def read_verdict(reply: str, graded: str, scale: Scale = PASS_FAIL) -> tuple[Ver
         return _pass_or_fail(fields), _text(fields, "reason")
     word = _spelling(fields[key]) if type(fields[key]) in (int, float, str) else ""
     if word not in points and (word := _spelling(readings(word).get(".", ""))) not in points:
-        raise NoVerdictError(Fault.unreadable, f'"{key}" is not one of {", ".join(points)}')
+        raise NoVerdictError(Fault.unreadable, f'"{key}" in the reply is not one of {", ".join(points)}')
     return Verdict.of(points[word]), _text(fields, "reason")
 
 
@@ -35,12 +35,12 @@ def _spelling(point: Point) -> str:
 def _pass_or_fail(fields: dict[str, Any]) -> Verdict:
     passed = fields["pass"]
     if not isinstance(passed, bool):
-        raise NoVerdictError(Fault.unreadable, '"pass" is not true or false')
+        raise NoVerdictError(Fault.unreadable, '"pass" in the reply is not true or false')
     score = fields.get("score", float(passed))
     if type(score) not in (int, float) or not 0 <= score <= 1:
-        raise NoVerdictError(Fault.unreadable, '"score" is not a number from 0 to 1')
+        raise NoVerdictError(Fault.unreadable, '"score" in the reply is not a number from 0 to 1')
     if score < 0.5 if passed else score > 0.5:
-        raise NoVerdictError(Fault.conflicting, '"pass" and "score" contradict each other')
+        raise NoVerdictError(Fault.conflicting, '"pass" and "score" in the reply contradict each other')
     return Verdict(passed=passed, score=score)
 
 
@@ -57,7 +57,9 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
     start, end, fields = found[0]
     before, source, after = reply[:start], reply[start:end], reply[end:]
     if sum(-1 if closes else 1 for closes, _ in _THINKING.findall(before)) > 0:
-        raise NoVerdictError(Fault.unreadable, "the verdict is inside the judge's thinking")
+        raise NoVerdictError(
+            Fault.unreadable, "the only verdict is inside the judge's thinking, not its answer"
+        )
     keys = [name.lower() for name in _keys(source)]
     repeated = keys.count(key) > 1 or keys.count("score") > 1
     if len(found) > 1 or repeated or decision.search(f"{before} {after}"):
@@ -67,7 +69,10 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
         known = _letters(graded)
         own_words = any(_letters(_text(fields, name)) not in known for name in ("analysis", "reason"))
         if not own_words or _letters(source) in known or _letters(after):
-            raise NoVerdictError(Fault.conflicting, "the verdict may be a quotation from the graded text")
+            raise NoVerdictError(
+                Fault.conflicting,
+                "the verdict may be a quotation from the graded text, and not the judge's own",
+            )
     return fields
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from evalkit._judges.dispatch import Arrivals
+from evalkit._judges.asking import Arrivals
 from evalkit._judges.settings import JudgeSettings
 from evalkit._judges.showing import POSITIONS, Shown
 from evalkit._judges.verdict import Answer, Fault, Verdict
@@ -63,4 +63,6 @@ def _read(result: Any, scale: Scale, timeout: float) -> Answer:
         verdict = Verdict.of(POSITIONS.get(point, point) if scale.paired else point, score)
         return Answer(verdict, "" if reason is None else str(reason))
     wanted = scale.choices + ("" if score is None else ", with a value from 0 to 1")
-    return Answer(Verdict(fault=Fault.unreadable), f"the function returned {result!r:.80}, and not {wanted}")
+    return Answer(
+        Verdict(fault=Fault.unreadable), f"the function returned {result!r:.80}, but must return {wanted}"
+    )

@@ -37,7 +37,10 @@ class Given(NamedTuple):
 
     def check_output(self, output: str) -> None:
         if self.outputs - {sha256(output)}:
-            raise self.error("this verdict was given for another output. Judge the present output again.")
+            raise self.error(
+                "this verdict was given for another output: the row's output or output_sha256 does not match "
+                "the output with this id. Have the judge grade the current output, and give that verdict."
+            )
 
 
 def given_verdicts(
@@ -49,31 +52,44 @@ def given_verdicts(
     scale: Scale = PASS_FAIL,
     criterion: str | None = None,
     key: Callable[[Table], Sequence[Hashable]] | None = None,
+    people: Collection[str] = (),
 ) -> dict[str, dict[Any, Given]]:
     """Verdicts by judge and id, less the rows that name another criterion.
 
     A file may have a column for each judge that is `expected`, or leave out `judge` if only one is.
-    `key` gives each row's key in place of its id.
+    `key` gives each row's key in place of its id. The labels of the study's `people` are never verdicts.
     """
     given: dict[str, dict[Any, Given]] = defaultdict(dict)
     for table in tables:
         ids, orders = table.ids(id_column), table.words("order")
         keys = key(table) if key else ids
-        for judge, entry in _entries(table, scale, criterion, expected):
+        for judge, entry in _entries(table, scale, criterion, expected, people):
             row = entry.row
             place: Hashable = keys[row]
             if judge is None and len(expected) != 1:
-                raise entry.error("no judge is named. Add a judge column.")
+                raise entry.error(
+                    f"no judge is named, and this verdict could be from any of: {some(expected)}. Add a "
+                    '"judge" column that names the judge of each row.'
+                )
             if ids[row] not in known:
-                raise entry.error(f"this {id_column} is unknown. {table.id_advice}")
+                owner = "case in the suite" if id_column == "case_id" else "item in the study"
+                raise entry.error(
+                    f"this {id_column} is unknown: no {owner} has it. {table.id_advice} Correct or remove "
+                    "the row."
+                )
             if scale.paired:
                 if (order := (orders[row] or "").lower()) not in _ORDERS:
-                    raise entry.error("a preference needs an order of ab or ba, for the output shown first.")
+                    raise entry.error(
+                        'a preference needs an order of ab or ba. In an "order" column, write ab if the '
+                        "judge saw output_a first, and ba if it saw output_b first."
+                    )
                 place = place, order
             first = given[judge or expected[0]].setdefault(place, entry)
             if first is not entry and (first.verdict, first.outputs) != (entry.verdict, entry.outputs):
                 other = first.table.where(first.row)
-                raise entry.error(f"the same judge has another verdict for this id in {other}. Keep one.")
+                raise entry.error(
+                    f"the same judge has another verdict for this id in {other}. Remove one of the two rows."
+                )
     return {judge: _of_both_orders(found) if scale.paired else found for judge, found in given.items()}
 
 
@@ -86,41 +102,70 @@ def check_criteria(tables: Sequence[Table], names: Collection[str | None]) -> No
             if name not in names and (name or (len(names) > 1 and not table.tool)):
                 cause = f"criterion {quoted(name)} is unknown" if name else "no criterion is named"
                 choices = some(filter(None, names), 20)
-                raise table.error(row, f"{cause}. In a criterion column, give one of: {choices}.")
+                raise table.error(row, f'{cause}. In a "criterion" column, give one of: {choices}.')
 
 
-def judge_columns(table: Table, scale: Scale, expected: Sequence[str]) -> dict[str | None, str]:
+def judge_columns(
+    table: Table, scale: Scale, expected: Sequence[str], people: Collection[str] = ()
+) -> dict[str | None, str]:
     """The column named after each judge or, under None, the one column that has every judge's verdicts.
 
-    A judge's own column comes before `label`, which in the same file may hold a person's labels.
+    A judge's own column comes before `label`, which in the same file may hold the labels of the `people`.
     """
     found: dict[str | None, str] = {}
     if table.has("label") and (table.tool or table.maps("label") or {*table.words("judge")} & {*expected}):
         return {None: "label"}
     for judge, column in product(expected, table.names):
         if fold(judge) == fold(column) and (judge == column.strip() or judge not in table.names):
-            if table.has("label") and (
-                column == "score" or not any(map(scale.has, filter(None, table.words(column))))
-            ):
+            if table.has("label") and not _is_for_verdicts(table, column, scale):
                 continue
             if found.setdefault(judge, column) != column:
                 raise BadInputError(
-                    f"{table.name} has two columns for the judge {quoted(judge)}. Remove one."
+                    f"{table.name} has two columns for the judge {quoted(judge)}. Remove one of them."
                 )
-    if not found and not table.has("label"):
-        raise BadInputError(
-            f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). '
-            f"Name the column of verdicts after its judge ({some(expected)}), or give --column label=NAME."
-        )
+    if not found:
+        _require_verdicts_in_label(table, scale, expected, people)
     return found or {None: "label"}
 
 
+def _is_for_verdicts(table: Table, column: str, scale: Scale) -> bool:
+    """A judge that failed on every row leaves its column empty, and `label` is still not that judge's."""
+    said = {word for word in table.words(column) if word and word.lower() not in NO_VERDICT}
+    return column != "score" and (any(map(scale.has, said)) or not (said or column in OPTIONAL_COLUMNS))
+
+
+def _require_verdicts_in_label(
+    table: Table, scale: Scale, expected: Sequence[str], people: Collection[str]
+) -> None:
+    lacks = f"{table.name} has no verdicts from the judge {some(expected)}."
+    names, annotators = {*filter(None, table.words("judge"))}, {*people} - {*expected}
+    if expected and names and all(map(scale.has, names)):
+        raise BadInputError(
+            f'{lacks} Its "judge" column holds {some(map(quoted, names))}, which look like verdicts, not '
+            "judges' names. Rename that column after the judge."
+        )
+    if not table.has("label"):
+        raise BadInputError(
+            f'{lacks} It has no column named after the judge, and no column "label" (it has '
+            f"{some(map(quoted, table.names), 20)}). Name the column of verdicts after its judge, or pass "
+            "--column label=NAME."
+        )
+    signed = any(fold(x) == "annotator" and annotators & {*table.words(x)} for x in table.names)
+    if expected and not names and (signed or "label" in map(fold, annotators)):
+        sign = 'its "annotator" column names a person' if signed else 'an annotator is called "label"'
+        raise BadInputError(
+            f'{lacks} It has no column named after the judge, and its "label" column seems to hold people\'s '
+            f'labels, since {sign} in the study. Add the judge\'s column or, if "label" does hold the '
+            "judge's verdicts, pass --column label=label."
+        )
+
+
 def _entries(
-    table: Table, scale: Scale, criterion: str | None, expected: Sequence[str]
+    table: Table, scale: Scale, criterion: str | None, expected: Sequence[str], people: Collection[str]
 ) -> Iterator[tuple[str | None, Given]]:
     """Each verdict with its judge. In a judge's own column, an empty cell is no verdict."""
     outputs, hashes = table.texts("output"), table.words("output_sha256")
-    columns, nothing = judge_columns(table, scale, expected), [None] * len(table)
+    columns, nothing = judge_columns(table, scale, expected, people), [None] * len(table)
     judges, reasons = (table.words(name) if None in columns else nothing for name in ("judge", "reason"))
     scored = None in columns and "score" in scale.question.schema
     scores = table.numbers("score", low=0, high=1) if scored else nothing
@@ -152,7 +197,10 @@ def _of_both_orders(halves: Mapping[tuple[Hashable, str], Given]) -> dict[Any, G
     for (key, _), entry in halves.items():
         ab, ba = (halves.get((key, order)) for order in _ORDERS)
         if not ab or not ba:
-            raise entry.error("this preference is given in one order only. Ask the judge in the other too.")
+            raise entry.error(
+                "this preference is given in one order only. Judges tend to favour a position, so each pair "
+                "needs two rows, ab and ba. Ask the judge with the outputs swapped, and add that row."
+            )
         verdict = Verdict.of_orders(str(ab.verdict.label), str(ba.verdict.label))
         whole[key] = next((x for x in (ab, ba) if x.verdict.fault), ab._replace(verdict=verdict))
     return whole

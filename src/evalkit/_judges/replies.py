@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
+from evalkit._judges.asking import Arrivals, dispatch
 from evalkit._judges.calling import connect
 from evalkit._judges.causes import STOPS
-from evalkit._judges.dispatch import Arrivals, dispatch
 from evalkit._judges.model import Prompt, Reply
 from evalkit._judges.parsing import read_verdict
 from evalkit._judges.settings import Connection
@@ -14,7 +14,7 @@ from evalkit._judges.verdict import Answer, Fault, NoVerdictError, Verdict
 from evalkit._scales import Scale
 
 _STOPPED = {
-    Fault.cut_off: "the reply reached max_tokens, thinking included; raise max_tokens",
+    Fault.cut_off: "the reply was cut off at max_tokens, which counts thinking too; raise max_tokens",
     Fault.refused: "the model refused to answer",
     Fault.too_long: "the prompt and the reply do not fit in the model's context",
 }
@@ -42,11 +42,16 @@ def _check(reply: Reply, prompt: Prompt, max_tokens: int) -> None:
     # A reply that used its last token was cut off, whatever reason the server gives.
     at_limit = max_tokens in (reply.output_tokens, reply.output_tokens + reply.thinking_tokens)
     if fault := STOPS.get(reply.stop.lower(), Fault.unreadable) or (Fault.cut_off if at_limit else None):
-        raise NoVerdictError(fault, _STOPPED.get(fault, f'the server ended the reply with "{reply.stop}"'))
+        raise NoVerdictError(
+            fault, _STOPPED.get(fault, f'the server ended the reply for an unknown reason, "{reply.stop}"')
+        )
     # Ollama cuts a prompt that overflows to half of its context, 2,048 tokens or more, and answers as if
     # nothing had happened (github.com/ollama/ollama/issues/17427). So tokens are compared with words.
     if 1024 <= reply.input_tokens < 0.8 * len(re.findall(r"\w+", prompt.system + prompt.user)):
-        raise NoVerdictError(Fault.too_long, "the server read only part of the prompt; enlarge its context")
+        raise NoVerdictError(
+            Fault.too_long,
+            "the server read only part of the prompt; enlarge the model's context window there",
+        )
 
 
 def _model_name(served: str | None) -> str | None:

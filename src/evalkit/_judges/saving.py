@@ -33,7 +33,10 @@ def save_judge(
             keys = keys | {"function": f"{module.stem}:{function.__name__}"}
             taken = module.exists() and module.read_text(encoding="utf-8") != files[module]
         if taken or (other and other.model_dump() != JudgeSettings(**keys).model_dump()):
-            raise BadInputError(f'There is another judge "{name}" already. Choose a new name.')
+            raise BadInputError(
+                f'There is another judge "{name}" already, and saving never replaces a judge. Choose a new '
+                "name. Nothing was saved."
+            )
         if not other:
             lines = [f"[{as_toml(name)}]", *(f"{key} = {as_toml(value)}" for key, value in keys.items())]
             before = decode(contents(workspace.judges), workspace.judges.name).rstrip()
@@ -44,9 +47,9 @@ def save_judge(
 
 
 def _source(function: Callable[..., Any]) -> str:
-    way_out = 'put it in a module, and give function="module:name".'
+    way_out = 'put the function in a module, and give function="module:name".'
     if not inspect.isfunction(function) or not function.__name__.isidentifier():
-        raise BadInputError(f"This function cannot be saved. Write it with def, or {way_out}")
+        raise BadInputError(f"A lambda or a callable object cannot be saved. Write it with def, or {way_out}")
     try:
         source = textwrap.dedent(inspect.getsource(function))
     except OSError:
@@ -62,8 +65,8 @@ def _source(function: Callable[..., Any]) -> str:
     numbers = {name: x for name, x in values.items() if isinstance(x, int | float) and readings(repr(x))}
     if outside := used - numbers.keys():
         raise BadInputError(
-            f"{function.__name__} uses {some(outside)} from outside, so it cannot be saved. "
-            f"Move that into the function, or {way_out}"
+            f"{function.__name__} uses {some(outside)} from outside its own body, so it cannot be saved. "
+            f"Move those imports or definitions inside the function, or {way_out}"
         )
     return "".join(f"{name} = {value!r}\n" for name, value in numbers.items()) + source
 

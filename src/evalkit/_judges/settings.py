@@ -5,18 +5,10 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    RootModel,
-    StringConstraints,
-    computed_field,
-    field_validator,
-    model_validator,
-)
+from pydantic import ConfigDict, Field, RootModel, computed_field, field_validator, model_validator
 
 from evalkit._judges import providers
 from evalkit._judges.function import Function, function_named, unusable
@@ -24,7 +16,7 @@ from evalkit._judges.prompt import PROMPT_VERSION
 from evalkit._judges.tables import Examples
 from evalkit._readers import read_toml
 from evalkit._values.digest import digest
-from evalkit._values.frozen import Frozen, Settings
+from evalkit._values.frozen import Frozen, Settings, Words
 from evalkit._values.item_view import ItemView
 
 ACCESS_KEYS = frozenset(
@@ -34,7 +26,6 @@ ACCESS_KEYS = frozenset(
 
 _MAX_TOKENS = 2048
 _MODEL_KEYS = {"examples", "max_tokens", "temperature", "reasoning_effort", "structured_output", "base_url"}
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 if TYPE_CHECKING:
@@ -53,15 +44,15 @@ class Connection(Settings):
     """A model and the way to call it."""
 
     provider: Provider
-    model: _Text
+    model: Words
     version: str | None = None
     max_tokens: int = Field(default=_MAX_TOKENS, gt=0, strict=True)
     # A new decoding setting must default to None, which leaves it out of requests and of old identities.
     temperature: float | None = Field(default=None, ge=0, le=2, strict=True)
-    reasoning_effort: _Text | None = None
+    reasoning_effort: Words | None = None
     structured_output: bool | None = None
 
-    base_url: _Text | None = None
+    base_url: Words | None = None
     api_key_env: str | None = None
     concurrency: int = Field(default=8, ge=1, le=256, strict=True)
     timeout: float = Field(default=120, gt=0, le=86_400, strict=True)
@@ -80,26 +71,29 @@ class Connection(Settings):
         if url is not None:
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError("must be an address that starts with http:// or https://")
+                raise ValueError("must be an address that starts with http:// or https://.")
         return url
 
     @field_validator("api_key_env")
     @classmethod
     def _is_a_variable(cls, name: str | None) -> str | None:
         if name and not name.isidentifier():
-            raise ValueError('must name the environment variable that holds the key, or be "" for no key')
+            raise ValueError('must name the environment variable that holds the key, or be "" for no key.')
         return name
 
     @model_validator(mode="after")
     def _has_both_prices_or_neither(self) -> Self:
         if (self.input_price is None) != (self.output_price is None):
-            raise ValueError("give both input_price and output_price, or neither")
+            raise ValueError("give both input_price and output_price, or neither.")
         return self
 
     @model_validator(mode="after")
     def _has_a_function_if_python(self) -> Self:
         if (self.provider is Provider.python) != bool(getattr(self, "function", None)):
-            raise ValueError('provider "python" is for judges, and goes with function = "module:name"')
+            raise ValueError(
+                'provider = "python" and function = "module:name" go together: give both or neither. '
+                "Only a judge can have them, not an annotator."
+            )
         return self
 
     @property
@@ -156,19 +150,21 @@ class Identity(Frozen):
 class JudgeSettings(Connection):
     """One table of judges.toml. The files that it names are read once, when they are first needed."""
 
-    rubric: _Text | None = None
-    function: _Text | None = None
-    examples: _Text | None = None
+    rubric: Words | None = None
+    function: Words | None = None
+    examples: Words | None = None
     _folder: Path = Path()
 
     @model_validator(mode="after")
     def _suits_its_provider(self) -> Self:
         if self.asks_a_model and self.rubric is None:
-            raise ValueError('a judge needs a rubric, unless its provider is "recorded" or "python"')
+            raise ValueError(
+                'a judge needs a rubric. Add rubric = "…", saying what the model should look for.'
+            )
         if self.function and ":" not in self.function:
-            raise ValueError('function must name a module and a function, as in "my_judges:grounded"')
+            raise ValueError('function must name a module and a function, as in "my_judges:grounded".')
         if self.function and (idle := self.model_dump(include=_MODEL_KEYS, exclude_defaults=True)):
-            raise ValueError(f"a python judge has no use for {', '.join(idle)}. Remove it")
+            raise ValueError(f"a python judge has no use for {', '.join(idle)}. Remove that from the judge.")
         return self
 
     def within(self, folder: Path) -> Self:
@@ -215,7 +211,7 @@ class JudgeSettings(Connection):
         """The function whose source the identity holds."""
         named, function = self.source_sha256, function_named(self.function or "", self._folder)
         if function.source_sha256 != named:
-            raise unusable(str(self.function), "was edited while this ran. Run it again")
+            raise unusable(str(self.function), "was edited while this command ran. Run the command again")
         return function
 
 

@@ -52,5 +52,7 @@ class Examples(NamedTuple):
         for row, view in enumerate(self.views):
             if not all(map(has_work, shown := sides(view, scale))):
                 lacking = "output_a or output_b" if scale.paired else "output, transcript or workspace"
-                raise self.table.error(row, f"this example has no {lacking}. Add it, or remove the row.")
+                raise self.table.error(
+                    row, f"this example has no {lacking}. Fill that in, or remove the row."
+                )
             yield shown, point_in(self.table, row, self.labels[row], scale), self.reasons[row]

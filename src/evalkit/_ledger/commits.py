@@ -31,14 +31,14 @@ def workspace_at(workspace: Workspace, ref: str) -> Iterator[Workspace]:
 
 def files_at(root: Path, ref: str, wanted: Callable[[str], bool]) -> dict[str, bytes]:
     """The commit's files under `root`, by relative path. `git archive` would obey `export-ignore`."""
-    listing = _git(root, "ls-tree", "-r", "-z", commit_of(root, ref)).decode(errors="surrogateescape")
+    listing = _git(root, ref, "ls-tree", "-r", "-z", commit_of(root, ref)).decode(errors="surrogateescape")
     entries = (entry.replace("\t", " ", 1).split(" ", 3) for entry in listing.split("\0") if entry)
     blobs = {
         name: blob
         for _, kind, blob, name in entries
         if kind == "blob" and wanted(name) and ".." not in Path(name).parts
     }
-    data = _git(root, "cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs.values()))
+    data = _git(root, ref, "cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs.values()))
     files, start = {}, 0
     for name in blobs:
         header = data.index(b"\n", start)
@@ -48,17 +48,20 @@ def files_at(root: Path, ref: str, wanted: Callable[[str], bool]) -> dict[str, b
 
 
 def commit_of(root: Path, ref: str) -> str:
-    return _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    return _git(root, ref, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
 
 
-def _git(root: Path, *arguments: str, stdin: str = "") -> bytes:
+def _git(root: Path, ref: str, *arguments: str, stdin: str = "") -> bytes:
     try:
         done = subprocess.run(["git", *arguments], cwd=root, input=stdin.encode(), capture_output=True)
     except FileNotFoundError:
-        raise BadInputError("Comparing with a commit needs git, which is not on the PATH.") from None
+        raise BadInputError(
+            "Comparing with a commit needs git, which is not on the PATH. Install git."
+        ) from None
     if done.returncode:
         raise BadInputError(
-            "This needs a commit of the workspace's repository, and git says: "
-            f"{done.stderr.decode(errors='replace').strip()}. In a shallow clone, fetch the commit first."
+            f'Comparing with "{ref}" needs a commit of that name in the workspace\'s git repository, but git '
+            f'says "{done.stderr.decode(errors="replace").strip()}". Check the name. In a shallow clone, as '
+            "CI often makes, fetch the commit first."
         )
     return done.stdout

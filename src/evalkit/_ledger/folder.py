@@ -66,7 +66,10 @@ def slug_of(record: str) -> str:
 
 
 def damaged(record: str, cause: str) -> DamagedEvidenceError:
-    return DamagedEvidenceError(f"reports/{record}: {cause}. Restore it from git; records never change.")
+    return DamagedEvidenceError(
+        f"reports/{record}: {cause}. A record must stay as evalkit wrote it. Restore it from git: the whole "
+        "folder, as it was first committed."
+    )
 
 
 def names_in(reports: Path) -> list[str]:

@@ -38,8 +38,8 @@ def report_problems(root: Path, ref: str | None) -> Iterator[str]:
     for folder in record_folders(root):
         for cause in rendering.damage(folder.name, rendering.files_in(folder)):
             yield (
-                f"reports/{folder.name}: {cause}. No decision rests on a report. Restore it from git, "
-                f"or make it again with `evalkit show {folder.name} --render`."
+                f"reports/{folder.name}: {cause}. Only the readable report is affected, not the recorded "
+                f"result. Restore it from git, or make it again with `evalkit show {folder.name} --render`."
             )
     for record, files in ({} if ref is None else _records_at(root, ref)).items():
         then = {name: data for name, data in files.items() if name in layout.RENDERED}
@@ -54,15 +54,16 @@ def report_problems(root: Path, ref: str | None) -> Iterator[str]:
 
 def changes_since(root: Path, ref: str) -> Iterator[str]:
     """Records and stored lines that a git commit had, and that are now changed or gone. Reports aside."""
+    restore = f"Restore the file as {ref} had it."
     for record, files in _records_at(root, ref).items():
         now = layout.evidence_in(root / "reports" / record)
         for name in sorted((files.keys() - layout.RENDERED) | now.keys()):
             if name not in now:
-                yield f"reports/{record}/{name} was removed since {ref}."
+                yield f"reports/{record}/{name} was removed since {ref}. {restore}"
             elif name not in files:
-                yield f"reports/{record}/{name} was added to a record that {ref} already had."
+                yield f"reports/{record}/{name} was added to a record that {ref} already had. Remove it."
             elif not _alike(name, files[name], now[name]):
-                yield f"reports/{record}/{name} was changed since {ref}."
+                yield f"reports/{record}/{name} was changed since {ref}. {restore}"
     stored: dict[str, set[str]] = {}
     for name, data in files_at(root, ref, _holds_lines).items():
         study = name.split("/")[1]
@@ -77,7 +78,10 @@ def changes_since(root: Path, ref: str) -> Iterator[str]:
             remaining = {then[line] for line in then.keys() - lost}
             lost = {line for line in lost if then[line] not in remaining}
         if lost:
-            yield f"{name}: {len(lost)} of the lines that {ref} had were changed or removed."
+            yield (
+                f"{name}: {len(lost)} of the lines that {ref} had were changed or removed. Lines may only be "
+                "added: put the old ones back from git, and correct a label with `evalkit import --revise`."
+            )
 
 
 def _records_at(root: Path, ref: str) -> dict[str, dict[str, bytes]]:

@@ -136,7 +136,8 @@ class Ledger:
         if len(found) != 1:
             raise UnknownRecordError(
                 f'{"Several records match" if found else "There is no record"} "{typed[:120]}". Give '
-                "the name of a folder in reports/, or six or more characters of the hash that ends it."
+                "the name of a folder in reports/, or the first six or more characters of the hash after "
+                "that name's last dash."
             )
         return found[0], layout.kind_of(found[0])
 

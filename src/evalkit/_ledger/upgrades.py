@@ -12,8 +12,8 @@ M = TypeVar("M", bound=BaseModel)
 
 def newer(record: str, what: str) -> DamagedEvidenceError:
     return DamagedEvidenceError(
-        f"reports/{record} has {what}, which this evalkit does not know: a newer version wrote it. "
-        "Upgrade evalkit."
+        f"reports/{record} has {what}, which this version of evalkit does not know, so a newer version must "
+        "have written the record. Upgrade evalkit to read it."
     )
 
 

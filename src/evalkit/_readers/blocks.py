@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from evalkit._readers.cells import CellError, as_text
+from evalkit._readers.json_text import text_of
 from evalkit._readers.shapes import Block, snake, usual_part
-from evalkit._readers.structured import text_of
 from evalkit._readers.unread import mark
 from evalkit._values.item_view import Message, ToolCall
 
@@ -65,7 +65,7 @@ def call_of(block: Block, unread: list[Any]) -> ToolCall:
     )
     name = as_text(details.get("name", details.get("tool_name", function)))
     if name is None and not built_in:
-        raise CellError("has a tool call with no name. Add the tool's name.")
+        raise CellError('has a tool call with no name. Add the name of the tool, as "name".')
     if name is None and not _BUILT_IN.fullmatch(built_in or ""):
         unread.append(mark(kind))
     given = [details[key] for key in _ARGUMENTS if key in details]

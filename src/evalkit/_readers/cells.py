@@ -58,7 +58,7 @@ def as_text(cell: object) -> str | None:
         return None
     text = cell if isinstance(cell, str) else _json(cell, 0)
     if len(text) > limits.CELL_CHARACTERS:
-        raise CellError(f"is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it.")
+        raise CellError(f"is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten the text.")
     return encodable(str(text))
 
 
@@ -73,8 +73,8 @@ def as_word(cell: object) -> str | None:
 def as_label(word: str) -> bool:
     if isinstance(word, LoneOne):
         raise CellError(
-            "is the only value that this scorer or control gave, so it could be a pass or the lowest rating "
-            "of a scale. If 1 means a pass, say so with --column pass=1."
+            "is the only value that this scorer or Label Studio control ever gave, so evalkit cannot tell "
+            "whether 1 means a pass or the lowest rating of a scale. If 1 means a pass, add --column pass=1."
         )
     if digit := _ONE_OR_ZERO.fullmatch(word):
         return digit[1] == "1"
@@ -96,7 +96,7 @@ def readings(word: str) -> dict[str, float]:
 def _json(value: object, depth: int) -> str:
     """JSON text in which numbers keep their spelling, as they would not with json.dumps."""
     if depth > limits.NESTING:
-        raise CellError(f"is nested over the limit of {limits.NESTING} levels. Give it as a string.")
+        raise CellError(f"is nested over the limit of {limits.NESTING} levels. Give the value as a string.")
     if isinstance(value, str):
         return value if isinstance(value, JsonNumber) else _STRING(value)
     if value is None or isinstance(value, (int, float)):
@@ -111,5 +111,5 @@ def _json(value: object, depth: int) -> str:
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars
         return _json(value.tolist(), depth + 1)
     if isinstance(value, bytes) or type(value).__str__ is object.__str__:
-        raise CellError(f"is a {type(value).__name__} object. Give text or JSON.")
+        raise CellError(f"is a Python {type(value).__name__} object. Convert the value to text or JSON.")
     return _STRING(str(value)) if depth else str(value)

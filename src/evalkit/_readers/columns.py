@@ -65,7 +65,7 @@ class Request:
 
     def check_rows(self, count: int) -> None:
         if count > limits.ROWS:
-            raise BadInputError(f"{self.name} is over the limit of {limits.ROWS:,} rows. Split it.")
+            raise BadInputError(f"{self.name} is over the limit of {limits.ROWS:,} rows. Split the file.")
 
     def spellings(self, ours: str) -> list[str]:
         """The names under which a column is looked for, best first."""
@@ -98,7 +98,9 @@ class Request:
     def choose(self, header: Sequence[str], advice: str = "") -> dict[str, int]:
         """The position of each column to keep, under our name for it."""
         if len(header) > limits.COLUMNS:
-            raise BadInputError(f"{self.name} is over the limit of {limits.COLUMNS:,} columns. Remove some.")
+            raise BadInputError(
+                f"{self.name} is over the limit of {limits.COLUMNS:,} columns. Remove those you do not need."
+            )
         kept: dict[str, int] = {}
         wanted, every = [*self.required, *self.optional], self.keep_all
         for ours in wanted:
@@ -109,11 +111,10 @@ class Request:
                 every = True
             # Verdicts may be in a column for each judge.
             elif ours in self.required and (ours, self.role) != ("label", Role.VERDICTS):
-                way_out = f"Name it in the header, or give its name with --column {ours}=NAME.{advice}"
+                way_out = f"Add that column or, if it has another name, pass --column {ours}=NAME.{advice}"
                 if ours in ID_COLUMNS:
-                    way_out += (
-                        f" Or add the {' or '.join(self.shown[:2])} of each row, to have ids made from it."
-                    )
+                    texts = " or ".join(self.shown[:2])
+                    way_out += f" Or add the {texts} of each row, and evalkit makes the ids from that text."
                 raise self.lacks(ours, header, way_out)
         taken = set(kept.values())
         for position, name in enumerate(encodable(cell.strip()) for cell in header):
@@ -142,7 +143,7 @@ class Request:
             rival = next((other for other in ID_COLUMNS if fold(other) in folded), None)
             if matches and rival and name == "id" != ours and not mapped:
                 raise BadInputError(
-                    f'{self.name}: both "id" and "{rival}" could be the {ours}. '
+                    f'{self.name}: the columns "id" and "{rival}" could both be the {ours}. '
                     f"Choose with --column {ours}=id or --column {ours}={rival}."
                 )
             if matches and name == "id" and not mapped and self.role is not Role.RATINGS:
@@ -150,15 +151,15 @@ class Request:
             if matches:
                 return matches[0]
             if mapped and not self.lenient:
-                raise self.lacks(name, header, f"Correct --column {ours}={name}.")
+                raise self.lacks(name, header, f"Correct the name after = in --column {ours}={name}.")
         return None
 
     def _refuse_label_studios_id(self, ours: str, folded: set[str]) -> None:
         if any(marks <= folded for marks in _LABEL_STUDIO):
             raise BadInputError(
-                f'{self.name} looks like a Label Studio export, whose "id" is its own task number and not '
-                "yours. Export as JSON (not JSON-MIN or CSV) and read that with --from label-studio, or name "
-                f"the column that has your ids with --column {ours}=NAME."
+                f'{self.name} looks like a Label Studio export, whose "id" is Label Studio\'s own task '
+                "number and not your item's id. Export as JSON (not JSON-MIN or CSV) and read that with "
+                f"--from label-studio, or name the column that has your ids with --column {ours}=NAME."
             )
 
     def _twice(self, name: str, first: int, second: int) -> BadInputError:
@@ -169,5 +170,5 @@ class Request:
         # In a file that lacks its header, these names are the first row's cells.
         names = [] if self.private else [quoted(cell.strip()) for cell in header if cell.strip()]
         has = f" (it has {', '.join(names[:20])}{', …' if names[20:] else ''})" if names else ""
-        near = "".join(f"The nearest is {x}. " for x in get_close_matches(quoted(name), names, 1, cutoff=0.7))
+        near = "".join(f"Did you mean {x}? " for x in get_close_matches(quoted(name), names, 1, cutoff=0.7))
         return BadInputError(f'{self.name} has no column "{name}"{has}. {near}{way_out}')

@@ -22,9 +22,12 @@ _SAMPLE = 100_000
 # Excel's and Google's for text that starts with = or -. Others, such as #N/A, may well have been typed.
 _ERRORS = {"#NAME?", "#ERROR!"}
 _CAUSES = {
-    "field limit": "a cell is over the limit of {:,} characters. Shorten it, or close its double quote.",
-    "end of": "a double quote opens here and never closes. Close it, or save a cut-off file again.",
-    "": 'a cell goes on after its closing double quote. Quote the whole cell, and write a quote in it as "".',
+    "field limit": "a cell is over the limit of {:,} characters. Shorten the cell or, if a double quote "
+    "was left open, close the quote.",
+    "end of": "a double quote opens here and never closes. Add the closing quote or, if the file was cut "
+    "off, export the file again.",
+    "": "a cell goes on after its closing double quote. Put quotes around the whole cell, and write each "
+    'quote inside the cell twice ("").',
 }
 
 
@@ -33,7 +36,9 @@ def read_delimited(request: Request, text: str) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     _, delimiter, top, header_row = max((_trial(request, text, d) for d in _DELIMITERS), key=itemgetter(0))
     if "\0" in "".join(top[header_row]):
-        raise BadInputError(f"{request.name} is binary, or UTF-16 with no byte-order mark. Save it as UTF-8.")
+        raise BadInputError(
+            f"{request.name} is binary, or UTF-16 with no byte-order mark. Save the table as CSV in UTF-8."
+        )
     spaced = _spaced(top[header_row : header_row + 1]) == 1 and _spaced(top[header_row + 1 :]) > 0.5
     # Where every line ends alike, git or an editor may have made it so, inside the cells too.
     converted = "\r" in text and not _LINE_FEED_ALONE.search(text)

@@ -48,7 +48,7 @@ def _read(request: Request, data: bytes) -> Table:
     if len(fitting) > 1:
         raise BadInputError(
             f"{request.name}: the sheets {quoted(fitting[0].title)} and {quoted(fitting[1].title)} could "
-            "both be the table. Hide or remove all but one."
+            "both be the table. Hide or remove every sheet but the one to read."
         )
     sheet = next(iter(fitting or sheets))
     header_row, header = sheets[sheet]
@@ -74,7 +74,9 @@ def _unmerged(rows: Iterator[list[Any]], merged: dict[int, list[CellRange]]) -> 
         spanning = [(cells, value) for cells, value in spanning if cells.max_row >= number]
         spanning += [(c, row[c.min_col - 1]) for c in merged.get(number, ()) if c.min_col <= len(row)]
         for cells, value in spanning if any(cell != "" for cell in row) else ():
-            across = CellError("is merged with the cell to its left. Unmerge them.") if value != "" else ""
+            across = (
+                CellError("is merged with the cell to its left. Unmerge the cells.") if value != "" else ""
+            )
             row[cells.min_col - 1] = value
             row[cells.min_col : cells.max_col] = [across] * (min(cells.max_col, len(row)) - cells.min_col)
         yield row
@@ -103,7 +105,10 @@ def _rows(data: bytes, sheet: Any, width: int | None = None) -> Iterator[list[An
 def _value(cell: Any, result: Any) -> object:
     value = result.value
     if value is None and cell.data_type == "f" and result.data_type == "n":
-        return CellError("is a formula with no saved result. Store it as text, or save the file from Excel.")
+        return CellError(
+            "is a formula with no saved result. Open the file in Excel and save it or, if the cell is text "
+            "that starts with =, store the cell as text."
+        )
     if value is None:
         return ""
     if isinstance(value, str):

@@ -26,12 +26,12 @@ def read_bytes(path: str | os.PathLike[str], name: str, limit: int) -> bytes:
     except FileNotFoundError:
         raise BadInputError(f"{name}: there is no such file. Check the path.") from None
     except OSError as error:
-        cause = f"cannot be read: {error.strerror}. Check the path, and close any program that holds it"
-        cause = "is a folder. Name the file in it" if os.path.isdir(path) else cause  # noqa: PTH112
+        cause = f"cannot be read: {error.strerror}. Check its permissions, and close it in other programs"
+        cause = "is a folder. Give the path of a file" if os.path.isdir(path) else cause  # noqa: PTH112
         raise BadInputError(f"{name} {cause}.") from None
     if not data.startswith(b"\x1f\x8b"):
         return data
-    with unpacking(data, name, "a gzip file. It may be cut off: compress it again."):
+    with unpacking(data, name, "a gzip file. It may be cut off: compress the original again."):
         return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)), f"{name}, once unpacked,", limit)
 
 
@@ -40,7 +40,7 @@ def _drained(stream: BinaryIO | gzip.GzipFile, name: str, limit: int, size: int 
     while size <= limit and buffer.write(stream.read(limits.MIB)):
         size = buffer.tell()
     if size > limit:
-        raise BadInputError(f"{name} is over the limit of {limit // limits.MIB:,} MiB. Split it or trim it.")
+        raise BadInputError(f"{name} is over the limit of {limit // limits.MIB:,} MiB. Split the file.")
     return buffer.getvalue()
 
 
@@ -58,7 +58,7 @@ def decode(data: bytes, name: str) -> str:
             line = max(text.count(end, 0, stray.start()) for end in "\r\n") + 1
             raise BadInputError(
                 f"{name}, line {line}: a byte here is not UTF-8, though other text in the file is. "
-                "Type that character again, and save the file as UTF-8."
+                "Find the garbled character on that line, type it again, and save the file as UTF-8."
             )
     if match is None:
         raise BadInputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
@@ -76,7 +76,7 @@ def unpacking(data: bytes, name: str, if_damaged: str) -> Iterator[None]:
             if size > limit:
                 raise BadInputError(
                     f"{name} unpacks to {size // limits.MIB:,} MiB, over the limit of "
-                    f"{limit // limits.MIB:,} MiB for an archive of its size. Save it as CSV or JSON."
+                    f"{limit // limits.MIB:,} MiB for an archive of its size. Save the table as CSV or JSON."
                 )
         yield
     except (BadInputError, MemoryError):

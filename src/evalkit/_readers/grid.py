@@ -26,8 +26,8 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
     if above and len(above[-1]) == width and _could_be_data(above[-1], needed):
         raise request.error(
             f"row {header_row}",
-            "this looks like data, but the header is below it. Move the header to the top or, if this is a "
-            "title, leave an empty row under it.",
+            f"this row looks like data, but the header is below it, in row {header_row + 1}. Move the header "
+            "to the top or, if this row is a title, leave an empty row under the title.",
         )
     named = max((n for n, name in enumerate(header) if name.strip()), default=0) + 1
     # Empty cells may be left off a row's end, but a cell alone is a footer or a piece of the row above.
@@ -67,7 +67,9 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
         raise _uneven(request, following - 1, uneven[following - 1], width)
     if len(numbers) > 1 and request.role in _NEW_IDS and _SUMMARY.fullmatch("\0".join(map(str, last))):
         raise request.error(
-            f"row {numbers[-1]}", "this looks like a row of totals. Remove it or, if it is data, move it up."
+            f"row {numbers[-1]}",
+            "the last row looks like a row of totals. Remove the row or, if it is data, move it above "
+            "another row.",
         )
     return Table(request, header, kept, columns, len(numbers), lambda index: f"row {numbers[index]}")
 
@@ -91,6 +93,9 @@ def _regular_columns(batch: list[list[Any]], header: list[str]) -> list[tuple[An
 
 
 def _uneven(request: Request, row: int, cells: int, width: int) -> BadInputError:
-    advice = "Complete or remove it. The file may be cut off, or a cell of several lines may lack quotes."
-    advice = "Put double quotes around a cell that holds the delimiter." if cells > width else advice
+    advice = (
+        "Put double quotes around any cell that holds the delimiter (such as a comma)."
+        if cells > width
+        else "Complete or remove the row. The file may be cut off, or a multi-line cell may lack quotes."
+    )
     return request.error(f"row {row}", f"the header has {width} cells and this row has {cells}. {advice}")

@@ -15,7 +15,7 @@ from evalkit._values.errors import BadInputError
 # A byte-order mark stays in the middle where files were joined end to end.
 _GAP = re.compile(r"[\s,\ufeff]*")
 
-_FROM = " If Inspect, promptfoo or Label Studio wrote the file, say so with --from."
+_FROM = " If another tool wrote the file, name it with --from: inspect, promptfoo or label-studio."
 
 
 def read_json(request: Request, text: str) -> Table:
@@ -34,7 +34,7 @@ def read_mappings(
 ) -> Table:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         index = next(i for i, row in enumerate(rows) if not isinstance(row, Mapping))
-        raise request.error(place(index), 'this is not an object. Write each row as {"column": value}.')
+        raise request.error(place(index), 'this row is not an object. Write each row as {"column": value}.')
     if not all(rows):
         filled = [i for i, row in enumerate(rows) if row]
         return read_mappings(request, [rows[i] for i in filled], lambda i: place(filled[i]), advice)
@@ -74,10 +74,10 @@ def parse_rows(request: Request, text: str) -> tuple[list[Any], list[int], bool]
         # In JSON Lines, a row that lacks its end is only noticed on the next line.
         if isinstance(error, json.JSONDecodeError) and error.doc is text and error.colno > 1:
             line = error.lineno
-        raise request.error(f"line {line}", f"this {explain(error)}") from None
+        raise request.error(f"line {line}", f"this row {explain(error)}") from None
     request.check_rows(len(rows))
     if start > stop or (listed and text[stop] != "]"):
-        raise BadInputError(f'{request.name} lacks its closing "]". It may be cut off: write it again.')
+        raise BadInputError(f'{request.name} lacks its closing "]". It may be cut off: export it again.')
     return rows, starts, listed
 
 

@@ -1,13 +1,15 @@
-"""Parsing JSON so that numbers keep their spelling and no repeated key hides a value."""
+"""JSON in a file or a cell, parsed so that numbers keep their spelling and no repeated key hides a value."""
 
 import json
 import re
 from typing import Any
 
 from evalkit._readers import limits
-from evalkit._readers.cells import JsonNumber
+from evalkit._readers.cells import CellError, JsonNumber, as_name, as_text, as_word, encodable
+from evalkit._values.wording import some
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[{]++|[\]}]')
+_PYTHON = "is printed as Python, which is not JSON. Apply json.dumps to the column before saving the table."
 
 
 class _RepeatedKeyError(ValueError):
@@ -27,13 +29,13 @@ DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=JsonNumber, pa
 def explain(error: ValueError | RecursionError) -> str:
     """What is wrong with some JSON, without any of its text."""
     if isinstance(error, RecursionError):
-        return f"is nested over the limit of {limits.NESTING} levels. Flatten it."
+        return f"is nested over the limit of {limits.NESTING} levels. Use fewer levels."
     if not isinstance(error, json.JSONDecodeError):
-        return "has the same key twice in one object. Keep one."
+        return "has the same key twice in one object. Remove one of the two."
     if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
-        return "ends in the middle of a value. It may be cut off: write it again."
+        return "ends in the middle of a value. The text may be cut off: export the file again."
     problem = error.msg.removesuffix(" at").lower()
-    return f"is not valid JSON ({problem} at column {error.colno}). Write it with a JSON library."
+    return f"is not valid JSON ({problem} at column {error.colno}). Write the file with a JSON library."
 
 
 def decode_deep_row(text: str, start: int) -> tuple[Any, int]:
@@ -57,3 +59,43 @@ def decode_deep_row(text: str, start: int) -> tuple[Any, int]:
             if depth == 0:
                 break
     return DECODER.raw_decode(text, start)
+
+
+def as_workspace(cell: object) -> dict[str, str]:
+    value = parsed(cell)
+    if value is not None and not isinstance(value, dict):
+        raise CellError(f'is not an object of files, but {found(value)}. Write it as {{"path": "text", …}}.')
+    # Parquet and pandas give every row every key, with null where a row lacks it.
+    return {encodable(path): text_of(text) for path, text in (value or {}).items() if text is not None}
+
+
+def as_list(cell: object) -> tuple[str, ...]:
+    value = parsed(cell)
+    if value is not None and (not isinstance(value, list) or None in value):
+        raise CellError(f'is not a list of texts, but {found(value)}. Write it as ["one", "another"].')
+    return tuple(map(text_of, value or ()))
+
+
+def parsed(cell: object) -> Any:
+    """Native values go through text as well, which makes them plain JSON within the limits."""
+    text = as_word(cell)
+    try:
+        return text and DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise CellError(_PYTHON if re.match(r"[\[{]+'|\[\w+\(", text or "") else explain(error)) from None
+
+
+def found(value: object) -> str:
+    """What a JSON value is, for a refusal. It quotes no text."""
+    if isinstance(value, dict):
+        return f"an object with the keys {some(map(as_name, value))}"
+    if isinstance(value, list):
+        odd = next((one for one in value if not isinstance(one, dict)), value and value[0])
+        return f"a list that holds {found(odd)}" if value else "an empty list"
+    if type(value) is str:
+        return "JSON that was encoded twice, as a string" if value.lstrip()[:1] in ("[", "{") else "a string"
+    return "null" if value is None else "true or false" if isinstance(value, bool) else "a number"
+
+
+def text_of(value: object) -> str:
+    return as_text(value) or ""

@@ -25,7 +25,9 @@ def with_ids(request: Request, table: Table, column: str) -> Table:
     if not any(map(any, shown)) or (column == "case_id" and not all(map(all, shown))):
         row = next(row for row, parts in enumerate(shown) if not any(parts))
         raise table.error(
-            row, f"there is no {column}, and no {request.shown[0]} to make one from. Add either."
+            row,
+            f"there is no {column}, and no {request.shown[0]} to make an id from. Fill in this row's "
+            f"{request.shown[0]}, or add a {column} column.",
         )
     ids = [f"id-{digest({k: x for k, x in zip(request.shown, one, strict=True) if x})[:16]}" for one in shown]
     seen, first = Counter[object](), dict[str, int]()
@@ -36,8 +38,8 @@ def with_ids(request: Request, table: Table, column: str) -> Table:
         elif seen[same] > 1 and request.role is not Role.VERDICTS:
             raise table.error(
                 row,
-                f"this input is also at {table.where(first[ids[row]])}. With no id column a case is known by "
-                "its input alone, so the two cannot be told apart. Keep one, or add a case_id column.",
+                f"this input is also at {table.where(first[ids[row]])}. The table has no id column, so "
+                "cases are told apart by their input. Remove one of the two rows, or add a case_id column.",
             )
         first.setdefault(ids[row], row)
     # A row for each annotator, judge or criterion is still one item.
@@ -85,6 +87,7 @@ def _refuse_other_id(table: Table, column: str, keys: list[tuple[str | None, ...
         )
         if (named or _AN_ID.fullmatch(fold(name))) and any(table.words(name)):
             raise BadInputError(
-                f'{table.name} has no column "{column}", but {quoted(name)} looks like its id. If so, '
-                f"give --column {column}={name}. If not, remove it, and ids are made from the rows' text."
+                f'{table.name} has no column "{column}", but {quoted(name)} looks like a column of ids. If '
+                f"it is, pass --column {column}={name}. If it is not, remove or rename that column, and "
+                "evalkit makes the ids from each row's text."
             )

@@ -76,9 +76,9 @@ def read_table(
         error.__context__ = None
         raise
     except MemoryError:
-        raise BadInputError(f"{request.name} does not fit in the memory that is free. Split it.") from None
+        raise BadInputError(f"{request.name} does not fit in the free memory. Split the file.") from None
     if not len(table):
-        raise BadInputError(f"{request.name} has no rows. Give at least one.")
+        raise BadInputError(f"{request.name} has no rows. Add at least one row of data.")
     return table
 
 
@@ -109,7 +109,7 @@ def _read_file(request: Request, path: str | os.PathLike[str], tool: Tool | None
     text = decode(data, request.name)
     del data
     if not text or text.isspace():
-        raise BadInputError(f"{request.name} is empty. Give it at least one row.")
+        raise BadInputError(f"{request.name} is empty. Check that the step which writes it succeeded.")
     if suffix in _JSON_SUFFIXES or _JSON_START.match(text):
         return read_json(request, text)
     return read_delimited(request, text)
@@ -122,7 +122,7 @@ def _read_parquet(request: Request, data: bytes) -> Table:
         from pyarrow.parquet import ParquetFile
     except ImportError:
         raise BadInputError(f"{request.name}: Parquet needs pyarrow. Run `pip install pyarrow`.") from None
-    with unpacking(data, request.name, "a Parquet file. It may be cut off: write it again."):
+    with unpacking(data, request.name, "a Parquet file. It may be cut off: export it again."):
         file = ParquetFile(io.BytesIO(data))
         request.check_rows(file.metadata.num_rows)
         # By way of Python's own values, since pandas makes floats of the numbers inside a transcript.

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from unicodedata import normalize
 from evalkit._readers import limits
 from evalkit._readers.cells import CellError, as_label, as_text, as_word, encodable, quoted, readings
 from evalkit._readers.columns import Request
-from evalkit._readers.structured import as_list, as_workspace
+from evalkit._readers.json_text import as_list, as_workspace
 from evalkit._readers.transcripts import as_transcript
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import Message
@@ -22,7 +22,12 @@ _GROUPS = ("family", "stratum")
 _NAMES = (*_GROUPS, "annotator", "judge")
 _LIST = re.compile(r"""\[\s*(["'{]|\w+[(,]|\d+[\] ])""")
 _CUT = 32_767
-_JSON = "Write the original text again, as JSON Lines."
+_JSON = "Export the table again from its source, as JSON Lines, without passing it through a spreadsheet."
+
+
+def _plain(name: str) -> str:
+    """The same for names that differ only in case or spacing."""
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +78,7 @@ class Table:
             return (
                 "With no id column, ids are made from the rows' text, which must be the same in every file."
             )
-        return "Ids are text as typed, so 007 is not 7."
+        return "Ids are compared as text, so 007 is not 7."
 
     def __len__(self) -> int:
         return self._length
@@ -103,11 +108,12 @@ class Table:
         """Text as typed, outer spaces aside. None may be empty."""
         words = self.words(column)
         if len(ids := [*filter(None, words)]) < len(words):
-            raise self.error(words.index(None), f"{column} is empty. Fill it in or remove the row.")
+            raise self.error(words.index(None), f"{column} is empty. Fill in the cell, or remove the row.")
         if unique and len(set(ids)) < len(ids):
             first: dict[str, int] = {}
             again = next(i for i, word in enumerate(ids) if first.setdefault(word, i) != i)
-            raise self._refusal(column, again, f"is also at {self._place(first[ids[again]])}. Keep one.")
+            cause = f"is also at {self._place(first[ids[again]])}. Remove one of the rows, or change its id."
+            raise self._refusal(column, again, cause)
         return ids
 
     def words(self, column: str) -> list[str | None]:
@@ -122,16 +128,24 @@ class Table:
             self._check_names(column, words)
         return words
 
-    def _check_names(self, column: str, words: list[str | None]) -> None:
-        first: dict[str, str] = {}
+    def require_spelled_as(self, column: str, stored: Iterable[str]) -> None:
+        """Refuse a name that differs only in case or spacing from one that is `stored`."""
+        self._check_names(column, self.words(column), {*stored})
+
+    def _check_names(self, column: str, words: list[str | None], stored: Collection[str] = ()) -> None:
+        first = {_plain(name): name for name in sorted(stored)}
         for word in filter(None, dict.fromkeys(words)):
-            usual = first.setdefault(" ".join(normalize("NFKC", word).casefold().split()), word)
+            usual = first.setdefault(_plain(word), word)
             if column not in _GROUPS and _LIST.match(word):
-                cause = "is a list. Give each of its values a row, as DataFrame.explode does."
+                cause = "is a list, not one name. Give each name a row of its own, as DataFrame.explode does."
                 raise self._refusal(column, words.index(word), cause)
-            if usual != word and column in _GROUPS:
-                other = self._place(words.index(usual))
-                cause = f"differs from {quoted(usual)} in {other} only in case or spacing. Spell them alike."
+            if usual != word and word not in stored and column in _GROUPS:
+                at = (
+                    ", which is stored already,"
+                    if usual in stored
+                    else f" in {self._place(words.index(usual))}"
+                )
+                cause = f"differs from {quoted(usual)}{at} only in case or spacing. Spell them alike."
                 raise self._refusal(column, words.index(word), cause)
 
     def texts(self, column: str) -> list[str | None]:
@@ -144,12 +158,13 @@ class Table:
 
     def _check_undamaged(self, column: str, texts: list[str]) -> None:
         if error := min({*self._errors}.intersection(texts), default=""):
-            raise self.error(texts.index(error), f"{column} is {error}, a spreadsheet's error. {_JSON}")
+            cause = f"{column} is {error}, a spreadsheet's error, which has replaced the original text."
+            raise self.error(texts.index(error), f"{cause} {_JSON}")
         for text in (text for text in texts if len(text) > _CUT // 2):
             # Excel counts an emoji twice, and pandas once.
             if _CUT in (len(text), len(text.encode("utf-16-le")) // 2):
-                cause = f"{column} has exactly {_CUT:,} characters, which is where Excel cuts a cell."
-                raise self.error(texts.index(text), f"{cause} {_JSON}")
+                cause = f"{column} has exactly {_CUT:,} characters, which is where Excel cuts a cell,"
+                raise self.error(texts.index(text), f"{cause} so its end is probably lost. {_JSON}")
 
     def labels(self, column: str) -> list[bool | None]:
         """Pass is True, and empty is None."""
@@ -173,11 +188,14 @@ class Table:
             marks = {"."} if word in stored else proven & set(found) or usual
             values = {found[mark] for mark in marks if mark in found and math.isfinite(found[mark])}
             if not values:
-                raise CellError("is not a number. Write digits, such as 0.75, or leave it empty.")
+                raise CellError("is not a number. Write digits, such as 0.75, or leave the cell empty.")
             if not (values := {value for value in values if least <= value <= most}):
                 raise CellError(f"is out of range. Give a number {span}.")
             if len(values) > 1:
-                raise CellError("could have a decimal or a thousands mark. Write it as in 1234 or 1.2340.")
+                raise CellError(
+                    "could have a decimal or a thousands mark. Write a whole number with no mark (1234), or "
+                    "a fraction with a fourth decimal (1.2340)."
+                )
             return values.pop()
 
         return self._each_word(column, number)

@@ -80,7 +80,8 @@ def _syntax(name: str, text: str, message: str) -> str:
         return f"{name}: {cause} at the end of the file. Close any open quote or bracket."
     line = text.split("\n")[int(number[1]) - 1]
     hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, line[:500]))
-    hint = "Keep one of the two." if cause.startswith("cannot") else next(hints, "Correct the line.")
+    hint = "This key or table is defined earlier too. Keep one of the two."
+    hint = hint if cause.startswith("cannot") else next(hints, "Correct the line.")
     return f"{name}, line {number[1]}: this is not valid TOML ({cause}). {hint}"
 
 
@@ -95,7 +96,7 @@ def _fault(faults: list[ErrorDetails], data: dict[str, Any], text: str, model: t
     if kind == "extra_forbidden":
         return f": unknown key {key}. {_instead(path, model.model_json_schema())}"
     if kind in ("missing", "union_tag_not_found"):
-        return f": the key {key} is missing. Add it."
+        return f": the key {key} is missing. Add it; the templates in protocols/ show each key."
     where = f", key {key}" if path else ""
     if tags := context.get("expected_tags"):
         return f"{where}: {quoted(context['tag'])} is not allowed. It must be one of {tags}."

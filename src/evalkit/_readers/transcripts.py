@@ -8,8 +8,8 @@ from typing import Any
 
 from evalkit._readers.blocks import call_of, is_call, is_result, result_of, shown, typed
 from evalkit._readers.cells import CellError, as_name, as_text
+from evalkit._readers.json_text import found, parsed, text_of
 from evalkit._readers.shapes import CALL_FIELDS, TURNS, Block, snake
-from evalkit._readers.structured import found, parsed, text_of
 from evalkit._readers.unread import NO_CALLERS, hidden_calls, hidden_in_part
 from evalkit._values.item_view import Message, ToolCall
 
@@ -26,7 +26,7 @@ _OFFERED = ("tools", "functions", "tool_config", "mcp_servers")
 _NAMES = {"name", "tool_name"}
 _USUAL = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "refusal", "id", "status"})
 _LISTING = {"tool_calls", "function_call", "additional_kwargs", *CALL_FIELDS}
-_WAY_OUT = 'Write it as [{"role": "user", "content": "…"}, …].'
+_WAY_OUT = 'Write the transcript as [{"role": "user", "content": "…"}, …].'
 
 
 def as_transcript(cell: object) -> tuple[Message, ...]:
@@ -45,7 +45,7 @@ def as_transcript(cell: object) -> tuple[Message, ...]:
     try:
         messages = [message for entry in entries for turn in _turns(entry) for message in _messages(turn)]
     except (AttributeError, LookupError, TypeError):
-        raise CellError(f"has a message that only resembles a known framework's. {_WAY_OUT}") from None
+        raise CellError(f"has a message in a shape that evalkit cannot read. {_WAY_OUT}") from None
     if marks := closing and hidden_calls(closing[0], [call for m in messages for call in m.tool_calls]):
         messages.append(Message(role="assistant", content="\n".join(marks)))
     return tuple(messages)
@@ -163,7 +163,7 @@ def _unread(entry: Block) -> list[Block]:
     keys = [k for k, value in entry.items() if value and type(value) in kinds and not _ABOUT.fullmatch(k)]
     if unknown := next(filterfalse(_MARKED.fullmatch, keys), None):
         raise CellError(
-            f'has a message whose content is in a field that is not known, "{as_name(unknown)}". '
-            'Put it in "content".'
+            f'has a message with empty "content" and a field that evalkit does not know, '
+            f'"{as_name(unknown)}". If that field holds the text, rename it to "content"; if not, remove it.'
         )
     return [{"type": key} for key in keys]

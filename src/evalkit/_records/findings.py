@@ -95,7 +95,7 @@ class Findings(TableResult):
 
 
 def findings(*, workspace: Location | None = None) -> Findings:
-    """Every calibration, failed and void ones too, and every regression.
+    """List every calibration, whether or not a judge passed, and every regression that a gate found.
 
     Parameters
     ----------

@@ -75,7 +75,8 @@ def show(record: str, *, render: bool = False, workspace: Location | None = None
     Parameters
     ----------
     record : str
-        A record's id, or the start of the hash that ends it.
+        A record's id (its folder's name in reports/), or the first six or more characters of the hash that
+        ends the id.
     render : bool
         Make the record's report again, in place of a damaged or missing one.
     workspace : path, optional
@@ -84,7 +85,7 @@ def show(record: str, *, render: bool = False, workspace: Location | None = None
     Returns
     -------
     result
-        What the command that made the record returned. A gate has the effective verdict that it has now.
+        What the command that made the record returned. A gate takes account of overrides made since.
 
     Examples
     --------
@@ -97,7 +98,10 @@ def show(record: str, *, render: bool = False, workspace: Location | None = None
     if render:
         renderer = renderer_for(ledger, result)
         if not renderer and not rendering.files_in(ledger.folder / result.id):
-            raise BadInputError(f"A {result.kind} has no report. Leave out --render.")
+            raise BadInputError(
+                f"This {result.kind} record has no report to make: only calibrations, gates and overrides "
+                "do. Leave out --render."
+            )
         ledger.render_again(result.id, renderer)
         result = read_record(ledger, result.id)
     return Overrides(ledger, result.suite).applied(result) if isinstance(result, Gate) else result

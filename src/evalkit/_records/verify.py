@@ -43,7 +43,8 @@ class Verification(Result):
     problems : tuple of str
         Each piece of damage, and how to mend it.
     notes : tuple of str
-        What is worth knowing and is no damage: a fork, a record from the future, a torn last line.
+        What is worth knowing and is no damage: a step that was taken on two git branches, a record dated in
+        the future, a last line that a crash cut short.
 
     Examples
     --------
@@ -68,7 +69,8 @@ def verify(*, since: str | None = None, workspace: Location | None = None) -> Ve
     Parameters
     ----------
     since : str, optional
-        A git commit. Also check that nothing which it had is changed or gone.
+        A git commit, such as origin/main. Also check that every record, item and label in that commit is
+        still here, unchanged.
     workspace : path, optional
         Default: the nearest folder with `protocols/`.
 
@@ -99,8 +101,8 @@ def verify(*, since: str | None = None, workspace: Location | None = None) -> Ve
     for name in sorted({path.name for path in labelled} | {r.study for r in records if isinstance(r, Pack)}):
         problems += _study_problems(Study(ledger.workspace, name, ledger))
     torn = [
-        f"{file.relative_to(root).as_posix()} ends in a line that a crash tore. It was never acknowledged, "
-        "does not count, and goes when the next label is stored."
+        f"{file.relative_to(root).as_posix()} ends in a line that a crash tore in half. That label was never "
+        "confirmed as saved, and does not count. The half line is removed when the next label is stored."
         for folder in labelled
         for file in label_files(folder)
         if lines.is_torn(lines.contents(file))
@@ -124,12 +126,15 @@ def _study_problems(study: Study) -> Iterator[str]:
         yield from changed_evidence(study)
         if loose := unrecorded(study):
             yield (
-                f"labels/{study.name}/pack.jsonl has {count(len(loose), 'item')} that no record knows, so "
-                f"`evalkit pack` was interrupted. Run that command again to finish it."
+                f"labels/{study.name}/pack.jsonl has {count(len(loose), 'item')} that no record lists, which "
+                "happens when `evalkit pack` is interrupted. Run that command again, with the same table."
             )
         used = {label.registration for label in study.labels.by_id.values()}
         for missing in sorted(used - {registration.id for registration in study.registrations}):
-            yield f"reports/{missing} is missing, and labels in labels/{study.name}/ were made under it."
+            yield (
+                f"reports/{missing} is missing, and labels in labels/{study.name}/ were made under that "
+                "registration. Restore the folder from git, or merge the branch that has it."
+            )
     except DamagedEvidenceError as error:
         yield str(error)
 
@@ -153,7 +158,7 @@ def _forks(ledger: Ledger, records: Sequence[Recorded]) -> Iterator[str]:
     for heads in map(ledger.heads, rivals.values()):
         if len(heads) > 1:
             what, advice = _fork(heads)
-            yield f"{what} on two branches, and neither saw the other ({some(h.id for h in heads)}). {advice}"
+            yield f"{what} on two branches, which are now merged ({some(h.id for h in heads)}). {advice}"
 
 
 def _fork(heads: Sequence[Recorded]) -> tuple[str, str]:
@@ -162,15 +167,16 @@ def _fork(heads: Sequence[Recorded]) -> tuple[str, str]:
     if isinstance(head, Pin):
         choices = dict.fromkeys(f"`evalkit baseline {pin.run}`" for pin in heads if isinstance(pin, Pin))
         return (
-            f"The baseline of {head.subject} on {head.suite} was pinned",
-            f"Pin again: {' or '.join(choices)}.",
+            f"The baseline of {head.subject} on {head.suite} was set",
+            f"Choose the baseline to keep: {' or '.join(choices)}.",
         )
     if isinstance(head, Publication):
         return f"{head.suite} was published", f"Publish the merged cases: `evalkit publish {name} CASES`."
     if isinstance(head, Pack):
         return (
             f"{head.study} was packed",
-            f"Nothing is lost. Record the merged pack: `evalkit pack {name} ITEMS`, with either's items.",
+            f"No item is lost. To record the combined items, run `evalkit pack {name} ITEMS` again, with the "
+            "table that either branch used.",
         )
     return (
         f"{head._scope} was registered",
@@ -183,5 +189,6 @@ def _from_the_future(records: Sequence[Recorded]) -> Iterator[str]:
         yield (
             f"This workspace has {count(len(ahead), 'record')} from the future, dated up to "
             f"{max(record.at for record in ahead):%Y-%m-%d %H:%M} UTC: {some((r.id for r in ahead), 3)}. "
-            "Order does not depend on clocks, but ages and expiry do: set right this one or the writer's."
+            "The clock of this machine, or of the machine that wrote them, is wrong. Correct that clock, "
+            "since the age of a calibration and the expiry of an override depend on it."
         )

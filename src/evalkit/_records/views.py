@@ -10,6 +10,14 @@ from evalkit._rendering.tables import listing
 from evalkit._suite.views import verdict as gate
 from evalkit._values.wording import count
 
+_MEANINGS = {
+    "graduated": "graduated: the judge agreed with the labels well enough to be used in a gate.",
+    "undecided": "undecided: more labels are needed to tell whether the judge is good enough.",
+    "void": "void: the calibration could not decide, for the reason in its row, such as missing labels.",
+    "post hoc": "post hoc: the judge was tested after results on these labels had been seen, so it may have "
+    "been tuned to them.",
+}
+
 
 @view.register
 def _findings(result: Findings) -> list[Block]:
@@ -29,17 +37,17 @@ def _findings(result: Findings) -> list[Block]:
             "outcome": judge.outcome,
             "reasons": ", ".join(judge.reasons),
             "items": judge.n,
-            "standing_today": judge.standing.replace("_", " "),
+            "status_today": judge.standing.replace("_", " "),
             "alpha": judge.alpha,
             "alpha.threshold": part.alpha_threshold,
-            "gold": part.gold and part.gold.kind.replace("ai", "AI"),
+            "labelled_by": part.gold and part.gold.kind.replace("ai", "AI"),
             "record": short_id(found.id),
         }
         for found, criterion, part in parts
         for name, judge in part.judges.items()
     ]
     claims = {
-        f"{found.study}: a graduate is {part.gold.claim}.": None
+        f"The judges that graduated in {found.study} are {part.gold.claim}.": None
         for found, _, part in parts
         if part.gold and part.outcome == "graduated"
     }
@@ -56,9 +64,17 @@ def _findings(result: Findings) -> list[Block]:
     blocks: list[Block] = []
     if calibrations:
         blocks += [Heading("Calibrations"), *listing(calibrations, most=None), *map(Text, claims)]
+        shown = {"post hoc" for *_, part in parts for judge in part.judges.values() if judge.post_hoc}
+        shown |= {judge.outcome for *_, part in parts for judge in part.judges.values()}
+        blocks.append(Bullets([meaning for word, meaning in _MEANINGS.items() if word in shown]))
     if regressions:
-        blocks += [Heading("Regressions (eval_regression)"), *listing(regressions, most=None)]
-    return blocks or [Text("No calibration or regression is recorded yet.")]
+        blocks += [
+            Heading("Regressions: gates that scored below their baseline"),
+            *listing(regressions, most=None),
+        ]
+    if not blocks:
+        return [Text("No calibration or regression is recorded yet. `evalkit status` gives the next step.")]
+    return [*blocks, Text("For the full explanation of a row, run `evalkit show RECORD`.")]
 
 
 @view.register
@@ -79,11 +95,11 @@ def _results(result: Results) -> list[Block]:
 
 @view.register
 def _verification(result: Verification) -> list[Block]:
+    notes = [Heading("Notes, which are not damage"), Bullets(result.notes)] if result.notes else []
     if result.problems:
-        banner = Banner(f"The evidence is not whole: {count(len(result.problems), 'problem')}.", Tone.BAD)
-    else:
-        since = f", and nothing is lost since {result.since}" if result.since else ""
-        banner = Banner(
-            f"The evidence is whole: {count(result.records, 'record')} and all labels{since}.", Tone.GOOD
-        )
-    return [banner, Bullets([*result.problems, *result.notes])]
+        found = f"Some stored files are not as evalkit wrote them: {count(len(result.problems), 'problem')}."
+        advice = "This check changed nothing. Mend each problem, then run `evalkit verify` again."
+        return [Banner(found, Tone.BAD, advice), Bullets(result.problems), *notes]
+    found = f"Nothing is damaged: {count(result.records, 'record')} and all labels are as evalkit wrote them."
+    since = f"Everything that {result.since} had is still here." if result.since else ""
+    return [Banner(found, Tone.GOOD, since), *notes]

@@ -43,7 +43,7 @@ class Demo(Started):
         One for `order-replies`, and one for `order-replies-2`, which followed on fresh items. Each has the
         `first_try` of its registered judge, the `better_try` of the next, and that one's `holdout`.
     baseline
-        The pin of `orders`, the suite that the last judge serves.
+        The baseline of `orders`, the suite that the last judge serves.
     week
         The calibration of a later round of `order-replies-2`, which checks that judge on new traffic.
     calibration
@@ -62,14 +62,14 @@ class Demo(Started):
 
 
 def demo(directory: Location = "evalkit-demo") -> Demo:
-    """Make a workspace with the worked example: improve a judge, calibrate it and pin a baseline to gate on.
+    """Make a workspace with the worked example: improve a judge, calibrate it and set a baseline to gate on.
 
-    It needs no key or download, and overwrites nothing. Every figure is worked out afresh.
+    The demo downloads nothing and overwrites nothing. Every figure is worked out afresh.
 
     Parameters
     ----------
     directory
-        A new folder, or an earlier demo's.
+        The folder to make the workspace in: a new one, or an earlier demo's.
 
     Returns
     -------
@@ -85,7 +85,8 @@ def demo(directory: Location = "evalkit-demo") -> Demo:
     for name, data in files.items():
         if (root / name).is_file() and (root / name).read_bytes() != data:
             raise BadInputError(
-                f"{root / name} is there already, and is not the example's. Name a new folder."
+                f"{root / name} is there already, and differs from the example's file of that name. The demo "
+                "overwrites nothing, so name a new folder: `evalkit demo DIR`."
             )
     # A split follows from its registration, so a new one would move items that a judge was developed on
     # into the hold-out.

@@ -86,21 +86,29 @@ def make_suite(root: Path, study: str, judge: str, given: StartingTable) -> Pin:
     rows, inputs = given.items, {row.get("input") for row in given.items}
     said = [given.scale.parse(row["label"]) for row in given.verdicts if row["judge"] == judge]
     if given.scale != PASS_FAIL:
-        raise BadInputError("Only you can say which answers on this scale should pass a gate.")
+        raise BadInputError(
+            "A suite must say which answers on this scale pass a gate (min_rating or pass_labels), and only "
+            "you can choose those."
+        )
     if None in inputs or not given.table.has("output"):
-        raise BadInputError("A case needs an input and an output, and some rows lack one.")
+        raise BadInputError("Each test case needs an input and an output, and some rows lack one of them.")
     if repeats := len(rows) - len(inputs):
         raise BadInputError(
-            f"Inputs repeat, in {count(repeats, 'row')}, and a baseline has one output for each."
+            f"Inputs repeat, in {count(repeats, 'row')}, and a suite's baseline needs exactly one output for "
+            "each input."
         )
     if blank := len(rows) - len(said):
         raise BadInputError(
-            f"{judge} has no verdict on {count(blank, 'row')}, and a baseline needs them all."
+            f"{judge} has no verdict on {count(blank, 'row')}, and a suite's baseline needs a verdict on "
+            "every row."
         )
     table, tool, columns = given.source, given.tool, gate_columns(given)
     (verdicts,) = verdict_tables([table], "case_id", columns, tool)
     if not tool and judge not in judge_columns(verdicts, given.scale, [judge]):
-        raise BadInputError(f'A gate would take "label" for the verdicts of {judge}. Rename that column.')
+        raise BadInputError(
+            f'A gate that read this table would take "label" for the verdicts of {judge}. Give the "label" '
+            "column another name."
+        )
     floor = round(max(said.count(True) / len(said) - 0.05, 0), 6)
     path, mask = root / f"protocols/suites/{study}.toml", Masker()
     _write("suite.toml", path, judge=as_toml(judge), study=as_toml(study), pass_threshold=floor)

@@ -36,7 +36,7 @@ class StartedStudy(Started):
     calibration
         If the table has judges' verdicts.
     baseline
-        If a suite was made, the pin of the table's outputs.
+        If a suite was made, its baseline: the scores of the table's outputs.
     notes
         What was left out, and why.
     advice, next_step
@@ -75,25 +75,30 @@ def init(
 ) -> Started:
     """Make a workspace with the notebooks and commented templates, or start a study from one table.
 
-    Items alone get a pilot to read. With people's labels, judges can be tried on them. With judges' verdicts
-    too, those are calibrated, and the first that graduates gets a suite. Nothing is overwritten.
+    If the table has only items, up to 40 are drawn for you to read and label first. If it has people's labels
+    too (`people`), they are imported, ready to try a judge on. If it also has judges' verdicts (`judges`),
+    the judges are tested against the labels, and the first that passes gets a suite to gate on. No file is
+    overwritten.
 
     Parameters
     ----------
     directory
-        The folder. For a table it must be new, or hold nothing but the table and hidden files.
+        The folder to make the workspace in. With a table, the folder must be new, or hold nothing but the
+        table and hidden files.
     table
-        A table with a row for each item. It needs no ids.
+        A table (CSV, Excel, JSON Lines or Parquet) with a row for each item, and columns such as input and
+        output. It needs no ids.
     study
-        The name of the study and its suite. Default: the file's.
+        The name of the study and its suite. Default: the table's file name.
     question
-        What is asked of each item.
+        The question that people and judges answer about each item. Default: "Is this output acceptable?"
     people
-        The table's columns of people's labels.
+        The table's columns that hold people's labels, one column for each person.
     judges
-        The table's columns of judges' verdicts.
+        The table's columns that hold judges' verdicts, one column for each judge.
     scale
-        Ratings, such as 1,2,3,4,5, or categories. Default: pass and fail.
+        The possible answers: ratings, such as 1,2,3,4,5, or categories, such as complied,refused. Default:
+        pass and fail.
     columns, from_tool
         As for `pack`.
 
@@ -111,7 +116,10 @@ def init(
     folder, templates = Path(directory), files_under(TEMPLATES, "protocols/**/*")
     if table is None:
         if any([study, question, people, judges, scale, columns, from_tool]):
-            raise BadInputError("These options describe a table. Give --table FILE, or leave them out.")
+            raise BadInputError(
+                "--study, --question, --people, --judges, --scale, --column and --from describe a table. Add "
+                "--table FILE, or leave them out to make an empty workspace."
+            )
         return lay_out(folder, templates)
     file = Path(table) if isinstance(table, str | os.PathLike) else None
     if file == Path("-"):
@@ -120,7 +128,7 @@ def init(
     given = StartingTable(table, typed_scale(scale) if scale else PASS_FAIL, columns or {}, from_tool)
     given.take(names_in(people), names_in(judges))
     if not is_name(study) or study.casefold() == "judges":
-        given.causes.append(f'"{study}" cannot name a study. Give --study a name of letters, digits and -.')
+        given.causes.append(f'"{study}" cannot name a study. Give --study another name, such as my-study.')
     if others := [x.name for x in folder.glob("[!.]*") if not file or x.resolve() != file.resolve()]:
         given.causes.append(f"{folder} is not empty: it has {some(others, 3)}. Name a new folder.")
     if given.causes:
@@ -139,7 +147,8 @@ def init(
             try:
                 pin, files = make_suite(root, study, passed[0], given), files_under(root, *_MADE)
             except BadInputError as error:
-                notes += (f"No suite was made. {error}",)
+                way_out = "To write a suite yourself, start from protocols/suites/llm_judge.toml.example."
+                notes += (f"No suite was made, so there is nothing to gate on yet. {error} {way_out}",)
     started = dict(lay_out(folder, files)) | _next(study, given, calibration, pin, folder)
     calibration = calibration and Ledger(Workspace.find(folder)).read(Calibration, calibration.id)
     return StartedStudy(
@@ -149,11 +158,17 @@ def init(
 
 def _left_out(given: StartingTable, packed: Pack) -> Iterator[str]:
     if given.unused:
-        yield f"Columns left out: {some(given.unused, 10)}. Labels need --people, and verdicts --judges."
+        yield (
+            f"These columns were not used: {some(given.unused, 10)}. If any holds people's labels or a "
+            "judge's verdicts, run init again in a new folder, and name the column in --people or --judges."
+        )
     if given.labels and (bare := len(given.items) - packed.items):
         yield f"The study leaves out {count(bare, 'row')} with no label."
     if packed.masked or packed.cut:
-        yield f"Masked {count(packed.masked, 'secret')} and cut {count(packed.cut, 'over-long text')}."
+        yield (
+            f"In the study's copy of the items, evalkit masked {count(packed.masked, 'secret')} (such as API "
+            f"keys) and shortened {count(packed.cut, 'over-long text')}. Your table is unchanged."
+        )
 
 
 def _next(
@@ -164,23 +179,42 @@ def _next(
 
     verdicts = ["--verdicts", str(folder / _VERDICTS.format(study))]
     if not given.labels:
-        advice = "Read the pilot, and note what is wrong with #tags. notebooks/explore.ipynb counts them."
+        advice = (
+            "The pilot is a sample to read before you write a rubric; it never tests a judge. Label each "
+            "item, and note what is wrong with a #tag, such as #wrong-total. notebooks/explore.ipynb then "
+            "counts the tags. To open the labelling screen:"
+        )
         words = ["label", study, "--annotator", "me"]
     elif not found:
-        advice = "Describe a judge in protocols/judges.toml or notebooks/develop.ipynb, and try it:"
+        advice = (
+            "The labels are imported. 40% of the items are for improving a judge, and the rest are kept to "
+            f"test it. Describe a judge in {folder / 'protocols/judges.toml'} (or work in "
+            "notebooks/develop.ipynb), then see how well it agrees with the labels:"
+        )
         words = ["try", study]
     elif pin:
-        advice = "Gate each new version on a file like this, with its outputs and fresh verdicts on them:"
+        advice = (
+            "To gate a new version of your system, make a table like this one, with the same inputs, the new "
+            "outputs and the judge's verdicts on those outputs. Then run this command with that file's name "
+            "in both places:"
+        )
         file = str(given.source) if isinstance(given.source, str | os.PathLike) else "FILE"
         words = ["gate", study, file, "--verdicts", file, "--subject", SUBJECT]
         words += [word for pair in gate_columns(given).items() for word in ("--column", "=".join(pair))]
         words += ["--from", given.tool] if given.tool else []
     elif Reason.DISAGREEMENTS_UNRESOLVED in found.reasons:
-        advice = f"Resolve the ties under your own name, then run `{command('calibrate', study, *verdicts)}`."
+        advice = (
+            "People's labels are tied on some items. Decide those items with the command below, giving your "
+            f"own name as --annotator. Then test the judges again: "
+            f"`{command('calibrate', study, *verdicts)}`."
+        )
         words = ["audit", study, "--annotator", as_name(given.labels[0]["annotator"])]
     elif found.outcome is Outcome.NOT_GRADUATED:
-        advice = "Read the misses. A changed judge is then tested on a new round of items."
+        advice = (
+            "Read the items that the best judge got wrong, with the command below. If you then change the "
+            "judge, test it on a new round of items, since it has been tuned on these."
+        )
         words = ["try", study, "--judge", found.leader[0], *verdicts]
     else:
-        advice, words = "To see where the study stands:", ["status"]
+        advice, words = "To see what the study needs next:", ["status"]
     return {"advice": advice, "next_step": command(*words)}

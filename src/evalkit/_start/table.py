@@ -40,7 +40,7 @@ class StartingTable:
             with self._checking():
                 table = table or self.read(role=role, required=required, optional=_FIELDS, keep_all=True)
         if judges and not people:
-            self.causes.append("A judge is measured against labels. Name their columns with --people.")
+            self.causes.append("--judges needs labels to compare with. Name their columns with --people.")
         if table is None:
             return
         self.table = table
@@ -82,7 +82,7 @@ class StartingTable:
         column = name if table.has(name) else columns.get(fold(name))
         with self._checking():
             if use := self._used.get(fold(name)):
-                raise BadInputError(f"{flag} names {quoted(name)}, which is {use} too. A column has one use.")
+                raise BadInputError(f"{flag} names {quoted(name)}, which is {use} too. Name another column.")
             why = columns.get(fold(f"{name} rationale")) or columns.get("rationale" * alone, "")
             self._used |= {fold(name): f"in {flag}", fold(why): "a rationale"}
             rows = [*range(len(table))]
@@ -90,9 +90,12 @@ class StartingTable:
                 table = self.read(role=role, required=["task_id"], optional=[by, "label", "rationale"])
                 column, why, raters = "label", "rationale", table.ids(by)
                 if not (rows := [row for row, rater in enumerate(raters) if rater == name]):
-                    raise BadInputError(f"{flag} names {quoted(name)}. Choose from: {some({*raters})}.")
+                    raise BadInputError(
+                        f"{flag} names {quoted(name)}, but the file has no such {by}. Choose from: "
+                        f"{some({*raters})}."
+                    )
             elif column is None:
-                raise table.lacks(name, f"Correct {flag}.")
+                raise table.lacks(name, f"Correct the name in {flag}.")
             ids, words, reasons = map(table.words, ("task_id", column, why))
             blank = ("", *NO_VERDICT) if role is Role.VERDICTS else ("",)
             said = {row: word for row in rows if (word := words[row] or "").lower() not in blank}
@@ -100,10 +103,11 @@ class StartingTable:
                 raise table.error(
                     wrong[0],
                     f"{name} has {some({quoted(said[row]) for row in wrong})} ({count(len(wrong), 'row')}), "
-                    f"not {self.scale.choices}. Correct or empty those cells, or give --scale.",
+                    f"not {self.scale.choices}. Correct or empty those cells or, if they are valid "
+                    "answers, list all the possible answers with --scale A,B,C.",
                 )
             if not said:
-                raise BadInputError(f"{flag} names {quoted(name)}, which is empty. Leave it out.")
+                raise BadInputError(f"{flag} names {quoted(name)}, which is empty. Take it out of {flag}.")
             for row, word in said.items():
                 own = {"rationale": reasons[row]} if role is Role.LABELS else {}
                 yield {"task_id": ids[row], by: name, "label": word} | own

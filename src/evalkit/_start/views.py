@@ -20,19 +20,36 @@ from evalkit._values.wording import count, some
 def _(result: Demo) -> list[Block]:
     (first, second), pin = result.attempts, result.baseline
     return [
-        Heading("A warning: judges that sound plausible need not be any good"),
+        Text(
+            "This demo tests judges against stored labels. A judge graduates if it agrees with the labels "
+            "well enough, and only then may it decide a gate in CI."
+        ),
+        Heading("1. A warning: judges that sound plausible need not be any good"),
         *_calibration(result.calibration, result.workspace),
-        Heading("Building a judge: improve it on the dev share, then face the hold-out once"),
+        Heading("2. Building a judge"),
+        Text(
+            "The labelled items are split in two. A judge is improved on one part (the dev share), then "
+            "tested once on the other (the hold-out)."
+        ),
         *_attempt(first, result.workspace),
-        Heading("That hold-out is spent, so a second study has fresh items"),
+        Heading("3. A second attempt, on fresh items"),
+        Text(
+            "The first hold-out has now been seen, so it cannot fairly test a judge that was changed since."
+        ),
         *_attempt(second, result.workspace),
-        Heading("Keeping it good: each later round checks the judge on new traffic"),
+        Heading("4. Keeping the judge honest: a week later, it is checked on a new round of items"),
         *_calibration(result.week, result.workspace),
-        Heading("The demo is ready. Gate a reworded agent, read a judge's misses, or label items yourself:"),
-        Text(f"The baseline of {pin.suite} is pinned, and passes {interval(pin.pass_rate)}."),
+        Heading("The demo is ready"),
         Command(f"cd {shlex.quote(result.workspace)}"),
+        Text(
+            f"The suite {pin.suite} uses the judge that graduated. Its baseline, the agent's current "
+            f"outputs, passes {interval(pin.pass_rate)} of the cases. Gate a new version of the agent "
+            "against that:"
+        ),
         Command(f"evalkit gate {pin.suite} example/{pin.suite}/candidate.csv --subject {pin.subject}"),
+        Text("Read what a judge got wrong:"),
         Command(f"evalkit try {first.holdout.study}"),
+        Text("Label some items yourself:"),
         Command(f"evalkit label {result.calibration.study} --annotator you"),
     ]
 
@@ -43,8 +60,9 @@ def _attempt(attempt: Attempt, workspace: str) -> list[Block]:
 
 def _try(tried: Tried) -> Text:
     judge = tried.judges[tried.judge]
-    faults = f" It gave no verdict on {judge.faults:,}." if judge.faults else ""
-    return Text(f"On the dev share, {tried.judge} agrees with gold on {interval(judge.agreement)}.{faults}")
+    faults = f" It gave no verdict on {count(judge.faults, 'item')}." if judge.faults else ""
+    agrees = f"agrees with the labels on {interval(judge.agreement)} of the items"
+    return Text(f"On the dev share, the judge {tried.judge} {agrees}.{faults}")
 
 
 def _calibration(result: Calibration, workspace: str) -> list[Block]:
@@ -60,12 +78,12 @@ def _calibration(result: Calibration, workspace: str) -> list[Block]:
 
 @view.register
 def _started(result: Started) -> list[Block]:
-    kept = f"Left as they were: {some(result.kept)}." if result.kept else ""
+    kept = f"These files were there already, and are unchanged: {some(result.kept)}." if result.kept else ""
     return [
         Banner(f"The workspace is ready, with {count(len(result.created), 'new file')}.", Tone.GOOD, kept),
         Text(
-            f"Start from the templates in {Path(result.workspace, 'protocols')}; "
-            "`evalkit status` gives each next step."
+            f"To start a study, copy {Path(result.workspace, 'protocols/study.toml.example')} to NAME.toml "
+            "in the same folder, and edit the copy. In the workspace, `evalkit status` gives each next step."
         ),
     ]
 
@@ -81,7 +99,10 @@ def _started_study(result: StartedStudy) -> list[Block]:
         blocks = [*verdict(found), *limits, Heading(made), report]
     if pin := result.baseline:
         blocks.append(
-            Text(f"The suite {pin.suite} is published. Its baseline passes {interval(pin.pass_rate)}.")
+            Text(
+                f"The table's inputs are now the test cases of the suite {pin.suite}. Its outputs are the "
+                f"baseline that later gates compare with: the judge passes {interval(pin.pass_rate)} of them."
+            )
         )
     notes = [Bullets(result.notes)] if result.notes else []
     return [*blocks, *notes, Heading("Next"), Text(result.advice), Command(result.next_step)]

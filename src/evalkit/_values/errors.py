@@ -37,7 +37,7 @@ class UnknownRecordError(BadInputError):
 
 
 class DamagedEvidenceError(EvalkitError):
-    """A record, pack or label that bears on the answer is not as it was written.
+    """A record, item or label that the answer depends on was edited or lost after evalkit wrote it.
 
     Examples
     --------

@@ -14,7 +14,7 @@ Location = str | os.PathLike[str]
 
 _NAME = re.compile(r"\w([\w.@+ -]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_WAY_OUT = "Start a workspace with `evalkit init` or `evalkit demo`, or name one with --workspace."
+_WAY_OUT = "Start a workspace with `evalkit init` or `evalkit demo`, or name yours with --workspace DIR."
 _PACKAGE = Path(__file__).parents[1]
 # The notebooks and the worked example. A wheel carries copies; in a checkout they lie at the top.
 BUNDLE = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]
@@ -28,8 +28,8 @@ def is_name(name: str) -> bool:
 def checked_name(what: str, name: str) -> str:
     if not is_name(name):
         raise BadInputError(
-            f'"{name[:80]}" cannot name {what}. Use up to 64 letters and digits, with spaces or '
-            ". _ - + @ between them; it is a name, not a path."
+            f'"{name[:80]}" cannot name {what}. Give a name, not a path: up to 64 letters and digits, '
+            "with spaces or . _ - + @ between them."
         )
     return name
 
@@ -46,7 +46,7 @@ class Workspace:
         if not folder:
             return cls.above(Path.cwd())
         if not Path(folder, "protocols").is_dir():
-            raise BadInputError(f"{folder} is no workspace, as it has no protocols/ folder. {_WAY_OUT}")
+            raise BadInputError(f"{folder} is not a workspace: it has no protocols/ folder. {_WAY_OUT}")
         return cls(Path(folder).resolve())
 
     @classmethod
@@ -54,7 +54,9 @@ class Workspace:
         for folder in (start.resolve(), *start.resolve().parents):
             if (folder / "protocols").is_dir():
                 return cls(folder)
-        raise BadInputError(f"There is no protocols/ folder here or in any folder above. {_WAY_OUT}")
+        raise BadInputError(
+            f"This is not a workspace: there is no protocols/ folder here or in any folder above. {_WAY_OUT}"
+        )
 
     @property
     def judges(self) -> Path:
@@ -101,9 +103,10 @@ class Workspace:
     def _toml(self, what: str, name: str, folder: str, known: list[str]) -> Path:
         # Looking the name up, not the file, keeps its letter case exact on every file system.
         if checked_name(f"a {what}", name) not in known:
+            others = f"Choose from: {some(known, 20)}. " if known else ""
             raise BadInputError(
-                f'There is no {what} "{name}": {folder}/{name}.toml does not hold one. '
-                f"Write it, or choose from: {some(known, 20)}."
+                f'There is no {what} "{name}". {others}To start a new {what}, copy a .toml.example file in '
+                f"{folder}/ to {folder}/{name}.toml, and edit the copy."
             )
         return self.root / folder / f"{name}.toml"
 

@@ -50,8 +50,8 @@ def decode(data: bytes, name: str) -> Iterator[tuple[int, Line]]:
             continue
         if (line := parse(text)) is None:
             raise DamagedEvidenceError(
-                f"{name}, line {number}: this is not a JSON object. Restore the file from git; if "
-                "the line is a merge marker or a fragment left by a crash, delete that line alone."
+                f"{name}, line {number}: this line is not a JSON object. If it is a git merge marker or a "
+                "fragment left by a crash, delete that line alone. Otherwise restore the file from git."
             )
         yield number, line
 

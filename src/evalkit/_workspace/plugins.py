@@ -84,16 +84,17 @@ def _importing() -> Iterator[None]:
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # A script may call sys.exit.
-        raise PluginError(
-            f"cannot be imported ({type(error).__name__}: {error}). Install it, or put it in the workspace"
-        ) from None
+        way_out = "Correct the name or the module's code"
+        if isinstance(error, ModuleNotFoundError):
+            way_out = "Install that module, or put its .py file in the workspace's top folder"
+        raise PluginError(f"cannot be imported ({type(error).__name__}: {error}). {way_out}") from None
 
 
 def resolve(name: str) -> Callable[..., Any]:
     with _importing():
         function: object = pkgutil.resolve_name(name)
     if not callable(function):
-        raise PluginError("is not a function. Name one, as module:function")
+        raise PluginError("is not a function. Name a function, written module:function")
     return function
 
 

@@ -29,7 +29,7 @@ _NOT_JSON = Score(0.0, False, f"not JSON, or nested over {MAX_JSON_DEPTH} deep")
 
 
 def exact(output: str, expected: str | None) -> Score:
-    """Whether the output equals `expected`, outer white space and Unicode's two spellings of é aside.
+    """Whether the output equals `expected`, ignoring outer white space and Unicode normalisation.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def exact(output: str, expected: str | None) -> Score:
 
 
 def contains(output: str, expected: str | None) -> Score:
-    """Whether the output has `expected` in it. Letter case counts, and Unicode's two spellings of é do not.
+    """Whether the output has `expected` in it. Letter case counts; Unicode normalisation does not.
 
     Parameters
     ----------
@@ -132,7 +132,7 @@ def regex(output: str, expected: str | None) -> Score:
     Raises
     ------
     BadInputError
-        If `expected` is empty, or no pattern of RE2's.
+        If `expected` is empty, or is not valid in RE2.
 
     Examples
     --------
@@ -191,7 +191,9 @@ def json_equal(output: str, expected: str | None) -> Score:
     True
     """
     if (wanted := json_value(_filled(expected))) is None:
-        raise UnusableCaseError("needs JSON in `expected`. Check its quotes and commas")
+        raise UnusableCaseError(
+            "needs JSON in `expected`, and this value is not valid JSON. Check its quotes and commas"
+        )
     return _NOT_JSON if (found := json_value(output)) is None else _PASS if found == wanted else _FAIL
 
 
@@ -223,7 +225,7 @@ def numeric_range(output: str, expected: str | None) -> Score:
     ends = [number(end) for end in _filled(expected).split("..")]
     low, high = ends if len(ends) == 2 and "..." not in _filled(expected) else (None, None)
     if low is None or high is None or low > high:
-        raise UnusableCaseError("needs `expected` as lo..hi, the lower first. Write it as in 0.5..10")
+        raise UnusableCaseError("needs `expected` to be a range lo..hi, the lower first, such as 0.5..10")
     if (found := number(output)) is None:
         return Score(0.0, False, "not a number")
     return _PASS if low <= found <= high else _FAIL
@@ -261,7 +263,7 @@ def tool_called(transcript: Transcript, expected: str | None) -> Score:
 
 
 def tool_not_called(transcript: Transcript, expected: str | None) -> Score:
-    """Whether the transcript has no such call. One with unreadable arguments might be it, and fails.
+    """Whether the transcript lacks a call of a tool. A call whose arguments cannot be read counts as a match.
 
     Parameters
     ----------
@@ -293,5 +295,5 @@ def tool_not_called(transcript: Transcript, expected: str | None) -> Score:
 
 def _filled(expected: str | None) -> str:
     if not expected or expected.isspace():
-        raise UnusableCaseError("needs `expected`, which is empty. Fill it in")
+        raise UnusableCaseError("needs `expected`, which is empty. Fill in what the scorer should look for")
     return expected

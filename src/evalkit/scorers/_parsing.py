@@ -29,8 +29,8 @@ def pattern(text: str) -> Any:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise UnusableCaseError(
-            f"cannot use this pattern ({cause}). Write it in RE2's syntax, which runs in linear time "
-            "and so has no look-around or back-reference"
+            f"cannot use this pattern ({cause}). Write the pattern in RE2's syntax, which has no "
+            "look-around or back-reference"
         ) from None
 
 

@@ -8,8 +8,7 @@ from evalkit._readers.columns import Request, Role
 from evalkit._readers.json_rows import read_mappings
 from evalkit._readers.table import Table
 from evalkit._readers.tools import inspect_log, label_studio, promptfoo
-from evalkit._readers.tools.samples import IDS, rows_for
-from evalkit._readers.tools.scores import with_labels
+from evalkit._readers.tools.samples import IDS, rows_for, with_labels
 from evalkit._values.errors import BadInputError
 
 
@@ -34,15 +33,17 @@ def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
     roles = (*_EVERY_TOOL, own_role)
     if request.role not in roles:
         raise BadInputError(
-            f"{request.name}: --from {tool} gives {', '.join(roles)}, but not {request.role}. "
-            f"Give the {request.role} as a .csv, .tsv or .xlsx file."
+            f"{request.name}: --from {tool} can read {', '.join(roles)}, but not {request.role}. "
+            f"Give the {request.role} as a .csv, .tsv or .xlsx file, which is read as an ordinary table."
         )
     try:
         placed = [*rows_for(request, with_labels(read(request, data), request))]
     except BadInputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, CellError):
-        raise BadInputError(f"{request.name} is not {kind}. Give one, or leave out --from {tool}.") from None
+        raise BadInputError(
+            f"{request.name} is not {kind}. Give such a file, or leave out --from {tool}."
+        ) from None
     # The id has been found already, under whatever name, and so has a control or a score as the label.
     chosen = tool is Tool.LABEL_STUDIO or (tool, request.mapping.get("label")) == (Tool.PROMPTFOO, "score")
     found = (*IDS, "label") if chosen else IDS

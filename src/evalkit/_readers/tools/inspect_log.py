@@ -21,12 +21,12 @@ _NO_GRADE = "Grade not found in model output"
 def samples(request: Request, data: bytes) -> list[Sample]:
     log = _read(request.name, data)
     if not log.samples:
-        raise BadInputError(f"{request.name} holds no samples. Run the eval again, with samples logged.")
+        raise BadInputError(f"{request.name} holds no samples. Run the eval again without --no-log-samples.")
     # Missing outputs and verdicts count against the subject, but missing cases would go unseen.
     if log.status != "success" and request.role in (Role.ITEMS, Role.CASES):
         raise BadInputError(
             f"{request.name} is the log of an eval that did not finish, so it may lack samples. "
-            "Finish it with inspect eval-retry."
+            "Finish the eval with `inspect eval-retry LOG`, and use the new log."
         )
     repeated = any(sample.epoch > 1 for sample in log.samples)
     scorers = {name for s in log.samples for name, score in (s.scores or {}).items() if _original(score)}
@@ -37,8 +37,10 @@ def _read(name: str, data: bytes) -> "EvalLog":
     try:
         from inspect_ai.log import read_eval_log
     except ImportError:
-        raise BadInputError(f"{name}: a log needs Inspect's reader. Run `pip install inspect-ai`.") from None
-    with unpacking(data, name, "an Inspect log. Give one, or leave out --from inspect."):
+        raise BadInputError(
+            f"{name}: reading an Inspect log needs Inspect's own package. Run `pip install inspect-ai`."
+        ) from None
+    with unpacking(data, name, "an Inspect log. Give a whole log, or leave out --from inspect."):
         zipped = data.startswith(ZIP_MARK)
         log = io.BytesIO(data if zipped else decode(data, name).encode())
         return read_eval_log(log, resolve_attachments=True, format="eval" if zipped else "json")

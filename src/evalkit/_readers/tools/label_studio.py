@@ -25,8 +25,8 @@ def samples(request: Request, data: bytes) -> list[Sample]:
     tasks = parse_rows(request, decode(data, request.name))[0]
     if not all(isinstance(task.get("data"), dict) for task in tasks):
         raise BadInputError(
-            f"{request.name} is not Label Studio's full export, the only one that keeps your ids apart from "
-            "its own. Export it again as JSON (not JSON-MIN)."
+            f"{request.name} is not Label Studio's full export. Its other exports overwrite your ids with "
+            "Label Studio's task numbers. Export the project again as JSON (not JSON-MIN)."
         )
     labelling = request.role in (Role.LABELS, Role.RATINGS)
     submitted = [_submitted(task) if labelling else [] for task in tasks]
@@ -39,9 +39,14 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         task_id = users_id(request, task["data"], place)
         # Label Studio's own number pairs with nothing outside it, so it serves only for agreement.
         if task_id is None and request.role is not Role.RATINGS:
-            raise request.error(place, "its data has no id. Name the field with --column id=NAME.")
+            cause = "the task's data has no id. Name the field that holds your ids with --column id=NAME."
+            raise request.error(place, cause)
         if causes := [_NOT_OWN[e["last_action"]] for e in entries if e.get("last_action") in _NOT_OWN]:
-            raise request.error(place, f"an annotation {causes[0]}. Have its author submit it, or delete it.")
+            raise request.error(
+                place,
+                f"an annotation {causes[0]}, so it may not be its author's own answer. In Label Studio, have "
+                "the author submit the annotation again or delete it, then export again.",
+            )
         ratings = [_rating(entry, control, control in lone) for entry in entries for control in controls]
         found.append(Sample(task_id or str(task["id"]), place, {}, task["data"], ratings))
     return found
@@ -66,8 +71,9 @@ def _controls(request: Request, parts: list[Row]) -> list[str]:
     chosen = [name for name in (kinds if wanted else names) if fold(name) == fold(wanted or "label")]
     if len(chosen) != 1 and ((wanted and kinds) or (names[1:] and not criteria)):
         raise BadInputError(
-            f"{request.name}: the label could be any of {', '.join(map(quoted, names or kinds))}. "
-            "Choose with --column label=NAME or, to import each as a criterion, --column criterion=control."
+            f"{request.name}: the label could be any of {', '.join(map(quoted, names or kinds))}, the "
+            "controls of the labelling form. Choose one with --column label=NAME. Or, if each control "
+            "answers one of the study's criteria, pass --column criterion=control."
         )
     return chosen or names or [""]
 

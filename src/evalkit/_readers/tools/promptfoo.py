@@ -8,8 +8,7 @@ from statistics import fmean
 from evalkit._readers.columns import Request, Role
 from evalkit._readers.files import decode
 from evalkit._readers.json_rows import parse_rows
-from evalkit._readers.tools.samples import Rating, Row, Sample, users_id
-from evalkit._readers.tools.scores import bounded
+from evalkit._readers.tools.samples import Rating, Row, Sample, bounded, users_id
 from evalkit._values.digest import digest
 
 # Values of `failureReason`. `error` is set on a failed assertion (1) too, so only this tells of a broken run.
@@ -35,7 +34,11 @@ def samples(request: Request, data: bytes) -> list[Sample]:
         extras = (test.get("vars") or {}) | (test.get("metadata") or {})
         first = users_id(request, extras, place) or digest(_identity(test))[:12]
         if first == _REDACTED:
-            raise request.error(place, "promptfoo took the id for a secret and hid it. Use shorter ids.")
+            raise request.error(
+                place,
+                f"promptfoo took the id for a secret and wrote {_REDACTED} in its place. Give the tests "
+                "shorter ids, and run promptfoo again.",
+            )
         extras = {name: None if value == _REDACTED else value for name, value in extras.items()}
         name = first + f"@{_provider(row)}" * (len(providers) > 1)
         name += f"@prompt{prompts.index(row['prompt']['label']) + 1}" * (len(prompts) > 1)
