@@ -7,9 +7,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 import workspaces as w
+from matplotlib import pyplot
 from scipy.stats import binomtest
 
 import evalkit
+from evalkit import plots
 
 SCHEMA = Path(__file__).parents[2] / "docs/eval-result.schema.json"
 
@@ -84,6 +86,34 @@ def test_exported_cells_never_become_formulas(root):
     assert not [cell for cell in row.values() if cell.startswith(("=", "+", "-", "@"))]
     assert (row["subject"].endswith("=1+1"), row["pass"]) == (True, "100")
     assert json.loads((root / "out.json").read_bytes()) == w.cli(root, "scorecard", "--json").json
+
+
+def test_page_to_send_stands_alone_with_the_threshold_and_every_failed_gate(root):
+    subject = "<b>bot</b>"
+    w.pinned(w.suite(root, pass_threshold=0.9, regression_threshold=0.2), subject=subject)
+    for revision, given in {
+        "low": w.outputs(wrong=range(15)),
+        "fine": w.outputs(),
+        "gap": w.outputs(99),
+    }.items():
+        w.gate(root, given, subject=subject, revision=revision)
+    w.pinned(w.suite(root, pass_threshold=0.6), subject=subject)
+    assert w.cli(root, "scorecard", "--export", "card.html").code == 0
+    page = (root / "card.html").read_text(encoding="utf-8")
+    assert not re.search(r"<script|<link|<b>|href=|src=\"(?!data:)", page)
+    for text in (
+        "The latest gate failed",
+        "2 of 3 gates failed",
+        "85.0%, under the required 90%",
+        "had no output",
+    ):
+        assert text in page
+    axes = plots.trend(evalkit.scorecard(workspace=root).scorecards[0])
+    drawn = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    # Neither failure is a regression.
+    assert [*drawn["failed gate"].get_xdata()] == [1, 3]
+    assert [*drawn["threshold"].get_data().values] == [0.9, 0.9, 0.9, 0.9, 0.6]
+    pyplot.close(axes.figure)
 
 
 def test_results_of_every_kind_follow_the_documented_schema(root):

@@ -41,7 +41,7 @@ def test_corrections_that_sink_the_judge_fail_the_gate(graduated):
     assert (found.verdict, reasons(found)) == ("fail", ["judge_below_target"])
     # 24 of 40 still agree.
     assert "corrected on 16 of the 40 items" in (said := found.explanations["judge_below_target"])
-    assert "agreement 60.0%, under 85%" in said
+    assert "agreement is 60.0% and must be 85%" in said
     finding = evalkit.findings(workspace=graduated).findings[0].judges["judge"]
     assert (finding.outcome, finding.standing, standing(graduated).standing) == (
         "graduated",

@@ -141,7 +141,7 @@ def test_added_cases_cannot_dilute_a_floor_or_a_drop(root, keys, reason):
     assert w.gate(root, worse).verdict == "pass"
     result = gate(root, worse)
     assert decided(result) == ("fail", reason)
-    assert result.explanations[reason].startswith("On the cases that HEAD had")
+    assert result.explanations[reason].startswith("Counting only the cases that HEAD had")
 
 
 def test_added_cases_cannot_push_others_out_of_the_sample(root):
@@ -167,7 +167,7 @@ def test_edited_plug_in_is_listed_and_its_override_covers_no_further_edit(root):
     assert gate(root).exit_code == 0
     w.edit(root / "strictness.py", "return", "return True or")
     later = gate(root, w.outputs(wrong=range(100)))
-    assert (later.exit_code, "a weakening that it does not cover" in later.ignored_overrides[0]) == (1, True)
+    assert (later.exit_code, "new changes to the rules" in later.ignored_overrides[0]) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,22 @@ def test_case_passes_when_all_its_checks_do_and_the_page_says_which_broke(root):
     assert all(word in line for word in ("cites", "contains", "task 0"))
 
 
+def test_broken_case_shows_its_family_and_each_failing_check_and_trial_with_what_it_expected(root):
+    checks = RULES + '[checks.polite]\nscorer = "not_contains"\nexpected = "sorry"'
+    w.pinned(
+        publish(root, [row | {"family": "refund"} for row in citing()], checks, trials=3),
+        trials(10, *[()] * 3),
+    )
+    given = trials(10, (), [0], [0])
+    given[0]["output"] = "right 0, sorry"
+    (row,) = evalkit.notebook.frame(w.gate(root, given), "broke").itertuples()
+    assert (row.family, row.why.splitlines(), row.expected.splitlines()) == (
+        "refund",
+        ["right: failed contains in trials 2, 3", "polite: failed not_contains in trial 1"],
+        ['right: to contain "right"', 'polite: not to contain "sorry"'],
+    )
+
+
 def test_check_under_its_own_floor_fails_the_gate_and_its_junit_test(root):
     publish(root, citing(), RULES + "pass_threshold = 0.75")
     assert w.gate(root, saying({0: "right"})).verdict == "pass"
@@ -76,6 +92,7 @@ def test_judge_is_not_paid_for_a_trial_that_has_failed_unless_it_has_a_floor(jud
     )
     rate = gate.checks["judged"].pass_rate
     assert (rate and rate.k) == (19 if floor else None)
+    assert ("The judge skipped 3 outputs" in w.cli(root, "show", gate.id).out) == (not floor)
     assert evalkit.baseline(gate.id, workspace=root).run == gate.id
 
 
@@ -115,7 +132,7 @@ def test_sample_leaves_no_checks_floor_without_cases(root):
         (
             [row | {"scorer": "regex"} for row in citing()],
             RULES,
-            "row 1: under .checks. a case names no scorer",
+            "row 1: this case names a scorer",
         ),
         (w.cases(3), '[checks.a]\nscorer = "tool_called"', "row 1.*needs a tool's name"),
     ],

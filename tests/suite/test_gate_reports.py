@@ -33,7 +33,15 @@ def hostile(root):
 
 def test_report_opens_with_the_verdict_and_keeps_text_as_text(root, hostile):
     page = (root / hostile(notebook=True).report).read_text(encoding="utf-8")
-    order = ["The gate failed", "scoring_errors", "Pass rate</h2>", "Broke: 4", "By family", "provenance"]
+    order = [
+        "The gate failed",
+        "scoring_errors",
+        "What next",
+        "Pass rate</h2>",
+        "Broke: 4",
+        "By family",
+        "provenance",
+    ]
     places = [page.index(text, page.index("<main")) for text in order]
     assert places == sorted(places)
     assert "<script" not in page
@@ -83,7 +91,10 @@ def test_failed_gate_says_what_was_expected_and_ends_with_commands_that_work(roo
     done = w.cli(
         root, "gate", "q", file, "--subject", "agent", "--explain", "--no-notebook", "--summary", "s.md"
     )
-    assert 'case c002: fail: failed its scorer (exact: expected "right 2", got "wrong 2")' in done.err
+    assert (
+        'case c002: fail: failed its scorer (exact: expected to be exactly "right 2", got "wrong 2")'
+        in done.err
+    )
     (line,) = (line for line in (root / "s.md").read_text().splitlines() if "c002" in line)
     assert all(text in line for text in ("task 2", "exact", "right 2"))
     commands = [

@@ -81,6 +81,52 @@ def test_of_two_branches_first_verdicts_the_fail_stands(recorded, tmp_path, labe
     assert w.gate(recorded, given, verdicts=labelled(given, "pass")).pass_rate.k == 0
 
 
+def table_of(n, **columns):
+    """One file of outputs, in which every second one is good."""
+    rows = [{"input": f"task {i}", "output": f"answer {i}", "good": i % 2 == 0} for i in range(n)]
+    return [
+        row | {name: row["good"] if cell is None else cell for name, cell in columns.items()} for row in rows
+    ]
+
+
+@pytest.mark.parametrize("person", ["label", "good"])
+@pytest.mark.parametrize("own", [{}, {"gpt": ""}])
+def test_peoples_labels_are_not_taken_for_the_verdicts_of_a_judge_whose_column_is_gone(tmp_path, person, own):
+    start = w.write_rows(tmp_path / "q.jsonl", table_of(60, gpt=None, **{person: None}))
+    assert w.cli(tmp_path, "init", "evals", "--table", start, "--people", person, "--judges", "gpt").code == 0
+    root = tmp_path / "evals"
+    later = [row | {"output": f"new {row['output']}"} for row in table_of(60, label="pass", **own)]
+    with pytest.raises(BadInputError, match='no verdicts in a column "gpt"'):
+        w.gate(root, later, verdicts=later)
+    assert not w.records(root, "gate")
+    assert w.gate(root, later, verdicts=[row | {"gpt": "fail"} for row in later]).pass_rate.k == 0
+    for n, (named, columns) in enumerate((({"judge": "gpt"}, None), ({}, {"label": "label"}))):
+        given = [row | named | {"output": f"{n} {row['output']}"} for row in later]
+        assert w.gate(root, given, verdicts=given, columns=columns).pass_rate.k == 60
+
+
+def test_person_called_label_is_not_taken_for_the_judge_before_there_is_a_baseline(root):
+    w.study(root, annotators='label = { kind = "human" }', keys="labels_per_item = 1", labelled=False)
+    w.suite(root, w.cases(2), scorer="llm_judge", judge="judge", study="s")
+    with pytest.raises(BadInputError, match="is a person's answers"):
+        run(root, w.outputs(2), verdicts=labelled(w.outputs(2), "pass"))
+
+
+def test_other_pass_labels_make_the_baseline_incomparable(root):
+    gold = {f"t{i:03}": ("helped", "partly", "refused")[i % 3] for i in range(45)}
+    w.study(
+        root, rows=w.items(45), gold=gold, keys='scale = ["helped", "partly", "refused"]\nordered = false'
+    )
+    w.calibrate(root, [{"task_id": key, "judge": "judge", "label": label} for key, label in gold.items()])
+    keys, given = {"scorer": "llm_judge", "judge": "judge", "study": "s"}, w.outputs(4)
+    w.pinned(
+        w.suite(root, w.cases(4), pass_labels=["helped"], **keys), given, verdicts=labelled(given, "helped")
+    )
+    w.suite(root, w.cases(4), pass_labels=["helped", "partly"], **keys)
+    worse = w.outputs(4, wrong=range(4))
+    assert decided(w.gate(root, worse, verdicts=labelled(worse, "partly"))) == ("fail", "baseline_unusable")
+
+
 def test_corrected_rate_is_of_the_cases_that_were_judged(root):
     w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t000", "t001"]))
     w.suite(root, scorer="llm_judge", judge="judge", study="s", max_error_rate=0.5)
@@ -165,7 +211,7 @@ def test_new_study_does_not_revive_what_was_cached_before_a_recheck_found_drift(
 
 def test_too_few_drift_items_to_find_any_drift_do_not_pass(watched):
     w.suite(watched, w.cases(30), scorer="llm_judge", judge="judge", study="s", drift_items=2)
-    assert "raise drift_items" in w.gate(watched, w.outputs(30)).explanations["drift_unchecked"]
+    assert decided(w.gate(watched, w.outputs(30))) == ("fail", "drift_unchecked", "no_baseline")
 
 
 def test_judge_that_changes_three_answers_in_a_hundred_raises_no_alarm(watched, monkeypatch):
@@ -257,7 +303,7 @@ def test_only_a_preference_study_vouches_for_pairwise(judged, server):
 
     def compared():
         result = evalkit.compare("q", w.outputs(20), w.outputs(20, wrong=[1]), pairwise=True, workspace=root)
-        return result.pairwise.standing, "no study vouches" in w.cli(root, "show", result.id).out
+        return result.pairwise.standing, "no study shows" in w.cli(root, "show", result.id).out
 
     assert compared() == ("uncalibrated", True)
     sides = [("right", "wrong"), ("wrong", "right")]

@@ -135,6 +135,12 @@ def test_gate_that_cannot_be_a_baseline_is_not_offered_as_one(root):
     assert (done.code, "evalkit baseline" in done.out) == (0, False)
 
 
+def test_gate_under_its_pass_threshold_is_not_offered_as_a_baseline(root):
+    w.pinned(w.suite(root, pass_threshold=0.99))
+    done = w.cli(root, "override", w.gate(root, WORSE).id, "--reason", "Known.", "--key", w.admin_key(root))
+    assert (done.code, "regression" in done.out, "evalkit baseline" in done.out) == (0, True, False)
+
+
 def test_reason_typed_in_another_encoding_blocks_nothing(root, failed):
     overrule(root, failed, reason="caf\udce9")
     assert [w.cli(root, *command).code for command in (["check", failed.id], ["scorecard"])] == [0, 0]

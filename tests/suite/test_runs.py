@@ -7,7 +7,7 @@ import shutil
 import pytest
 import workspaces as w
 from loopback import Error, Say, choice, shown, verdict
-from suites import run
+from suites import publish, run
 
 import evalkit
 from evalkit import BadInputError
@@ -25,6 +25,15 @@ def test_any_change_makes_a_version_and_no_change_makes_none(root):
     past = evalkit.show(first.id, workspace=root)
     assert past.settings.pass_threshold == 0.5
     assert list(past.to_frame()["expected"]) == ["right 0", "right 1", "right 2"]
+
+
+def test_family_that_is_respelt_is_refused_unless_the_suite_names_the_new_spelling(root):
+    w.suite(root, [row | {"family": "Refunds"} for row in w.cases(3)])
+    respelt = [row | {"family": "refunds"} for row in w.cases(3)]
+    with pytest.raises(BadInputError, match=r'row 1.*"refunds" differs from "Refunds"'):
+        w.suite(root, respelt)
+    publish(root, respelt, "[families.refunds]\npass_threshold = 0.0", scorer="exact")
+    assert [*w.gate(root, w.outputs(3)).families] == ["refunds"]
 
 
 def test_versions_from_two_branches_are_declared_until_the_next_one(root, tmp_path):
@@ -110,7 +119,7 @@ def test_explain_asks_again_for_the_reason_of_a_cached_fail_which_stands(judged,
     server.script = lambda prompt: verdict(True, reason="Fine after all.")
     result = run(root, given, explain=True)
     assert (result.pass_rate.k, result.judge_calls, run(root, given).pass_rate.k) == (19, 1, 19)
-    assert "stands, though asked again it differs: Fine after all." in capsys.readouterr().err
+    assert "it gave another verdict: Fine after all." in capsys.readouterr().err
 
 
 def test_run_with_an_error_cannot_be_pinned(root):

@@ -42,7 +42,11 @@ class _Handler(APIHandler):
             status = 404 if isinstance(error, UnknownRecordError) else 400 if code == 2 else 500
         except Exception as error:
             # Jupyter would log the exception, whose text might quote an output.
-            message, code, status = f"The run broke with {type(error).__name__}.", 3, 500
+            message, code, status = (
+                f"evalkit broke with {type(error).__name__}. To see why, run the same command in a terminal.",
+                3,
+                500,
+            )
         self.set_status(status)
         raise web.Finish(json.dumps({"error": message, "exit_code": code}))
 
@@ -57,7 +61,7 @@ class _Score(_Handler):
         def score(root: Path) -> object:
             body = _request(self.request.body)
             if route == "runs" and "base" in body:
-                raise BadInputError("A run decides nothing, so it takes no base. Post to /evalkit/gate.")
+                raise BadInputError("Only a gate takes `base`. Leave it out, or post to /evalkit/gate.")
             if route == "runs":
                 return evalkit.run(**body, workspace=root)
             return evalkit.gate(**body, notebook=False, workspace=root)
@@ -130,8 +134,8 @@ def _request(data: bytes) -> dict[str, Any]:
         *_TABLES,
     }:
         raise BadInputError(
-            "The body must be a JSON object with suite, subject and outputs, and at most subject_kind, "
-            "revision, verdicts and, for a gate, base besides."
+            "The body must be a JSON object with the keys suite, subject and outputs. The only other keys "
+            "allowed are subject_kind, revision, verdicts and, for a gate, base."
         )
     body = {
         name: value
@@ -140,9 +144,9 @@ def _request(data: bytes) -> dict[str, Any]:
     }
     for name, value in body.items():
         if name in _TEXTS and not isinstance(value, str):
-            raise BadInputError(f"{name} must be a string.")
+            raise BadInputError(f"In the body, `{name}` must be a string.")
         if name in _TABLES and not (isinstance(value, list) and all(isinstance(row, dict) for row in value)):
-            raise BadInputError(f"{name} must be a list of objects, each with a case_id.")
+            raise BadInputError(f"In the body, `{name}` must be a list of objects, each with a case_id.")
     return body
 
 

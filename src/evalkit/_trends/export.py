@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
+from evalkit._rendering.html import as_fragment
 from evalkit._rendering.spreadsheet import write_sheet
+from evalkit._runner.page import page
 from evalkit._trends.scorecard import Card, Point, Scorecard
+from evalkit._trends.views import to_send
 from evalkit._values.errors import BadInputError
 from evalkit._workspace import Location
 
@@ -16,13 +19,17 @@ _FIGURES = {name + suffix: (name, end) for name in ("pass_rate", "score") for su
 
 def write_export(result: Scorecard, file: Location) -> None:
     path = Path(file)
-    if path.suffix.lower() not in (".csv", ".json") or not path.parent.is_dir():
-        raise BadInputError(
-            f"{file} cannot be the export. Name a .csv or .json file in a folder that exists."
-        )
-    if path.suffix.lower() == ".json":
+    if (kind := path.suffix.lower()) not in (".html", ".csv", ".json") or not path.parent.is_dir():
+        raise BadInputError(f"--export is {file}. Name a .html, .csv or .json file in a folder that exists.")
+    if kind == ".html":
+        path.write_bytes(page("Scorecard", f"<h1>Scorecard</h1>{as_fragment(to_send(result))}"))
+    elif kind == ".json":
         path.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
-        return
+    else:
+        _write_csv(result, path)
+
+
+def _write_csv(result: Scorecard, path: Path) -> None:
     header = ["suite", "subject_kind", "subject", "at", *_FIELDS, *_COUNTS, *_FIGURES]
     points = [(card, point) for card in result.scorecards for point in card.trend]
     parts = list(dict.fromkeys(name for _, point in points for name in point.parts))

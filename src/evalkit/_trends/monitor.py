@@ -113,7 +113,7 @@ def monitor(
     columns: Columns = None,
     workspace: Location | None = None,
 ) -> Monitoring:
-    """Score production sessions by their signals alone, and record them.
+    """Score production sessions by their state, findings and cost, and record the scores. No text is read.
 
     Parameters
     ----------
@@ -127,9 +127,9 @@ def monitor(
     sample_size : int, optional
         Score a sample of this many sessions.
     seed : str
-        Picks the sample.
+        Any text. The same seed picks the same sample.
     columns : dict, optional
-        For a column's name here, its name in the table.
+        The table's own name for a column that evalkit knows by another name.
     workspace : path, optional
         Default: the nearest folder with `protocols/`.
 
@@ -160,7 +160,9 @@ def monitor(
     for row, names in enumerate(zip(ids, subjects, strict=True)):
         if max(map(len, names)) > _LONGEST_NAME:
             raise table.error(
-                row, f"session_id or subject is over {_LONGEST_NAME} characters. Give a name, not a text."
+                row,
+                f"session_id or subject is over {_LONGEST_NAME} characters. Give a short id, since these two "
+                "columns are stored.",
             )
     words = [_one_of(table, "state", _STATES), _one_of(table, "max_severity", tuple(_SEVERITIES))]
     numbers = {name: table.numbers(name, low=0) for name in Signals._fields[2:]}

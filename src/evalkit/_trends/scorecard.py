@@ -10,7 +10,8 @@ from evalkit._ledger import Ledger
 from evalkit._rendering.result import TableResult
 from evalkit._suite.gating.baseline import Pin
 from evalkit._suite.gating.results import Gate, Overruling, Run
-from evalkit._suite.gating.rules import GateVerdict
+from evalkit._suite.gating.rules import GateReason, GateVerdict
+from evalkit._suite.overriding.coverage import failing_reasons
 from evalkit._suite.overriding.override import Overrides
 from evalkit._suite.scoring.outcomes import Tally
 from evalkit._suite.scoring.rows import CheckTally, TrialTally
@@ -41,6 +42,9 @@ class Point(Tally):
     verdict: GateVerdict | None = None
     effective_verdict: GateVerdict | None = None
     override: Overruling | None = None
+    pass_threshold: float | None = None
+    # Why the gate failed, by the code of each reason.
+    failures: dict[GateReason, str] = {}
 
     @property
     def parts(self) -> dict[str, Estimate | None]:
@@ -85,7 +89,10 @@ class Scorecard(TableResult):
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for card in self.scorecards:
             names = card.model_dump(include={"suite", "subject_kind", "subject"})
-            yield from (names | point.model_dump(mode="json", exclude_none=True) for point in card.trend)
+            yield from (
+                names | point.model_dump(mode="json", exclude_none=True, exclude={"failures"})
+                for point in card.trend
+            )
 
 
 def scorecard(
@@ -95,7 +102,7 @@ def scorecard(
     export: Location | None = None,
     workspace: Location | None = None,
 ) -> Scorecard:
-    """The latest figures and the trend of each suite and subject.
+    """Show each subject's latest pass rate on each suite, and how it has changed over time.
 
     Parameters
     ----------
@@ -104,7 +111,7 @@ def scorecard(
     subject
         Only this subject.
     export
-        Also write the trends to this .csv or .json file.
+        Also write this file: .html for one page to send to someone, or .csv or .json for the figures.
     workspace
         The workspace. By default, the nearest folder with protocols/.
 
@@ -124,18 +131,10 @@ def scorecard(
         if subject in (None, key[2]):
             trends[key].append(point)
     if not trends and (suite or subject):
-        raise BadInputError("Nothing is recorded for that suite and subject. Leave them out to see all.")
+        asked = " and ".join(f'the {k} "{v}"' for k, v in (("suite", suite), ("subject", subject)) if v)
+        raise BadInputError(f"No run or gate is recorded for {asked}. `evalkit scorecard` alone lists all.")
     cards = [
-        Card(
-            suite=name,
-            subject_kind=kind,
-            subject=who,
-            pass_rate=trend[-1].pass_rate,
-            score=trend[-1].score,
-            checks=trend[-1].checks,
-            trials=trend[-1].trials,
-            trend=tuple(trend),
-        )
+        Card(**dict(trend[-1]), suite=name, subject_kind=kind, subject=who, trend=tuple(trend))
         for (name, kind, who), trend in sorted(trends.items())
     ]
     result = Scorecard(scorecards=tuple(cards))
@@ -151,9 +150,13 @@ def _points(ledger: Ledger, suite: str | None) -> Iterator[tuple[_Key, Point]]:
     overrides = cache(lambda name: Overrides(ledger, name))
     records: list[Run | Gate] = [*ledger.all(Run, suite), *ledger.all(Gate, suite)]
     for record in records:
-        fields = dict(record) | {"baseline": record.id in pinned}
+        fields = dict(record) | {
+            "baseline": record.id in pinned,
+            "pass_threshold": record.settings.pass_threshold,
+        }
         if isinstance(record, Gate):
             now = overrides(record.suite).applied(record)
+            fields["failures"] = {reason: record.explanation(reason) for reason in failing_reasons(record)}
             fields["effective_verdict"] = now.effective_verdict
             fields["override"] = now.override or overrides(record.suite).applied(record, record.at).override
         yield (record.suite, record.subject_kind, record.subject), Point(**fields)

@@ -8,23 +8,14 @@ import numpy as np
 
 from evalkit._ledger.views import short_id, where
 from evalkit._rendering import plots
-from evalkit._rendering.blocks import (
-    WIDTH,
-    Banner,
-    Block,
-    Listing,
-    Marked,
-    Plot,
-    Text,
-    view,
-)
+from evalkit._rendering.blocks import WIDTH, Banner, Block, Heading, Listing, Marked, Plot, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import Table, grouped, listing
-from evalkit._suite.views import verdict as gate
-from evalkit._suite.views.verdict import verdicts
+from evalkit._suite.scoring.outcomes import CaseOutcome
+from evalkit._suite.views.verdict import counts, verdicts
 from evalkit._trends.monitor import Monitoring
 from evalkit._trends.scorecard import Card, Point, Scorecard
-from evalkit._values.wording import count
+from evalkit._values.wording import count, some
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,9 +23,16 @@ if TYPE_CHECKING:
 _MOST_POINTS, _MOST_TICKS = 200, 14
 _MARKS: dict[str, tuple[Callable[[Point], object], dict[str, Any]]] = {
     "baseline": (lambda p: p.baseline, {"marker": "s", "markersize": 13, "color": plots.COLOURS[2]}),
-    "regression": (lambda p: p.regressed, {"marker": "x", "markersize": 11, "color": plots.COLOURS[1]}),
+    "failed gate": (lambda p: p.failures, {"marker": "x", "markersize": 11, "color": plots.COLOURS[1]}),
     "override": (lambda p: p.override, {"marker": "D", "markersize": 14, "color": plots.COLOURS[3]}),
 }
+_KINDS = {"run": "scored, not gated", "monitor": "production sessions"}
+_HOW_TO_READ = (
+    "A suite is a fixed set of test cases, and a subject is the system that was tested. A gate is a run of "
+    "the "
+    "suite that can block a change. It fails if the pass rate is under the suite's threshold, if scores fell "
+    "from the baseline (an earlier run chosen as the standard), or if the outputs could not be checked."
+)
 
 
 @view.register
@@ -44,17 +42,56 @@ def _(result: Scorecard) -> list[Block]:
 
 def _latest_section(result: Scorecard) -> list[Block]:
     if not result.scorecards:
-        return [Text("Nothing is recorded yet. Runs, gates and monitored sessions will show here.")]
+        return [
+            Text("Nothing is recorded yet. The results of `evalkit run`, `gate` and `monitor` show here.")
+        ]
     rows = parts(result)
     return listing(latest(result), most=None) + (listing(rows, most=None) if rows else [])
 
 
+def to_send(result: Scorecard) -> list[Block]:
+    """A page for a reader who does not use evalkit."""
+    if not result.scorecards:
+        return _latest_section(result)
+    rows = [row | {"mean_score": None, "marks": None} for row in latest(result)]
+    blocks = [_headline(result), *listing(rows, most=None), Text(_HOW_TO_READ)]
+    for card in result.scorecards:
+        blocks += [Heading(f"{card.subject} on the suite {card.suite}"), trend_plot(card)]
+        if failed := _failed(card):
+            gates = count(sum(point.verdict is not None for point in card.trend), "gate")
+            blocks += [
+                Text(f"{len(failed):,} of {gates} failed. The latest comes first."),
+                *grouped(failed, show=10),
+            ]
+    return blocks
+
+
+def _headline(result: Scorecard) -> Banner:
+    """Of each latest gate. A run that came after it does not hide a failure."""
+    gates = [
+        (f"{card.subject} on {card.suite}", point)
+        for card in result.scorecards
+        for point in [point for point in card.trend if point.verdict][-1:]
+    ]
+    newest = max(card.trend[-1].at for card in result.scorecards)
+    dated = f"This page has the results up to {newest:%Y-%m-%d %H:%M} UTC."
+    for tone, what, names in (
+        (Tone.BAD, "failed", [name for name, p in gates if p.effective_verdict == "fail"]),
+        (Tone.WARN, "passed only by an override", [name for name, p in gates if p.verdict == "fail"]),
+        (Tone.WARN, "has a warning", [name for name, p in gates if p.verdict == "warn"]),
+        (Tone.GOOD, "passed", [name for name, _ in gates]),
+    ):
+        if names:
+            return Banner(f"The latest gate {what} for {some(names)}.", tone, dated)
+    return Banner("No gate has been run yet.", Tone.PLAIN, dated)
+
+
 def _verdict(point: Point) -> str | Marked:
     if point.verdict is None:
-        return point.kind
+        return _KINDS[point.kind]
     shown = verdicts(point.verdict, point.override)
     lapsed = point.override and point.effective_verdict is point.verdict
-    return Marked(f"{shown.text} (expired, so fail again)", shown.tone) if lapsed else shown
+    return Marked(f"{shown.text} (that override no longer holds)", Tone.BAD) if lapsed else shown
 
 
 def _names(card: Card) -> dict[str, str]:
@@ -62,14 +99,25 @@ def _names(card: Card) -> dict[str, str]:
 
 
 def _figures(point: Point) -> dict[str, Any]:
+    marks = {"baseline": point.baseline, "regression": point.regressed, "override": point.override}
     return {
         "at": point.at,
         "revision": point.revision,
         "pass_rate": point.pass_rate,
+        "threshold": point.pass_threshold,
         "mean_score": point.score,
         "verdict": _verdict(point),
-        "marks": ", ".join(name for name, (applies, _) in _MARKS.items() if applies(point)),
+        "marks": ", ".join(name for name, applies in marks.items() if applies),
     }
+
+
+def _failed(card: Card) -> Table:
+    return [
+        _figures(point)
+        | {"threshold": None, "mean_score": None, "marks": None, "why": "\n".join(point.failures.values())}
+        for point in reversed(card.trend)
+        if point.failures
+    ]
 
 
 def latest(result: Scorecard) -> Table:
@@ -78,7 +126,8 @@ def latest(result: Scorecard) -> Table:
 
 def parts(result: Scorecard) -> Table:
     return [
-        _names(card) | {"part": name, "pass_rate": rate, "note": None if rate else "not asked of every trial"}
+        _names(card)
+        | {"part": name, "pass_rate": rate, "note": None if rate else "some outputs were not judged"}
         for card in result.scorecards
         for name, rate in card.trend[-1].parts.items()
     ]
@@ -99,20 +148,27 @@ def trend_plot(card: Card) -> Plot:
     def draw(axes: "Axes") -> None:
         # None becomes NaN, which leaves a gap.
         figures = np.array(
-            [(p.pass_rate.value, p.pass_rate.low, p.pass_rate.high, p.score.value) for p in points],
+            [
+                (p.pass_rate.value, p.pass_rate.low, p.pass_rate.high, p.score.value, p.pass_threshold)
+                for p in points
+            ],
             dtype=float,
         )
-        places, (rates, lows, highs, scores) = range(len(points)), figures.T
+        places, (rates, lows, highs, scores, thresholds) = range(len(points)), figures.T
         axes.vlines(places, lows, highs, color=plots.COLOURS[0], alpha=0.45, linewidth=1.5)
         axes.plot(places, rates, label="pass rate, 95% interval", clip_on=False, **plots.series(0))
         if not np.array_equal(rates, scores, equal_nan=True):
             axes.plot(places, scores, label="mean score", ls=":", ms=4, clip_on=False, **plots.series(4))
+        if not np.isnan(thresholds).all():
+            edges = np.arange(len(points) + 1) - 0.5
+            axes.stairs(thresholds, edges, baseline=None, label="threshold", clip_on=False, **plots.THRESHOLD)
         for label, (applies, style) in _MARKS.items():
             if marked := [x for x in places if applies(points[x])]:
                 heights = np.nan_to_num(rates[marked])
                 axes.plot(marked, heights, label=label, ls="", mfc="none", mew=1.8, clip_on=False, **style)
         _along_the_bottom(axes, points, len(card.trend))
-        axes.set(xlim=(-0.6, len(points) - 0.4), ylim=(max(np.nan_to_num(figures).min() - 0.1, 0), 1))
+        lowest = min(np.nan_to_num(figures[:, :4]).min(), np.nan_to_num(thresholds, nan=1).min())
+        axes.set(xlim=(-0.6, len(points) - 0.4), ylim=(max(lowest - 0.1, 0), 1))
         axes.yaxis.set_major_formatter("{x:.0%}")
         axes.grid(axis="y")
         keys = len(axes.get_legend_handles_labels()[0])
@@ -159,13 +215,14 @@ SECTIONS: dict[str, Callable[[Scorecard], list[Block]]] = {
 
 @view.register
 def _monitoring(result: Monitoring) -> list[Block]:
-    dropped = f"Dropped unread: {', '.join(result.dropped_columns)}." if result.dropped_columns else ""
+    skipped = "A session is skipped if it is still running, or lacks a value that it needs to pass. "
+    dropped = f"These columns were neither read nor stored: {', '.join(result.dropped_columns)}."
+    detail = skipped * bool(result.counts[CaseOutcome.SKIPPED]) + dropped * bool(result.dropped_columns)
     rows = [
-        [name, interval(t.pass_rate), interval(t.score), gate.counts(t)]
-        for name, t in result.subjects.items()
+        [name, interval(t.pass_rate), interval(t.score), counts(t)] for name, t in result.subjects.items()
     ]
     return [
-        Banner(f"Scored {result.pass_rate.n:,} of {count(result.offered, 'session')}.", detail=dropped),
-        Listing(["Subject", "Pass rate", "Mean score", "Sessions"], rows),
+        Banner(f"Scored {result.pass_rate.n:,} of {count(result.offered, 'session')}.", detail=detail),
+        Listing(["Subject", "Pass rate [95% interval]", "Mean score", "Sessions"], rows),
         *where(result),
     ]

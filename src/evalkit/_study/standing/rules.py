@@ -190,6 +190,6 @@ def thinness(counts: Sequence[int], scale: Scale) -> str | None:
         return f"only {count(sum(counts), 'distinct item')}, where {_FEWEST_ITEMS} or more are needed"
     if scale == PASS_FAIL and min(counts) < _FEWEST_OF_A_KIND:
         few = count(min(counts), "distinct item")
-        kind = "fails" if counts[0] < counts[1] else "passes"
-        return f"only {few} that gold {kind}, where {_FEWEST_OF_A_KIND} or more are needed"
+        kind = "fail" if counts[0] < counts[1] else "pass"
+        return f"only {few} labelled {kind}, where {_FEWEST_OF_A_KIND} or more are needed"
     return None

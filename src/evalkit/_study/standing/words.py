@@ -12,8 +12,8 @@ from evalkit._study.standing.rules import Rank, Standing, thinness
 from evalkit._values.wording import count
 
 AMENDED = (
-    "The question, rubric or scale was amended after it graduated, and it has yet to be decided under the "
-    "new one."
+    "The study's question, rubric or scale was amended after the judge graduated, and the judge has not yet "
+    "been tested under the new wording."
 )
 
 
@@ -34,9 +34,7 @@ def rounds_in_words(names: Sequence[str | None]) -> str:
 def fall(found: Standing) -> str | None:
     if not (found.facts and found.facts.fell and (dip := found.facts.latest.judge.watch)):
         return None
-    return (
-        f"It graduated, but has since fallen under a threshold, by more than chance explains. {dipped(dip)}"
-    )
+    return f"On newer labels the judge has fallen under a threshold, too far to be chance. {dipped(dip)}"
 
 
 def missed(checks: Iterable[Check]) -> list[str]:
@@ -44,11 +42,13 @@ def missed(checks: Iterable[Check]) -> list[str]:
     for check in checks:
         percent, where = check.statistic in RATES, f" in the family {check.family}" if check.family else ""
         if check.estimate.value is None:
-            said.append("gold on one side only")
+            said.append(
+                "all the labels are on one side, so nothing shows that the judge can tell the sides apart"
+            )
         else:
             value = number(check.estimate.value, percent=percent, threshold=check.threshold)
             name = NAMES.get(check.statistic, check.statistic)
-            said.append(f"{name} {value}{where}, under {limit(check.threshold, percent=percent)}")
+            said.append(f"{name} is {value}{where} and must be {limit(check.threshold, percent=percent)}")
     return said
 
 
@@ -56,8 +56,8 @@ def after_corrections(found: Standing) -> str | None:
     if not found.missed:
         return None
     return (
-        f"Gold was corrected on {found.corrected:,} of the {count(len(found.graded), 'item')} that the judge "
-        f"graduated on, and it no longer clears the thresholds: {'; '.join(missed(found.missed))}."
+        f"Labels were corrected on {found.corrected:,} of the {count(len(found.graded), 'item')} that it was "
+        f"measured on, and the judge no longer clears the thresholds: {'; '.join(missed(found.missed))}."
     )
 
 
@@ -65,8 +65,8 @@ def lost_gold(found: Standing) -> str | None:
     if not found.gold_is_incomplete:
         return None
     return (
-        f"{found.lost:,} of the {count(len(found.graded), 'item')} that the judge graduated on no longer "
-        f"have gold: they lack a label, or their annotators now disagree."
+        f"{found.lost:,} of the {count(len(found.graded), 'item')} that the judge was measured on no longer "
+        "have an agreed label: their annotators now disagree, or an annotator was withdrawn."
     )
 
 
@@ -80,7 +80,7 @@ def caveats(found: Standing) -> Iterator[str]:
         fall(found),
         amended,
     )
-    yield from (text for text in (*said, thin and f"It was measured on {thin}.") if text)
+    yield from (text for text in (*said, thin and f"The judge was measured on {thin}.") if text)
 
 
 def standing_in_words(rank: Rank, n: int | None) -> str:

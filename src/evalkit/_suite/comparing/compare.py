@@ -42,15 +42,15 @@ def compare(
     a : path, DataFrame or list of dict
         The first table of outputs.
     b : path, DataFrame or list of dict
-        The second.
+        The second table of outputs.
     pairwise : bool
         Also ask the suite's judge which output is better, in both orders.
     verdicts_a : table or list of tables, optional
         A recorded judge's verdicts on A.
     verdicts_b : table or list of tables, optional
-        Its verdicts on B.
+        That judge's verdicts on B.
     columns : dict, optional
-        The tables' name for each of our columns.
+        The tables' own name for a column that evalkit knows by another name.
     from_tool : str, optional
         The program that wrote the files.
     workspace : path, optional
@@ -78,7 +78,8 @@ def compare(
     judge = judge_of(ledger.workspace, version, settings.judge) if pairwise else None
     if judge and not judge.is_live:
         raise BadInputError(
-            f'--pairwise needs a judge that evalkit can call, and "{settings.judge}" is recorded.'
+            f'--pairwise needs a judge that evalkit can call, and "{settings.judge}" is recorded. Leave out '
+            "--pairwise, or name another judge in the suite."
         )
     for side in sides:
         # A judge shows its own progress.

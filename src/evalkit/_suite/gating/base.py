@@ -40,8 +40,10 @@ def read_base(ledger: Ledger, suite: Publication, fingerprints: Mapping[str, str
     now = ledger.workspace
     commit = commit_of(now.root, ref)
     if problems := [*integrity.changes_since(now.root, ref), *integrity.record_problems(now.root)]:
-        more = f" `evalkit verify --since {commit[:12]}` lists {count(len(problems), 'problem')}."
-        raise DamagedEvidenceError(problems[0] + more)
+        raise DamagedEvidenceError(
+            f"{problems[0]} So the gate gave no verdict. `evalkit verify --since {commit[:12]}` lists "
+            f"{count(len(problems), 'problem')} of this kind. Restore those files from git."
+        )
     with workspace_at(now, commit) as then:
         earlier = Ledger(then)
         versions = [version.with_cases(earlier) for version in newest_versions(earlier, suite.suite)]

@@ -19,11 +19,11 @@ class Pin(Recorded):
     Attributes
     ----------
     run : str
-        The id of the record that it pins.
+        The id of that run or gate.
     suite, subject, subject_kind : str
         Whose baseline that is.
     pass_rate : Estimate
-        The pinned run's.
+        That run's pass rate.
 
     Examples
     --------
@@ -45,12 +45,12 @@ class Pin(Recorded):
 
 
 def baseline(record: str, *, workspace: Location | None = None) -> Pin:
-    """Pin a run or a gate as the baseline of its suite and subject.
+    """Make a run or a gate the baseline, with which later gates of its suite and subject are compared.
 
     Parameters
     ----------
     record : str
-        The id of a run or a gate that has no skipped or errored case.
+        The id of a run or a gate in which every case was scored.
     workspace : path, optional
         Default: the nearest folder with protocols/.
 
@@ -69,8 +69,9 @@ def baseline(record: str, *, workspace: Location | None = None) -> Pin:
     if not can_be_pinned(run):
         errors, skipped = run.counts[CaseOutcome.ERROR], run.counts[CaseOutcome.SKIPPED]
         raise BadInputError(
-            f"{run.id} has {count(errors, 'errored case')} and {skipped:,} skipped, and a baseline with "
-            "holes would hide regressions. Pin a run in which every case was scored."
+            f"{run.id} cannot be the baseline: it has {count(errors, 'errored case')} and {skipped:,} "
+            "skipped, and a later regression in those cases would go unseen. `evalkit run` with --explain "
+            "says why they were not scored. Fix that, and name a run in which every case was scored."
         )
     earlier = standing_pins(ledger, run.suite).get((run.subject_kind, run.subject), [])
     if [pin.run for pin in earlier] == [run.id]:

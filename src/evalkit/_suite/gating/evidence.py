@@ -68,6 +68,12 @@ class JudgeEvidence(Frozen):
     # Later rounds that it has not been measured on, and one that is still being labelled.
     unwatched: tuple[str, ...] = ()
     round_in_progress: str | None = None
+    recorded: bool = False
+    # Its recorded verdicts came in a column named after it.
+    own_column: bool = False
+    key_variable: str | None = Field(default=None, exclude=True)
+    # It was revoked because the labels and the verifier disagree, and not because it drifted.
+    labels_in_doubt: bool = False
 
 
 class AgainstBaseline(Difference):

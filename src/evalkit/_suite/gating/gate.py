@@ -38,7 +38,7 @@ def run(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Run:
-    """Score outputs on every case, and record the outcomes. The outputs themselves are not stored.
+    """Score outputs on every case of a suite, with no verdict. The results are recorded, the outputs not.
 
     Parameters
     ----------
@@ -47,17 +47,17 @@ def run(
     outputs : path, DataFrame or list of dict
         A table of case_id and output, and perhaps trial, transcript and workspace; - reads stdin.
     subject : str
-        What made the outputs. Each subject has its own baseline.
+        The name of the system under test, which made the outputs. Each subject has its own baseline.
     subject_kind : str
-        What sort of thing the subject is.
+        What sort of thing the subject is, such as agent, model or prompt.
     revision : str, optional
         The subject's version, such as a commit.
     verdicts : table or list of tables, optional
-        A recorded judge's verdicts on the outputs.
+        The judge's verdicts on the outputs, if it is a recorded judge, which you run yourself.
     explain : bool
         Print on stderr why cases did not pass, with what was expected and got. This quotes outputs.
     columns : dict, optional
-        The tables' name for each of our columns.
+        The tables' own name for a column that evalkit knows by another name.
     from_tool : str, optional
         The program that wrote the files.
     workspace : path, optional
@@ -99,7 +99,7 @@ def gate(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Gate:
-    """Score outputs, decide, and record the verdict. A failed gate is a result, not an exception.
+    """Score outputs against a suite, and record whether they pass. A failed gate exits 1, and never raises.
 
     Parameters
     ----------
@@ -108,17 +108,17 @@ def gate(
     outputs : path, DataFrame or list of dict
         A table of case_id and output, and perhaps trial, transcript and workspace; - reads stdin.
     subject : str
-        What made the outputs. Each subject has its own baseline.
+        The name of the system under test, which made the outputs. Each subject has its own baseline.
     subject_kind : str
-        What sort of thing the subject is.
+        What sort of thing the subject is, such as agent, model or prompt.
     revision : str, optional
         The subject's version, such as a commit.
     verdicts : table or list of tables, optional
-        A recorded judge's verdicts on the outputs.
+        The judge's verdicts on the outputs, if it is a recorded judge, which you run yourself.
     explain : bool
         Print on stderr why cases did not pass, with what was expected and got. This quotes outputs.
     base : str, optional
-        The git commit that a pull request starts from. Fail if the rules were weakened since.
+        The git commit that a pull request starts from. Fail if the suite was made easier since then.
     strict : bool
         Exit 1 on a warning too.
     junit : path, optional
@@ -126,9 +126,9 @@ def gate(
     summary : path, optional
         Append a Markdown summary to this file.
     notebook : bool
-        Run the gate's notebook into the record's report.
+        Make the HTML report, by running notebooks/gate.ipynb.
     columns : dict, optional
-        The tables' name for each of our columns.
+        The tables' own name for a column that evalkit knows by another name.
     from_tool : str, optional
         The program that wrote the files.
     workspace : path, optional

@@ -150,12 +150,12 @@ class Run(Measured):
     counts : dict
         How many cases ended as pass, fail, error and skipped.
     families, checks : dict
-        The same for each family, and for each check. A check's `pass_rate` is None if it was not
-        asked of some trials.
+        The same for each family, and for each check. A check's `pass_rate` is None if its judge
+        skipped some outputs.
     trials
         With `trials`: `pass_all` and `pass_any` for each k, and the `flaky` cases.
     baseline
-        The `difference` from the pinned run, and the cases that `broke` and were `fixed`.
+        The `difference` from the baseline's mean score, and the cases that `broke` and were `fixed`.
     corrected_pass_rate : Estimate or None
         The judged cases' rate, allowing for the judge's errors. `corrected_pass_rate_note` says what it
         assumes, or why it is withheld.
@@ -207,7 +207,7 @@ class Gate(Measured):
     reasons : tuple of str
         The code of each rule that applied. `explanations` words them.
     base
-        With `base`: its `commit`, and the `weakenings` since.
+        With `base`: its `commit`, and the `weakenings`: the changes since that could make the gate easier.
     override
         The one that covers this gate: who it is `by`, its `reason`, and when it `expires`.
     exit_code : int
@@ -256,5 +256,5 @@ def read_measured(ledger: Ledger, typed: str) -> Run | Gate:
     # A record whose report is being made can be read by its id, but is not listed yet.
     record, kind = (typed, folder.kind_of(typed)) if folder.ID.fullmatch(typed) else ledger.find(typed)
     if kind not in ("run", "gate"):
-        raise BadInputError(f"{record} is a {kind}. Name a run or a gate.")
+        raise BadInputError(f"{record} is the record of a {kind}. Give the id of a run or a gate.")
     return ledger.read(Run, record) if kind == "run" else ledger.read(Gate, record)

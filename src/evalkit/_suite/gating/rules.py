@@ -1,17 +1,18 @@
 """The rules of the gate. Pure: evidence in, reasons and a verdict out.
 
 A reason is one function here. Its name is its code, its decorator gives its verdict, and it yields an
-explanation if it applies. Reasons are listed in this order.
+explanation if it applies. Reasons are listed in this order. Their remedies are in `views/remedies.py`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from evalkit._rendering.numbers import interval, number
+from evalkit._ledger.views import short_id
+from evalkit._rendering.numbers import in_words, number
 from evalkit._rendering.tables import limit
 from evalkit._study.standing.rules import Rank
-from evalkit._study.standing.words import AMENDED, standing_in_words
+from evalkit._study.standing.words import AMENDED
 from evalkit._suite.gating.evidence import Evidence, JudgeEvidence, Scores
 from evalkit._suite.publishing.settings import SuiteSettings
 from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome, Difference
@@ -33,8 +34,7 @@ Why = Iterator[str]
 _Rule = Callable[[Evidence], Why]
 _JudgeRule = Callable[[JudgeEvidence, SuiteSettings], Why]
 _RULES: dict[str, tuple[GateVerdict, _Rule]] = {}
-# The rules by which a judge fails a gate.
-_BARS: list[_JudgeRule] = []
+_JUDGE_RULES: dict[str, _JudgeRule] = {}
 
 
 def _reason(verdict: GateVerdict) -> Callable[[_Rule], object]:
@@ -44,7 +44,7 @@ def _reason(verdict: GateVerdict) -> Callable[[_Rule], object]:
 def _of_judge(verdict: GateVerdict) -> Callable[[_JudgeRule], object]:
     def add(rule: _JudgeRule) -> None:
         _RULES[rule.__name__] = verdict, lambda e: (why for j in e._judges for why in rule(j, e.settings))
-        _BARS.extend([rule] * (verdict is FAIL))
+        _JUDGE_RULES[rule.__name__] = rule
 
     return add
 
@@ -57,7 +57,8 @@ def _of_scores(verdict: GateVerdict) -> Callable[[Callable[[Scores, SuiteSetting
             yield from (whys := [*rule(e, e.settings)])
             if e.base and e.base.scores and not whys:
                 yield from (
-                    f"On the cases that {e.base.ref} had: {why}" for why in rule(e.base.scores, e.settings)
+                    f"Counting only the cases that {e.base.ref} had: {why}"
+                    for why in rule(e.base.scores, e.settings)
                 )
 
         _RULES[rule.__name__] = verdict, of_both
@@ -81,7 +82,7 @@ def check_below_threshold(s: Scores, settings: SuiteSettings) -> Why:
 def family_below_threshold(s: Scores, settings: SuiteSettings) -> Why:
     for name in (name for name in settings.families if name in s.families):
         floor = settings.families[name].pass_threshold
-        yield from _under(f"The pass rate of the family {name}", s.families[name].counts, floor, settings)
+        yield from _under(f"The pass rate of the {name} cases", s.families[name].counts, floor, settings)
 
 
 @_of_scores(FAIL)
@@ -100,8 +101,8 @@ def baseline_unusable(e: Evidence) -> Why:
         yield _other_judge(e)
     elif e.suite_has_pin is not False and not e.baseline:
         yield (
-            "The suite has a baseline, but none for this subject with a case to compare. Check the "
-            "subject's spelling; after a change of cases or judge, pin a new run."
+            "The suite has a baseline, but these outputs cannot be compared with it: it belongs to another "
+            "subject, or every case has changed since. So a regression would go unseen."
         )
 
 
@@ -109,37 +110,47 @@ def baseline_unusable(e: Evidence) -> Why:
 def rules_weakened(e: Evidence) -> Why:
     if e.base and (found := e.base.weakenings):
         rest = f"; and {len(found) - MOST_WEAKENINGS:,} more" if found[MOST_WEAKENINGS:] else ""
-        yield f"Since {e.base.ref}, {'; '.join(found[:MOST_WEAKENINGS])}{rest}."
+        listed = "; ".join(found[:MOST_WEAKENINGS])
+        yield f"Changes since {e.base.ref} could make this gate easier to pass: {listed}{rest}."
 
 
 @_of_judge(FAIL)
 def judge_uncalibrated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.criteria_to_choose:
         yield (
-            f"{j.study} has several criteria ({some(j.criteria_to_choose, 20)}), and the suite does not say "
-            f"which {j.name} grades, so it was not asked. Set `criterion` in the suite, and publish it."
+            f"The study {j.study} has several criteria ({some(j.criteria_to_choose, 20)}), and the suite "
+            f"does not say which of them the judge {j.name} is to grade."
+        )
+    elif j.standing is Rank.UNCALIBRATED and j.study:
+        yield (
+            f"The study {j.study} has not measured this version of the judge {j.name} against its labels. "
+            "Changing a judge's model, rubric or settings makes a new version."
         )
     elif j.standing is Rank.UNCALIBRATED:
-        cause = f"{j.study} has no calibration of" if j.study else "The suite names no study for"
-        yield f"{cause} {j.name} as it is now, so it was not asked. A new model or rubric needs calibrating."
+        yield f"The suite names no study, so nothing shows that the judge {j.name} agrees with people."
 
 
 @_of_judge(FAIL)
 def judge_below_target(j: JudgeEvidence, settings: SuiteSettings) -> Why:
+    lost = f"The judge {j.name} passed its calibration in the study {j.study}, but can no longer be trusted."
     if why := j.fall or j.after_corrections:
-        yield f"{j.name} has lost its standing in {j.study}, so it was not asked. {why}"
-    elif j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
-        lost = (
-            f"was revoked by {j.revoked_by}" if j.revoked_by else f"is {standing_in_words(j.standing, j.n)}"
-        )
-        yield f"The standing of {j.name} in {j.study} {lost}, so it was not asked."
-    elif j.under_floors:
-        sides = (
-            f"{some(j.pass_labels)} from the rest" if j.pass_labels else f"{j.min_rating} and over from less"
-        )
+        yield f"{lost} {why}"
+    elif j.labels_in_doubt:
         yield (
-            f"{j.name} graduated on its scale, but it cannot tell {sides}, so it "
-            f"was not asked: cut there, its calibration has {'; '.join(j.under_floors)}."
+            f"The labels of the study {j.study} disagree with its verifier (an independent check of the same "
+            f"items), so they cannot show that the judge {j.name} is right."
+        )
+    elif j.revoked_by:
+        yield f"{lost} A recheck found that it now gets more of the study's items wrong."
+    elif j.standing is Rank.UNDECIDED:
+        yield f"The study {j.study} has too few labels so far to tell if the judge {j.name} is good enough."
+    elif j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
+        yield f"The judge {j.name} failed its calibration: it agrees too little with the labels of {j.study}."
+    elif j.under_floors:
+        passing = some(j.pass_labels) if j.pass_labels else f"ratings of {j.min_rating} or more"
+        yield (
+            f"The judge {j.name} passed its calibration on the whole scale, but it is unreliable at telling "
+            f"{passing}, which this suite passes, from the rest: {'; '.join(j.under_floors)}."
         )
 
 
@@ -147,20 +158,21 @@ def judge_below_target(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def judge_drifted(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.drift and j.drift.drifted:
         yield (
-            f"Asked {j.drift.n:,} of the items of {j.study} again, {j.name} got {j.drift.wrong_now:,} "
-            f"wrong, where it had {j.drift.wrong_then:,} wrong before. It was not asked about the outputs."
+            f"The judge {j.name} has got worse since its calibration. Asked again about {j.drift.n:,} "
+            f"labelled items of the study {j.study}, it got {j.drift.wrong_now:,} wrong. At its calibration "
+            f"it got {j.drift.wrong_then:,} of them wrong."
         )
 
 
 @_of_judge(FAIL)
 def drift_unchecked(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.drift and not (j.drift.drifted or j.drift.steady):
-        unanswered = (
-            f"It gave no verdict on {count(j.drift.faults, 'item')}: run the gate again when it answers."
-        )
-        too_few = "It was asked too few that it once rightly failed: raise drift_items, or label more."
-        yield f"Nothing shows that {j.name} is steady, so it was not asked about the outputs."
-        yield unanswered if j.drift.faults else too_few
+        asked = count(j.drift.n + j.drift.faults, "labelled item")
+        yield f"To see if the judge {j.name} has changed, the gate asked it again about {asked} of {j.study}."
+        if j.drift.faults:
+            yield f"The judge gave no verdict on {j.drift.faults:,} of them, so the gate cannot tell."
+        else:
+            yield "Too few of them are labelled fail to catch even a judge that now passes everything."
 
 
 @_of_judge(FAIL)
@@ -168,14 +180,17 @@ def calibration_expired(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     most, days = settings.max_calibration_days, j.days_since_checked
     # A date from a clock that was well ahead would put the expiry off.
     if most and days is not None and not -1 <= days <= most:
-        when = f"over {most:g} days ago" if days > 0 else "which lies in the future"
-        yield f"{j.name} was last checked in full on {j.checked_at:%Y-%m-%d}, {when}, so it was not asked."
+        yield f"The judge {j.name} was last checked against the labels on {j.checked_at:%Y-%m-%d}."
+        if days > 0:
+            yield f"The suite requires a check every {most:g} days (max_calibration_days)."
+        else:
+            yield "That date is in the future, so a clock is wrong."
 
 
 @_of_judge(FAIL)
 def ai_gold_not_accepted(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.gold == "ai" and not settings.accept_ai_gold:
-        yield f"{j.study} has AI gold. Have a person audit it, or set accept_ai_gold = true."
+        yield f"{_by_models(j)} This suite accepts only labels that people gave or confirmed."
 
 
 @_reason(FAIL)
@@ -186,7 +201,7 @@ def budget_blocked(e: Evidence) -> Why:
 @_of_judge(WARN)
 def no_judge_credential(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if not j.has_credential:
-        yield f"The key for {j.name} is not set. Its cases were skipped, and this cannot be a baseline."
+        yield f"The judge {j.name} needs an API key, and {j.key_variable} is not set in the environment."
 
 
 @_of_scores(WARN)
@@ -207,8 +222,8 @@ def pass_rate_fell(s: Scores, settings: SuiteSettings) -> Why:
         return
     if drop(change.pass_difference, threshold=most, paired=True) is FAIL:
         yield (
-            f"The mean score held, but {count(len(change.broke), 'case')} broke and only "
-            f"{len(change.fixed):,} were fixed. Check that a failing case gets a low score."
+            f"Since the baseline, {count(len(change.broke), 'case')} broke and {len(change.fixed):,} were "
+            "fixed, yet the mean score held. The scorer may be giving high scores to cases that fail."
         )
 
 
@@ -217,27 +232,31 @@ def baseline_outdated(e: Evidence) -> Why:
     if e.baseline and e.baseline.outdated and e.baseline_judges:
         yield _other_judge(e)
     elif e.baseline and e.baseline.outdated:
-        cases = count(e.baseline.outdated, "case")
-        yield f"{cases} of the baseline changed or went, and so went uncompared. Pin a new run."
+        cases = count(e.baseline.outdated, "case has", "cases have")
+        yield f"{cases} been changed or removed since the baseline was scored, and could not be compared."
     if e.baseline and e.baseline.edited_plugins:
-        yield f"The source of {some(e.baseline.edited_plugins)} is not the baseline's. Pin a new run."
+        yield (
+            f"The code of the scorer {some(e.baseline.edited_plugins)} has been edited since the baseline "
+            "was scored, so the two sets of scores may not be comparable."
+        )
 
 
 @_reason(WARN)
 def baseline_forked(e: Evidence) -> Why:
     if e.baseline and e.baseline.rivals:
-        yield f"Two branches each pinned a baseline, and these figures are against {e.baseline.id}."
+        yield "Two merged git branches each set a baseline."
+        yield f"The gate compared with {short_id(e.baseline.id)}, the easier to match."
         for run, change in e.baseline.rivals.items():
-            yield f"Against {run}, the difference is {interval(change) if change else 'unknown'}."
-        yield "Pin the run that is to count."
+            moved = in_words(change, percent=False) if change else "unknown"
+            yield f"Against {short_id(run)}, the change in mean score is {moved}."
 
 
 @_reason(WARN)
 def suite_forked(e: Evidence) -> Why:
     if e.rival_publications:
         yield (
-            f"The suite was published on two branches, and this version lacks the changes of "
-            f"{some(e.rival_publications)}. Publish the merged cases."
+            "Two merged git branches each published a version of the suite. The gate used one, which lacks "
+            f"the changes of the other ({some(map(short_id, e.rival_publications))})."
         )
 
 
@@ -245,59 +264,65 @@ def suite_forked(e: Evidence) -> Why:
 def judge_view_differs(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.view_lacks:
         yield (
-            f"{j.name} was calibrated on items with their {' and '.join(j.view_lacks)}, which most of these "
-            "lack. It may judge worse without."
+            f"At its calibration, the judge {j.name} saw each item's {' and '.join(j.view_lacks)}. Most of "
+            "these cases come without that, so the judge may be less accurate here."
         )
 
 
 @_of_judge(WARN)
 def post_hoc_calibration(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.post_hoc:
-        yield f"The calibration of {j.name} is post hoc, so it may flatter the judge."
+        yield (
+            f"The judge {j.name} passed its calibration in the study {j.study}, but not in a blind test: the "
+            "judge or the labels were chosen after results had been seen. It may be worse than it measured."
+        )
 
 
 @_of_judge(WARN)
 def judge_model_changed(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if (then := j.models_at_calibration) and not set(then).issuperset(j.models_now):
-        yield f"The server now names {', '.join(j.models_now)}; at calibration it named {', '.join(then)}."
+        yield (
+            f"The server behind the judge {j.name} now answers with the model {', '.join(j.models_now)}. "
+            f"The judge was calibrated with {', '.join(then)}."
+        )
 
 
 @_of_judge(WARN)
 def judge_data_changed(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.changed_files:
         yield (
-            f"{j.name} reads {some(j.changed_files)}, which changed after its calibration, so it may judge "
-            "differently now. Undo the change, or check the judge again with --recheck."
+            f"The judge {j.name} reads {some(j.changed_files)}, which changed after its calibration, so it "
+            "may judge differently now."
         )
 
 
 @_of_judge(WARN)
 def gold_incomplete(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.lost_gold:
-        yield f"The study {j.study} vouches for {j.name} on less evidence than it had. {j.lost_gold}"
+        yield f"The study {j.study} has less evidence for the judge {j.name} than it had. {j.lost_gold}"
 
 
 @_of_judge(WARN)
 def judge_failed_elsewhere(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.failed_elsewhere:
         yield (
-            f"{j.name} graduated in {j.study}, but has since failed in {j.failed_elsewhere}, a study with "
-            f"the same question and rubric."
+            f"The judge {j.name} passed its calibration in the study {j.study}, but has since failed in the "
+            f"study {j.failed_elsewhere}, which has the same question and rubric."
         )
 
 
 @_of_judge(WARN)
 def thin_calibration(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.thin:
-        yield f"{j.name} was measured in {j.study} on {j.thin}. A poor judge can graduate on so few by luck."
+        yield f"The study {j.study} measured the judge {j.name} on {j.thin}. A poor judge could pass by luck."
 
 
 @_of_judge(WARN)
 def judge_unwatched(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.unwatched:
         yield (
-            f"People have labelled {some(j.unwatched)} of {j.study}, and {j.name} has not been measured on "
-            f"those labels."
+            f"The study {j.study} has newer labels, in {some(j.unwatched)}, that the judge {j.name} has not "
+            "been measured against. They might show that it has got worse."
         )
 
 
@@ -305,48 +330,51 @@ def judge_unwatched(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def round_in_progress(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.round_in_progress:
         yield (
-            f"People are still labelling {j.round_in_progress} of {j.study}. {j.name} is to be measured on "
-            f"it afterwards."
+            f"The study {j.study} has new items, in {j.round_in_progress}, that are still being labelled. "
+            f"The judge {j.name} has yet to be measured on them."
         )
 
 
 @_of_judge(NOTE)
 def rubric_amended(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.rubric_amended:
-        yield f"{j.name} keeps its standing in {j.study} for now. {AMENDED}"
+        yield f"The judge {j.name} relies on its earlier calibration in the study {j.study}. {AMENDED}"
 
 
 @_of_judge(NOTE)
 def family_not_calibrated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.unknown_families:
         yield (
-            f"{j.name} judged cases of families on which {j.study} never tested it: "
-            f"{some(j.unknown_families)}."
+            f"The judge {j.name} scored kinds of case (the `family` column) on which the study {j.study} "
+            f"never tested it: {some(j.unknown_families)}."
         )
 
 
 @_reason(NOTE)
 def no_baseline(e: Evidence) -> Why:
     if not (e.suite_has_pin or e.baseline):
-        yield "Nothing is pinned, so a regression cannot be seen. Pin a run with `evalkit baseline ID`."
+        yield "The suite has no baseline (an earlier run to compare with), so a regression would go unseen."
 
 
 @_of_judge(NOTE)
 def ai_gold(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.gold == "ai" and settings.accept_ai_gold:
-        yield f"{j.name} is {j.claim}." if j.claim else f"{j.study} has AI gold."
+        yield f"{_by_models(j)} This suite accepts that (accept_ai_gold)."
 
 
 @_of_judge(NOTE)
 def alpha_not_gated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if not j.alpha_gated:
-        yield f"{j.study} reports α but does not gate on all of it."
+        yield (
+            f"The study {j.study} switched off a threshold for Krippendorff's α (agreement beyond chance), "
+            f"so the judge {j.name} passed an easier calibration than usual."
+        )
 
 
 @_of_judge(NOTE)
 def verdicts_unbound(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.verdicts_unbound:
-        yield "The recorded verdicts name no output, so nothing shows that they are about these."
+        yield "The verdicts file does not say which outputs were judged, so it could be about older outputs."
 
 
 def drop(difference: Estimate, *, threshold: float, paired: bool) -> GateVerdict:
@@ -366,9 +394,12 @@ def p_value(change: Difference) -> str:
 def _other_judge(e: Evidence) -> str:
     return (
         f"The judge has changed since the baseline was scored (by {some(e.baseline_judges)}), so the two "
-        f"sets of scores cannot be compared. Score the baseline's own outputs again with `evalkit run`, and "
-        f"pin that run with `evalkit baseline ID`."
+        "sets of scores cannot be compared."
     )
+
+
+def _by_models(j: JudgeEvidence) -> str:
+    return f"The judge {j.name} was measured against labels that models made, in the study {j.study}."
 
 
 def _decided(counts: Mapping[CaseOutcome, int], settings: SuiteSettings) -> int:
@@ -381,36 +412,36 @@ def _under(what: str, counts: Mapping[CaseOutcome, int], floor: float, settings:
     if failing and not reaches(rate := 1 - failing / n, floor):
         at_best = "at best " * bool(settings.checks and counts[CaseOutcome.SKIPPED])
         shown = number(rate, percent=True, threshold=floor)
-        yield f"{what} is {at_best}{shown}, under {limit(floor, percent=True)}."
+        yield f"{what} is {at_best}{shown}, under the required {limit(floor, percent=True)}."
 
 
 def _drop(s: Scores, settings: SuiteSettings, verdict: GateVerdict) -> Why:
     most, paired = settings.regression_threshold, settings.regression_test == "paired"
     if (change := s.baseline) and drop(change.difference, threshold=most, paired=paired) is verdict:
         fall = number(change.difference.value or 0, threshold=-most).lstrip("−")
-        broke = f": {count(len(change.broke), 'case')} broke" if change.broke else ""
-        chance = f" Chance could do that ({p_value(change)})." if verdict is WARN else ""
-        yield f"The mean score fell by {fall}, more than the {most:.10g} tolerated{broke}.{chance}"
+        broke = f" {count(len(change.broke), 'case')} broke (passed then, not now)." if change.broke else ""
+        chance = f" A drop of this size could be chance ({p_value(change)})." if verdict is WARN else ""
+        yield f"The mean score fell by {fall} from the baseline; the suite allows {most:.10g}.{broke}{chance}"
 
 
 def _errors(s: Scores, settings: SuiteSettings, *, tolerated: bool) -> Why:
     errors, n, most = s.counts[CaseOutcome.ERROR], _decided(s.counts, settings), settings.max_error_rate
     if errors and reaches(most, errors / n) == tolerated:
         yield (
-            f"{errors:,} of {count(n, 'case')} had no output or could not be scored, "
-            f"and count as 0. The suite tolerates {limit(most, percent=True)}."
+            f"{errors:,} of {count(n, 'case')} had no output or could not be scored. Such a case counts as "
+            f"not passed, and the suite allows {limit(most, percent=True)} of them (max_error_rate)."
         )
 
 
 def _over_budget(judges: Iterable[JudgeEvidence], settings: SuiteSettings) -> Why:
     budget, worst = settings.budget_usd, sum(judge.worst_case_usd or 0 for judge in judges)
     if budget is not None and not reaches(budget, worst):
-        yield f"Judging could cost up to ${worst:.4f}, over the budget of ${budget:g}, so no call was made."
+        yield f"Judging could cost up to ${worst:.4f}, which is over the suite's budget of ${budget:g}."
 
 
 def may_ask(judges: Sequence[JudgeEvidence], settings: SuiteSettings) -> bool:
     """A gate asks no judge if it fails on any judge's account."""
-    barred = any(why for judge in judges for rule in _BARS for why in rule(judge, settings))
+    barred = any(reason.verdict is FAIL and reason.judges(judges, settings) for reason in GateReason)
     return not (barred or any(_over_budget(judges, settings)))
 
 
@@ -421,6 +452,11 @@ class GateReason(StrEnum):
     def verdict(self) -> GateVerdict:
         """What this reason alone makes of a gate."""
         return _RULES[self][0]
+
+    def judges(self, judges: Iterable[JudgeEvidence], settings: SuiteSettings) -> list[JudgeEvidence]:
+        """Those of the judges that give this reason."""
+        rule = _JUDGE_RULES.get(self)
+        return [judge for judge in judges if rule and any(rule(judge, settings))]
 
     def effect(self, evidence: Evidence) -> GateVerdict:
         """Its verdict in one gate. A judge that only lacks an input or a reference gets a note."""

@@ -5,6 +5,7 @@ from math import fsum
 from evalkit._suite.gating.results import Gate
 from evalkit._suite.gating.rules import GateReason, GateVerdict
 from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome
+from evalkit._values.wording import some
 from evalkit.stats._estimate import reaches
 
 _UNSCORED = (CaseOutcome.ERROR, CaseOutcome.SKIPPED)
@@ -29,13 +30,18 @@ def binds_outputs(gate: Gate) -> bool:
 
 def why_not(named: Gate, gate: Gate) -> str | None:
     """Why an override of `named` does not cover `gate`. Both have their results, and are about the same."""
-    parts = {"failing reason": failing_reasons, "failing case": failing_cases, "weakening": weakenings}
-    for what, part in (parts | {"failure of a check with a floor": _floored_failures}).items():
-        if not set(part(gate)) <= set(part(named)):
-            return f"this gate has a {what} that it does not cover."
+    parts = {
+        "reasons to fail": failing_reasons,
+        "failing cases": failing_cases,
+        "changes to the rules": weakenings,
+        "failures of a check with its own pass_threshold": _floored_failures,
+    }
+    for what, part in parts.items():
+        if new := set(part(gate)) - set(part(named)):
+            return f"this gate has new {what}, which the override does not cover: {some(new)}."
     tolerated = gate.settings.regression_threshold
     if gate.regressed and not reaches(tolerated, (_lost(gate) - _lost(named)) / len(gate.cases)):
-        return "the scores have fallen further since."
+        return "the scores have fallen further since the override was signed."
     if binds_outputs(named):
         unscored = {case.case_id for case in (*named.cases, *gate.cases) if case.outcome in _UNSCORED}
         bound = [
@@ -46,18 +52,18 @@ def why_not(named: Gate, gate: Gate) -> str | None:
         ]
         then, now = (one.output_hashes(context=named.has_context is not None) for one in (named, gate))
         if any(then.get(case) != now[case] for case in bound):
-            return "cases went unscored, so it covers only the same outputs, and these differ."
+            return "it accepted outputs that could not be scored, and this gate's outputs are different ones."
     return None
 
 
-def _floored_failures(gate: Gate) -> set[tuple[str, str]]:
+def _floored_failures(gate: Gate) -> tuple[str, ...]:
     floored = {name for name, check in gate.settings.checks.items() if check.pass_threshold}
-    return {
-        (trial.case_id, name)
+    return tuple(
+        f"{trial.case_id!r} in {name!r}"
         for trial in gate.trial_results
         for name, ending in trial.checks.items()
         if name in floored and ending.outcome in FAILING
-    }
+    )
 
 
 def _lost(gate: Gate) -> float:

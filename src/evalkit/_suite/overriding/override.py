@@ -95,7 +95,7 @@ class Override(Recorded):
 def override(
     record: str, *, reason: str, key: Location, days: float = 7, workspace: Location | None = None
 ) -> Override:
-    """Overrule a failed gate, and for a time any later gate that fails no worse.
+    """Let a failed gate pass for some days, and with it any later gate that fails no worse.
 
     Parameters
     ----------
@@ -104,9 +104,9 @@ def override(
     reason : str
         Why the failure is accepted.
     key : path
-        An admin's private SSH key.
+        The private SSH key of an admin who is listed in protocols/admins.
     days : float
-        How long the override holds: 7 days, unless you give up to 366.
+        For how many days the override holds, up to 366.
     workspace : path, optional
         Default: the nearest folder with protocols/.
 
@@ -126,9 +126,13 @@ def override(
             f"{gate.id} did not fail (its verdict is {gate.verdict}), so there is nothing to override."
         )
     if not reason.strip():
-        raise BadInputError("An override needs a written reason. Say why the failure is accepted.")
+        raise BadInputError(
+            "--reason is empty. Say why the failure is accepted; the reason is shown with the gate."
+        )
     if not 0 < days <= _MOST_DAYS:
-        raise BadInputError(f"--days is {days:g}. Give more than 0, and at most {_MOST_DAYS}.")
+        raise BadInputError(
+            f"--days is {days:g}. An override must last more than 0 days, and at most {_MOST_DAYS}."
+        )
     statement = Statement(
         **dict(About.of(gate)),
         gate=gate.id,
@@ -144,8 +148,9 @@ def override(
     signature, (admins, listed_in) = signatures.sign(text, key), signatures.admins(ledger, gate)
     if (by := signatures.signer(text, signature, admins)) is None:
         raise BadInputError(
-            f"This key is not listed in {listed_in}, where a line is a name and then a public key. "
-            "Ask an admin to override; nothing was recorded."
+            f"The key {key} is not listed in {listed_in}, so it cannot override a gate. Ask an admin who is "
+            "listed there to run this command. (Each line of that file has an admin's name and then their "
+            "public key.) Nothing was recorded."
         )
     result = Override(
         **statement.model_dump(include={"gate", "suite", "subject", "reason", "expires", "weakenings"}),
@@ -162,7 +167,7 @@ def override(
 
 
 def check(record: str, *, strict: bool = False, workspace: Location | None = None) -> Gate:
-    """Give a recorded gate, with the effective verdict that it has now.
+    """Say whether a recorded gate blocks now, allowing for overrides. Nothing is scored again.
 
     Parameters
     ----------
@@ -190,7 +195,7 @@ def read_gate(ledger: Ledger, typed: str) -> Gate:
     """The gate that a person named, with its effective verdict."""
     gate = read_measured(ledger, typed)
     if not isinstance(gate, Gate):
-        raise BadInputError(f"{gate.id} is a run, which has no verdict. Name a gate.")
+        raise BadInputError(f"{gate.id} is a run, which has no verdict. Give the id of a gate.")
     return Overrides(ledger, gate.suite).applied(gate.with_cases(ledger))
 
 
@@ -206,7 +211,10 @@ class Overrides:
                     lines.parse(ledger.data(record.id, _STATEMENT))
                 )
             except (ValueError, OSError):
-                raise DamagedEvidenceError(f"reports/{record.id} holds no statement. Remove it.") from None
+                raise DamagedEvidenceError(
+                    f"The override in reports/{record.id} has no readable {_STATEMENT}. Restore it from git, "
+                    "or remove the folder."
+                ) from None
         self._named = cache(lambda record: ledger.read(Gate, record).with_results(ledger))
         self._signer = cache(signatures.signer)
 

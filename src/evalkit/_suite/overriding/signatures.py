@@ -40,7 +40,8 @@ def sign(statement: bytes, key: Location) -> bytes:
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().splitlines() or ["it gave no cause"]
             raise BadInputError(
-                f"ssh-keygen could not sign with {key} ({said[-1]}). Give an SSH private key."
+                f"ssh-keygen could not sign with {key} ({said[-1]}). Give --key the path of your private SSH "
+                "key, such as ~/.ssh/id_ed25519."
             )
         return file.with_suffix(".sig").read_bytes()
 
@@ -65,7 +66,10 @@ def _ssh_keygen(*arguments: str | Path, stdin: bytes | None = b"") -> subprocess
     try:
         return subprocess.run(["ssh-keygen", "-Y", *arguments], input=stdin, capture_output=True)
     except FileNotFoundError:
-        raise NoSshError("overrides need ssh-keygen, of OpenSSH 8.2 or later, on the PATH.") from None
+        raise NoSshError(
+            "ssh-keygen was not found, and overrides are signed and checked with it. Install OpenSSH 8.2 or "
+            "later."
+        ) from None
 
 
 class NoSshError(BadInputError):

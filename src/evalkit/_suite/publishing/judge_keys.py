@@ -22,16 +22,14 @@ def judge_of(workspace: Workspace, suite: Publication, name: str | None) -> Judg
     judge = judges[name]
     if suite.settings.budget_usd is not None and judge.input_price is None and not judge.function:
         raise BadInputError(
-            f'{place} has a budget, but judge "{name}" has no prices to check it with. '
+            f'{place} sets budget_usd, but the judge "{name}" has no prices, so its cost is unknown. '
             "Give it input_price and output_price in judges.toml, or remove budget_usd."
         )
     return judge
 
 
 def criteria_of(study: Study, named: str | None) -> list[Criterion]:
-    """What a suite's key may mean, by the study's protocol as it is today. Nothing, if there is no such
-    study.
-    """
+    """What a suite's key may mean, by the study's protocol as it is today. Nothing, without that study."""
     written = []
     with suppress(BadInputError):
         written.append(study.written_protocol)
@@ -68,6 +66,6 @@ def check_judges(workspace: Workspace, suite: Publication, checks: Sequence[Appl
             passing(suite, check, scale or PASS_FAIL)
     if suite.settings.drift_items and not any(live):
         raise BadInputError(
-            f'protocols/suites/{suite.suite}.toml, key "drift_items": no case has a judge that '
-            "evalkit can ask again. Remove the key."
+            f'protocols/suites/{suite.suite}.toml, key "drift_items": the drift test asks a judge '
+            "again, and this suite has no judge that evalkit can call. Remove the key."
         )

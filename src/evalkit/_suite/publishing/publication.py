@@ -176,10 +176,14 @@ def published(ledger: Ledger, suite: str) -> Publication:
     """The version that counts, which the suite's file must still match."""
     settings, versions = written_settings(ledger.workspace, suite), newest_versions(ledger, suite)
     if not versions:
-        raise BadInputError(f'"{suite}" is not published. Run `evalkit publish {suite} CASES`.')
+        raise BadInputError(
+            f"The suite {suite} is not published yet. Run `evalkit publish {suite} CASES`, where CASES is "
+            "the file of its cases."
+        )
     if changed := [name for name, value in settings if value != getattr(versions[0].settings, name)]:
         raise BadInputError(
             f"protocols/suites/{suite}.toml differs from version {versions[0].suite_version} in "
-            f"{', '.join(changed)}. Run `evalkit publish {suite}`, or undo the change."
+            f"{', '.join(changed)}, and only published settings are used. To keep the change, run "
+            f"`evalkit publish {suite}`. Otherwise undo it."
         )
     return versions[0].with_cases(ledger)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from evalkit._ledger import Ledger
 from evalkit._readers import Columns, Role, Source, Table, read_table
@@ -16,7 +17,6 @@ from evalkit._suite.publishing.publication import (
 from evalkit._suite.publishing.settings import LLM_JUDGE, SuiteSettings
 from evalkit._suite.scoring.outcomes import CASES
 from evalkit._suite.scoring.scorer import RULES, alternatives, plugin_named
-from evalkit._values.digest import digest
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import some
 from evalkit._workspace import Location, Workspace, lines
@@ -35,16 +35,16 @@ def publish(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Publication:
-    """Freeze a suite's settings and cases as its next version, unless nothing changed.
+    """Record a suite's settings and cases as its next version, which gates then use.
 
     Parameters
     ----------
     suite : str
         The suite, whose settings are in protocols/suites/.
     cases : path, DataFrame or list of dict, optional
-        A table of cases. Default: the published ones.
+        A table of case_id, and perhaps input, expected and family. Default: the cases published last.
     columns : dict, optional
-        The table's name for each of our columns.
+        The table's own name for a column that evalkit knows by another name.
     from_tool : str, optional
         The program that wrote the file.
     workspace : path, optional
@@ -79,10 +79,12 @@ def publish(
             dropped_columns=table.dropped if table else (),
         ).holding(rows)
         checks = draft.checks()
+        if table:
+            _check_spelling(ledger, draft, table)
         _check(
             found, draft, checks, table.where if table else lambda place: f'Case "{rows[place]["case_id"]}"'
         )
-        for row, fingerprint in zip(rows, _fingerprints(draft, checks), strict=True):
+        for row, fingerprint in zip(rows, draft.fingerprints_on(checks), strict=True):
             row["fingerprint"] = fingerprint
         data = lines.encode(rows)
         if [(head.settings, content(ledger.data(head.id, CASES))) for head in heads] == [
@@ -114,11 +116,13 @@ def _published_rows(ledger: Ledger, suite: str) -> list[lines.Line]:
     # Reading the cases refuses any that a later release wrote.
     files = [ledger.data(version.with_cases(ledger).id, CASES) for version in newest_versions(ledger, suite)]
     if not files:
-        raise BadInputError(f'"{suite}" has no cases yet. Run `evalkit publish {suite} CASES`.')
+        raise BadInputError(
+            f"The suite {suite} has no cases yet. Name their file: `evalkit publish {suite} CASES`."
+        )
     if any(content(file) != content(files[0]) for file in files[1:]):
         raise BadInputError(
-            f'"{suite}" was published with other cases on two branches. '
-            f"Merge the cases, and run `evalkit publish {suite} CASES`."
+            f"Two merged git branches each published the suite {suite}, with different cases. "
+            f"Merge the cases into one file, and run `evalkit publish {suite} CASES`."
         )
     return list(lines.decode_trusted(files[0]))
 
@@ -153,17 +157,25 @@ def _takes_empty(row: lines.Line, settings: SuiteSettings) -> bool:
     return "exact" in (scorers or [str(row.get("scorer", settings.scorer))])
 
 
-def _fingerprints(suite: Publication, checks: Sequence[AppliedCheck]) -> list[str]:
-    asked: list[dict[str, list[object]]] = [{} for _ in suite.cases]
-    for name, settings, expected in checks:
-        graded = [settings.criterion, settings.min_rating]
-        scorer = [settings.scorer, *graded] if graded != [None, None] else [settings.scorer]
-        for place, text in expected.items():
-            asked[place][name] = [alternatives(settings, suite.cases[place]) or text, *scorer]
-    return [
-        digest([case.input, parts] if suite.settings.checks else [case.input, *parts[str(case.scorer)]])
-        for case, parts in zip(suite.cases, asked, strict=True)
-    ]
+def _check_spelling(ledger: Ledger, draft: Publication, table: Table) -> None:
+    """A family that is respelt by accident would start a new row in every report."""
+    if not (families := {case.family for case in draft.cases if case.family}):
+        return
+    versions = (version.with_cases(ledger) for version in newest_versions(ledger, draft.suite))
+    known = {case.family for version in versions for case in version.cases if case.family}
+    usual = {_folded(name): name for name in known}
+    for name in sorted(families - known - draft.settings.families.keys()):
+        if before := usual.get(_folded(name)):
+            raise table.error(
+                draft.column("family").index(name),
+                f'the family "{name}" differs from "{before}" in the published suite only in letter case or '
+                f'spacing. Spell it as before; or, to rename it, give it a table [families."{name}"] with a '
+                "pass_threshold in the suite's file. Nothing was published.",
+            )
+
+
+def _folded(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def _check(
@@ -175,9 +187,13 @@ def _check(
 
     settings, families = suite.settings, {case.family for case in suite.cases if case.family}
     for name in settings.families.keys() - families:
-        raise refusal(f"families.{name}", f"no case has this family. They have: {some(families, 20)}")
+        raise refusal(
+            f"families.{name}",
+            "no case has this family. Correct the name, or remove the table. The cases' families are: "
+            f"{some(families, 20)}",
+        )
     for idle in (check for check in checks if not check.expected):
-        cause = f'no case has anything in a column "{idle.settings.column}". Publish cases that do'
+        cause = f'no case has a value in the column "{idle.settings.column}". Add that column to the cases'
         raise refusal(f"checks.{idle.name}.column", cause)
     checked = set().union(*(check.expected for check in checks))
     for place, (case, cells) in enumerate(zip(suite.cases, suite.cells, strict=True)):
@@ -186,7 +202,11 @@ def _check(
                 place, "no check applies to this case. Fill in a check's column, or remove the case"
             )
         if settings.checks and case.scorer:
-            raise refusal(place, "under [checks] a case names no scorer. Give that check a `column` instead")
+            raise refusal(
+                place,
+                "this case names a scorer, which a suite with [checks] does not allow. Empty its `scorer`, "
+                "and add a check with a `column` that only such cases fill in",
+            )
         texts = {"input": case.input, "expected": case.expected, **cells}
         names = {"case_id": case.case_id, "family": case.family, "cluster": case.cluster}
         for fields, most in ((texts, _LONGEST_TEXT), (names, _LONGEST_NAME)):

@@ -29,7 +29,7 @@ class CheckSettings(_Judged):
     @model_validator(mode="after")
     def _has_only_keys_that_it_uses(self) -> Self:
         if self.column and self.expected is not None:
-            raise ValueError("give `column` or `expected`, not both.")
+            raise ValueError("this check has both `column` and `expected`. Remove one of them.")
         if self.scorer != LLM_JUDGE and (
             idle := [key for key in JUDGE_KEYS if getattr(self, key) is not None]
         ):
@@ -61,9 +61,13 @@ class SuiteSettings(_Judged):
     @model_validator(mode="after")
     def _has_one_way_to_score(self) -> Self:
         if self.scorer and self.checks:
-            raise ValueError("[checks] take the place of `scorer`. Make the scorer one of the checks.")
+            raise ValueError(
+                "[checks] take the place of `scorer`. Move the scorer into a [checks.NAME] table."
+            )
         if not (self.scorer or self.checks):
-            raise ValueError('the key "scorer" is missing. Add it, or [checks].')
+            raise ValueError(
+                'the key "scorer" is missing. Add it, as in scorer = "contains", or add [checks].'
+            )
         return self
 
     def check(self, name: str) -> CheckSettings:

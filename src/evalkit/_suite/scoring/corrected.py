@@ -10,10 +10,10 @@ from evalkit.stats._estimate import Estimate, reaches
 from evalkit.stats._rates import effective_n
 
 _ASSUMES = (
-    "It covers the judged cases, assumes that the judge errs here "
-    "as it did in the study, and decides nothing."
+    "This estimates how many of the judged cases truly pass, if the judge makes mistakes here as often as "
+    "it did in its study. It does not affect the verdict."
 )
-_NEEDS = " It needs the study's items to have been chosen without regard to the judge's verdict."
+_NEEDS = " It holds only if the study's items were chosen without regard to the judge's verdict."
 
 
 def corrected_pass_rate(scoring: Scoring, scored: Scored) -> tuple[Estimate | None, str | None]:
@@ -29,10 +29,7 @@ def corrected_pass_rate(scoring: Scoring, scored: Scored) -> tuple[Estimate | No
     ]
     if not judged or judge.standing.rank not in (Rank.GRADUATED, Rank.NOT_GRADUATED):
         return None, None
-    table, passed = (
-        crosstab(PASS_FAIL, judge.cut),
-        [one for _, one in judged],
-    )
+    table, passed = crosstab(PASS_FAIL, judge.cut), [one for _, one in judged]
     size = effective_n(passed, case_clusters([case for case, _ in judged]))
     estimate = corrected_by(table, sum(passed), len(passed), size)
     if judge.standing.facts and judge.standing.facts.decided.part.pool:
@@ -45,8 +42,8 @@ def corrected_pass_rate(scoring: Scoring, scored: Scored) -> tuple[Estimate | No
     )
     if estimate.value is not None and not (reaches(share, least) and reaches(most, share)):
         return None, (
-            f"Withheld: the judge passed {share:.1%} here, and with its errors in the study it would "
-            f"pass from {least:.1%} to {most:.1%} of any outputs.{_NEEDS} "
-            "`pack --sample` allows for that."
+            f"Withheld: the judge passed {share:.1%} here, but a judge that errs as it did in its study "
+            f"would pass between {least:.1%} and {most:.1%} of any outputs. The study's items may have been "
+            "chosen by the judge's verdict, which `evalkit pack --sample` would have allowed for."
         )
     return estimate, _ASSUMES + _NEEDS

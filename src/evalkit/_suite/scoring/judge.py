@@ -51,7 +51,7 @@ class SuiteJudge:
         self.upkeep = upkeep(self.study, facts) if self.study and facts else None
         self.gradings: list[Grading] = []
         # What came to light while it was prepared and asked, as fields of JudgeEvidence.
-        self._found: dict[str, Any] = {}
+        self.found: dict[str, Any] = {}
 
     @property
     def is_ambiguous(self) -> bool:
@@ -65,12 +65,14 @@ class SuiteJudge:
             name=self.name,
             identity=self.identity.id,
             model=self.settings.model,
+            recorded=not self.settings.is_live,
             has_credential=self.settings.has_credential(),
+            key_variable=self.settings.key_variable,
             criteria_to_choose=[str(one.name) for one in self.criteria if self.is_ambiguous],
             models_now=sorted(filter(None, served)),
             **self.check.settings.model_dump(include={"study", "criterion", "min_rating", "pass_labels"}),
             **self._vouching,
-            **self._found,
+            **self.found,
         )
 
     @cached_property
@@ -87,6 +89,7 @@ class SuiteJudge:
         judge, thresholds = facts.decided.judge, facts.terms.thresholds
         known |= judge.model_dump(include={"alpha", "sensitivity", "specificity"}) | {
             "revoked_by": facts.drifted_in or facts.line_stopped_in,
+            "labels_in_doubt": bool(facts.line_stopped_in and not facts.drifted_in),
             "gold": found.gold.kind,
             "claim": found.claim,
             "post_hoc": bool(found.post_hoc),
@@ -132,15 +135,15 @@ class SuiteJudge:
         settings, cache = self.settings, self.ledger.workspace.cache
         if self.suite.settings.budget_usd is not None and settings.is_live and settings.has_credential():
             again, since = self._drift_items if gating else [], trusted_since(self.ledger, self.identity)
-            self._found["worst_case_usd"] = worst_case_cost(
+            self.found["worst_case_usd"] = worst_case_cost(
                 settings, [*views.values()], cache=cache, scale=self.scale, since=since
             ) + worst_case_cost(settings, again, cache=cache, scale=self.scale, fresh=True)
         if gating:
             had = [part for part in _PARTS if _most([getattr(item, part) for item, _, _ in self._calibrated])]
-            self._found["view_lacks"] = [p for p in had if _most([not getattr(v, p) for v in views.values()])]
+            self.found["view_lacks"] = [p for p in had if _most([not getattr(v, p) for v in views.values()])]
         if self.upkeep and (known := {row.item.family for row in self.standing.graded} - {None}):
             families = {self.suite.cases[slot // (self.suite.settings.trials or 1)].family for slot in views}
-            self._found["unknown_families"] = sorted(filter(None, families - known))
+            self.found["unknown_families"] = sorted(filter(None, families - known))
 
     def try_for_drift(self) -> None:
         if not (self.upkeep and (items := self._drift_items)):
@@ -152,7 +155,7 @@ class SuiteJudge:
         lenient = dict.fromkeys(again, max(self.passing, key=self.scale.code))
         if not drifted(self._calibrated, lenient, self.scale, self.passing).drifted:
             drift = drift.model_copy(update={"steady": False})
-        self._found["drift"] = drift
+        self.found["drift"] = drift
         note_drift(self.ledger, self.identity, drift, self.upkeep.checked_at)
 
     def ask(
@@ -170,9 +173,8 @@ class SuiteJudge:
         }
         for slot, again in self._grade(cached, reasons, fresh=True).items() if explain and cached else ():
             if again.point != verdicts[slot].point:
-                reasons[slot] = (
-                    f"the cached verdict stands, though asked again it differs: {reasons.get(slot)}"
-                )
+                now = f"When asked again for its reason, it gave another verdict: {reasons.get(slot)}"
+                reasons[slot] = f"the judge failed this output earlier, and that verdict counts. {now}"
         return endings, reasons
 
     def _grade(
@@ -219,8 +221,8 @@ class SuiteJudge:
                     [Asked(case.case_id, mark, *hashes) for mark in marks], rating, bool(view.input)
                 )
         stands = first.standing(offers, self.identity.id, self._suites_like_this)
-        self._found["verdicts_unbound"] = any(not given[slot].outputs for slot in views if slot in given)
-        self._found["verdicts_differed"] = sum(rating != found[slot] for slot, rating in stands.items())
+        self.found["verdicts_unbound"] = any(not given[slot].outputs for slot in views if slot in given)
+        self.found["verdicts_differed"] = sum(rating != found[slot] for slot, rating in stands.items())
         return {slot: self._ending(rating) for slot, rating in (found | stands).items()}
 
     @cached_property

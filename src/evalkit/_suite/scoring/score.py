@@ -16,7 +16,14 @@ from evalkit._suite.scoring.judge import SuiteJudge
 from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome, CaseResult
 from evalkit._suite.scoring.recorded import recorded_verdicts
 from evalkit._suite.scoring.rows import Ending, Trial
-from evalkit._suite.scoring.scorer import READ_TRANSCRIPTS, RULES, plugin_applier, plugin_named, rule_applier
+from evalkit._suite.scoring.scorer import (
+    READ_TRANSCRIPTS,
+    RULES,
+    expectation,
+    plugin_applier,
+    plugin_named,
+    rule_applier,
+)
 from evalkit._suite.scoring.submission import Submission
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import in_bulk
@@ -57,11 +64,11 @@ class Scoring:
             try:
                 self.plugins[name] = plugin_named(name, self._root).source_sha256
             except (UnusableCaseError, PluginError) as error:
-                raise BadInputError(f'Scorer "{name}" {error}.') from None
+                raise BadInputError(f'The scorer "{name}" of the suite {suite.suite} {error}.') from None
         self.judges = self._all_judges = [
             SuiteJudge(ledger, suite, check) for check in self.checks if check.settings.scorer == LLM_JUDGE
         ]
-        self.given = recorded_verdicts(ledger.workspace, suite, self.judges, submission)
+        self.given = recorded_verdicts(ledger, suite, self.judges, submission)
         # For every case of the suite, sampled or not.
         self.fingerprints = self._with_judges(suite.fingerprints, self.decisive)
         self.endings: dict[str, list[Ending | None]] = {}
@@ -220,8 +227,8 @@ class Scoring:
                     if check.scorer in READ_TRANSCRIPTS:
                         messages = given.contexts.get(slot, _BARE).transcript
                         got = "; ".join(f"{c.name} {c.arguments}" for m in messages for c in m.tool_calls)
-                    wanted = f" expected {_shown(expected[place])}," if expected[place] is not None else ""
-                    line += f" ({check.scorer}:{wanted} got {_shown(got)})"
+                    wanted = expectation(check, self.suite.cases[place], expected[place], _shown)
+                    line += f" ({check.scorer}: {f'expected {wanted}, ' * bool(wanted)}got {_shown(got)})"
                 yield line
 
     def _slots(self, check: AppliedCheck) -> Iterator[tuple[int, int]]:

@@ -26,6 +26,18 @@ _FAILED = Ending(CaseOutcome.FAIL, 0.0, "failed its scorer")
 _CRASHED = Ending(CaseOutcome.ERROR, 0.0, "the scorer crashed")
 _NO_SCORE = Ending(CaseOutcome.ERROR, 0.0, "the scorer gave no valid score")
 _BOOLEANS = (bool, np.bool_)
+_EXPECTS = {
+    "exact": "to be exactly",
+    "contains": "to contain",
+    "not_contains": "not to contain",
+    "regex": "to match",
+    "json_equal": "to equal the JSON",
+    "numeric_range": "to be a number in",
+    "tool_called": "to call",
+    "tool_not_called": "not to call",
+    LLM_JUDGE: "to satisfy the judge, whose reference answer is",
+}
+Quote = Callable[[str | None], str]
 
 # Gets a case, what is expected of it, and an output or a transcript. The reason may quote these.
 Apply = Callable[[Case, str | None, Any], tuple[Ending, str]]
@@ -42,6 +54,12 @@ def alternatives(check: CheckSettings, case: Case) -> tuple[str, ...]:
     return case.expected_any if check.expected is None and check.column in (None, "expected") else ()
 
 
+def expectation(check: CheckSettings, case: Case, expected: str | None, quote: Quote = '"{}"'.format) -> str:
+    """What a check expects of an output, as in `not to contain "sorry"`. Empty if it names no text."""
+    texts = alternatives(check, case) or [expected] * (expected is not None)
+    return f"{_EXPECTS.get(check.scorer, '')} {' or '.join(map(quote, texts))}".strip() if texts else ""
+
+
 def rule_applier(check: CheckSettings) -> Apply:
     rule = RULES[check.scorer]
     # Any alternative will do, and so a rule that forbids must hold for all.
@@ -53,7 +71,9 @@ def rule_applier(check: CheckSettings) -> Apply:
                 return PASSED if enough(rule(given, text) for text in texts) else _FAILED, ""
             score = rule(given, expected)
         except UnreadError as error:
-            return Ending(CaseOutcome.ERROR, 0.0, str(error)), f"{error}. Give calls as OpenAI's tool_calls"
+            return Ending(
+                CaseOutcome.ERROR, 0.0, str(error)
+            ), f"{error}. Give the calls in the form of OpenAI's tool_calls"
         return PASSED if score.passed else _FAILED, score.reason
 
     return apply

@@ -90,7 +90,9 @@ def trial_numbers(table: Table, trials: int) -> list[int | None]:
     if not table.has("trial"):
         if trials > 1:
             raise table.error(
-                0, f"the suite has {trials} trials, so this table needs a column `trial`. Add it."
+                0,
+                f"the suite tries each case {trials} times, so this table needs a column `trial` that "
+                f"numbers them from 1 to {trials}.",
             )
         return [None] * len(table)
     words = table.ids("trial")
@@ -124,12 +126,14 @@ def _rows_by_slot(table: Table, suite: Publication, numbers: Sequence[int | None
             raise table.error(
                 row,
                 f"this case_id is not in the published suite. {table.id_advice} "
-                "Fix it, or publish the case; nothing was recorded.",
+                "Correct the id, or add the case to the suite with `evalkit publish`; nothing was recorded.",
             )
         slot = place * trials + offsets[numbers[row]]
         if (first := rows[slot]) is not None:
             raise table.error(
-                row, f"this case's trial {numbers[row]} is also at {table.where(first)}. Keep one."
+                row,
+                f"this case's trial {numbers[row]} is also at {table.where(first)}. Remove one of the two "
+                "rows.",
             )
         rows[slot] = row
     return rows

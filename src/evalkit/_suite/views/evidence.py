@@ -1,54 +1,42 @@
 """The sections of a gate's report that follow its verdict, and its shorter forms."""
 
-import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from evalkit._judges.verdict import cost
 from evalkit._ledger.views import where
-from evalkit._rendering.blocks import (
-    Absent,
-    Banner,
-    Block,
-    Command,
-    Folded,
-    Heading,
-    Listing,
-    Text,
-    Tone,
-    view,
-)
+from evalkit._rendering.blocks import Absent, Banner, Block, Folded, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import Table, listing
-from evalkit._study.standing.words import standing_in_words
-from evalkit._suite.gating.baseline import can_be_pinned
 from evalkit._suite.gating.evidence import JudgeEvidence
 from evalkit._suite.gating.results import Gate, Measured, Run
-from evalkit._suite.gating.rules import GateVerdict, p_value
+from evalkit._suite.gating.rules import GateVerdict, drop, p_value
 from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome
 from evalkit._suite.views import tables
+from evalkit._suite.views.remedies import next_steps
 from evalkit._suite.views.tables import TABLES, rates_plot
-from evalkit._suite.views.verdict import about, facts, set_aside, verdict
+from evalkit._suite.views.verdict import about, facts, in_sum, scored_by, set_aside, standing, verdict
 from evalkit._values.wording import count, some
 
 __all__ = ["SECTIONS", "TABLES", "rates_plot", "summary"]
 
-_MENDED_BY_A_PIN = {"regression", "inconclusive_regression", "pass_rate_fell"}
-_MENDED_BY_A_PIN |= {"baseline_unusable", "baseline_outdated", "baseline_forked"}
-
 
 @view.register
 def _gate(gate: Gate) -> list[Block]:
+    """In a terminal the last lines are read first, so what to do comes last."""
     return [*verdict(gate), *_in_brief(gate), *_titled("What next", next_steps(gate)), *where(gate)]
 
 
 @view.register
 def _run(run: Run) -> list[Block]:
-    uncredentialed = not all(judge.has_credential for judge in run._judges)
-    skipped = count(run.counts[CaseOutcome.SKIPPED], "case was", "cases were")
-    warning = f"WARNING: the judge has no credential, so {skipped} skipped." if uncredentialed else ""
-    banner = Banner(f"Scored {about(run)}.", Tone.WARN if warning else Tone.PLAIN, warning)
+    keyless = [judge.name for judge in run._judges if not judge.has_credential]
+    warning = f" WARNING: the API key of the judge {some(keyless)} is not set. Set it, and run this again."
     return [
-        banner,
+        Banner(
+            f"Scored {about(run)}.",
+            Tone.WARN if keyless else Tone.PLAIN,
+            in_sum(run) + warning * bool(keyless),
+        ),
+        scored_by(run),
         *set_aside(sum(judge.verdicts_differed for judge in run._judges)),
         *_in_brief(run),
         *where(run),
@@ -57,33 +45,38 @@ def _run(run: Run) -> list[Block]:
 
 def _in_brief(result: Measured) -> list[Block]:
     found = facts(result)
-    if result.baseline and result.baseline.broke:
-        found["Broke"] = some(result.baseline.broke, 10)
+    if (change := result.baseline) and change.difference.n:
+        moved = interval(change.difference, threshold=-result.settings.regression_threshold)
+        found["Change from the baseline"] = f"{moved} on {count(change.difference.n, 'case')}"
+    if change and change.broke:
+        found["Broke"] = some(change.broke, 10)
     elif failing := [case.case_id for case in result.cases if case.outcome in FAILING]:
         found["Not passed"] = some(failing, 10)
     if result.trials:
         k, chance = [*result.trials.pass_all.items()][-1]
-        every, one = (interval(rate, percent=True) for rate in (chance, result.trials.pass_any[k]))
-        flaky = count(len(result.trials.flaky), "flaky case")
-        found["Trials"] = f"pass^{k} {every}; pass@{k} {one}; {flaky}"
-    if result.judge:
-        standings = dict.fromkeys(f"{j.name}, {standing_in_words(j.standing, j.n)}" for j in result._judges)
-        found["Judge"] = "; ".join([*standings, cost(result.usage)])
+        found[f"All {k} trials of a case pass (pass^{k})"] = interval(chance, percent=True)
+        found[f"At least one passes (pass@{k})"] = interval(result.trials.pass_any[k], percent=True)
+        found["Flaky cases, which both passed and failed"] = f"{len(result.trials.flaky):,}"
+    found["Judge calls"] = result.judge and cost(result.usage)
     return [_listed(found), *(checks(result) if result.checks else ())]
+
+
+def first_screen(gate: Gate) -> list[Block]:
+    return [*verdict(gate), *_titled("What next", next_steps(gate))]
 
 
 def summary(gate: Gate) -> list[Block]:
     """For a CI job's page."""
     return [
-        *verdict(gate),
-        _listed(facts(gate)),
-        *_titled("By check", checks(gate)),
-        *_titled("Trials", trials(gate)),
+        *first_screen(gate),
+        *_titled("Pass rate", figures(gate)),
+        *_titled("Against the baseline", difference(gate)),
         *cases(gate),
-        *_titled("By family", families(gate)),
+        *_titled("By check", checks(gate)),
+        *_titled("Repeated trials", trials(gate)),
+        *_titled("By family of cases", families(gate)),
         *_titled("The judge", judge(gate)),
-        *([Text(f"Cost: {cost(gate.usage)}")] if gate.judge else ()),
-        *_titled("What next", next_steps(gate)),
+        *([Text(f"Judge calls: {cost(gate.usage)}")] if gate.judge else ()),
         *where(gate),
     ]
 
@@ -101,7 +94,7 @@ def _shown(table: Table, otherwise: str = "There are none.") -> list[Block]:
 
 
 def figures(gate: Gate) -> list[Block]:
-    return [_listed(facts(gate) | {"Against the baseline": None})]
+    return [_listed(facts(gate))]
 
 
 def pass_rate(gate: Gate) -> list[Block]:
@@ -109,14 +102,18 @@ def pass_rate(gate: Gate) -> list[Block]:
 
 
 def difference(gate: Gate) -> list[Block]:
-    if (change := gate.baseline) is None:
-        return [Absent("There is no baseline to compare with.")]
+    if (change := gate.baseline) is None or not change.difference.n:
+        return [Absent("No case could be compared with a baseline.")]
     most, paired = gate.settings.regression_threshold, gate.settings.regression_test == "paired"
-    role = "it must be at most 0.05 for a drop to fail" if paired else "it does not decide"
+    is_sure = drop(change.difference, threshold=0, paired=True) is GateVerdict.FAIL
+    chance = f"{'No, the drop is too large' if is_sure else 'Yes'} ({p_value(change)})."
+    role = (
+        "Only a drop too large to be chance fails." if paired else "This suite goes by the drop's size alone."
+    )
     found = {
-        "Difference in mean score": interval(change.difference, threshold=-most),
-        "Tolerated drop": f"{most:.10g}",
-        "Paired test, one-sided": f"{p_value(change)}; {role}",
+        "Change in mean score [95% interval]": interval(change.difference, threshold=-most),
+        "Largest drop allowed": f"{most:.10g}",
+        "Could the drop be chance?": (change.difference.value or 0) < 0 and f"{chance} {role}",
         "Cases compared": f"{change.difference.n:,} of {sum(gate.counts.values()):,}",
         "Not judged": change.unjudged and f"{count(change.unjudged, 'case')}, in which a drop cannot be seen",
         "Baseline": change.id,
@@ -125,14 +122,15 @@ def difference(gate: Gate) -> list[Block]:
 
 
 def cases(gate: Gate) -> list[Block]:
-    broke, falls, fixed, rest = (TABLES[name](gate) for name in ("broke", "falls", "fixed", "failing"))
-    blocks: list[Block] = []
-    for title, table in (
-        (f"Broke: {len(broke):,}", broke),
-        ("Largest falls in score", falls),
-        (f"Fixed: {len(fixed):,}", fixed),
-    ):
-        blocks += _titled(title, _shown(table))
+    broke, falls, fixed, rest = (
+        [row | {"check": None, "scorer": None} for row in TABLES[name](gate)]
+        for name in ("broke", "falls", "fixed", "failing")
+    )
+    blocks = [
+        *_titled(f"Broke: {len(broke):,}", _shown(broke)),
+        *_titled("Largest falls in score", _shown(falls)),
+        *_titled(f"Fixed: {len(fixed):,}", _shown(fixed)),
+    ]
     if broke and rest:
         blocks.append(Folded(f"Others that did not pass: {len(rest):,}", _shown(rest)))
     else:
@@ -141,19 +139,28 @@ def cases(gate: Gate) -> list[Block]:
 
 
 def checks(result: Measured) -> list[Block]:
-    blocks = _shown(tables.checks(result), "The suite has no checks: each case has one scorer.")
-    if any(check.pass_rate is None for check in result.checks.values()):
-        blocks.append(
-            Text("A judge that was not asked of every trial has no rate. A floor of its own has it asked.")
+    return [*listing(tables.checks(result)), *unjudged(result)] if result.checks else unjudged(result)
+
+
+def unjudged(result: Measured) -> list[Block]:
+    """Why a judge's check has no pass rate, though the judge was asked."""
+    said: list[Block] = [
+        Text(
+            f"The judge skipped {count(check.counts[CaseOutcome.SKIPPED], 'output')} that had already failed "
+            f"another check, so `{name}` has no pass rate. To judge them all, set `pass_threshold` under "
+            f"`[checks.{name}]` in the suite's file."
         )
-    return blocks
+        for name, check in result.checks.items()
+        if check.pass_rate is None and not result.counts[CaseOutcome.SKIPPED]
+    ]
+    return said if result.checks else [Absent("The suite has no checks: each case has one scorer.")]
 
 
 def trials(gate: Gate) -> list[Block]:
     if not (found := gate.trials):
         return [Absent("Each case has one trial.")]
     flaky = f"{count(len(found.flaky), 'case')} both passed and failed: {some(found.flaky, 30)}."
-    return [*listing(tables.trials(gate)), Text(flaky)]
+    return [*listing(tables.trials(gate)), *[Text(flaky)] * bool(found.flaky)]
 
 
 def families(gate: Gate) -> list[Block]:
@@ -168,85 +175,50 @@ def judge(gate: Gate) -> list[Block]:
 
 
 def _judge(found: JudgeEvidence) -> dict[str, object]:
-    study, drift = ", ".join(filter(None, [found.study, found.criterion])), found.drift
+    drift = found.drift
     return {
-        "Judge": f"{found.name} ({found.model}), identity {found.identity}",
-        "Standing": standing_in_words(found.standing, found.n) + (f", in {study}" if study else ""),
+        "Judge": standing(found),
+        "Criterion": found.criterion,
         "Lowest rating that passes": None if found.min_rating is None else str(found.min_rating),
-        "Claim": found.claim,
-        "α": found.alpha and interval(found.alpha),
-        "Sensitivity": found.sensitivity and interval(found.sensitivity),
-        "Specificity": found.specificity and interval(found.specificity),
-        "Last checked in full": found.checked_at and f"{found.checked_at:%Y-%m-%d}",
-        "Asked again": drift
-        and f"{drift.wrong_now:,} of {drift.n:,} study items wrong, {drift.wrong_then:,} before",
+        "What may be claimed": found.claim and f"The judge is {found.claim}.",
+        "Agreement beyond chance (α)": found.alpha and interval(found.alpha),
+        "Good items that it passed (sensitivity)": found.sensitivity and interval(found.sensitivity),
+        "Bad items that it failed (specificity)": found.specificity and interval(found.specificity),
+        "Last checked on all the items": found.checked_at and f"{found.checked_at:%Y-%m-%d}",
+        "Drift test in this gate": drift
+        and f"{drift.wrong_now:,} of {drift.n:,} study items wrong, and {drift.wrong_then:,} at calibration",
+        "Id of this version of the judge": found.identity,
         "Calibration": found.calibration,
     }
 
 
-def next_steps(gate: Gate) -> list[Block]:
-    blocks: list[Block] = [
-        block
-        for text, words in _ways(gate)
-        for block in (Text(text), Command(shlex.join(["evalkit", *words])))
-    ]
-    return blocks or [Absent("Nothing needs doing.")]
-
-
-def _ways(gate: Gate) -> Iterator[tuple[str, list[str]]]:
-    if gate.effective_verdict is GateVerdict.PASS:
-        return
-    if any(gate.counts[outcome] for outcome in FAILING) or gate.regressed:
-        kind = ["--subject-kind", gate.subject_kind] if gate.subject_kind != "agent" else []
-        words = ["run", gate.suite, "OUTPUTS", "--subject", gate.subject, *kind, "--explain"]
-        yield "See what each case expected and got (outputs are not stored, so name their file):", words
-    for one in {(judge.study, judge.name): judge for judge in gate._judges if judge.study}.values():
-        calibrate = ["calibrate", str(one.study), "--judge", one.name]
-        if one.standing in ("uncalibrated", "undecided"):
-            yield f"Calibrate {one.name}:", calibrate
-        elif "calibration_expired" in gate.reasons or (one.drift and one.drift.drifted):
-            yield f"Ask {one.name} the whole study again, and commit the record:", [*calibrate, "--recheck"]
-    if "baseline_unusable" in gate.reasons:
-        yield "See which subjects have a baseline, in case this one is misspelt:", ["status"]
-    if _MENDED_BY_A_PIN.intersection(gate.reasons) and can_be_pinned(gate):
-        worse = " (under --base, a worse baseline needs an override)" if gate.base and gate.regressed else ""
-        yield (
-            f"If the change is meant, make this the baseline and commit reports/{worse}:",
-            ["baseline", gate.id],
-        )
-    if gate.verdict is GateVerdict.FAIL:
-        yield (
-            "To let it through all the same, an admin signs:",
-            ["override", gate.id, "--reason", "WHY", "--key", "KEY"],
-        )
-
-
 def provenance(gate: Gate) -> list[Block]:
-    base = gate.base
+    later = f"This page is not updated. To see if the gate has been overridden: evalkit check {gate.id}"
     found = {
-        "Cost": cost(gate.usage) if gate.judge else "no judge call",
+        "Judge calls": cost(gate.usage) if gate.judge else "none",
         "Record": gate.id,
-        "Decided": f"{gate.at:%Y-%m-%d %H:%M} UTC. An override made since has a page of its own.",
+        "Decided": f"{gate.at:%Y-%m-%d %H:%M} UTC",
+        "Since then": gate.effective_verdict is GateVerdict.FAIL and later,
         "Subject": f"{gate.subject} ({gate.subject_kind}), revision {gate.revision or 'not given'}",
         "Suite": f"{gate.suite}, version {gate.suite_version}: {gate.publication}",
-        "Base": base and base.commit,
+        "Commit given as --base": gate.base and gate.base.commit,
     }
     return [_listed(found)]
 
 
-SECTIONS: dict[str, Callable[[Gate], list[Block]]] = {
-    section.__name__: section
-    for section in (
-        verdict,
-        pass_rate,
-        difference,
-        cases,
-        families,
-        judge,
-        provenance,
-        figures,
-        checks,
-        trials,
-        next_steps,
-    )
+_PARTS = (
+    figures,
+    pass_rate,
+    difference,
+    cases,
+    checks,
+    unjudged,
+    trials,
+    families,
+    judge,
+    provenance,
+    next_steps,
+)
+SECTIONS: dict[str, Callable[[Gate], list[Block]]] = {"verdict": first_screen} | {
+    section.__name__: section for section in _PARTS
 }

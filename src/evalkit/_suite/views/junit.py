@@ -2,13 +2,14 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalkit._rendering.blocks import printable
+from evalkit._rendering.blocks import Command, Text, printable
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import limit
 from evalkit._suite.gating.results import Gate
 from evalkit._suite.gating.rules import GateVerdict
 from evalkit._suite.scoring.outcomes import CaseOutcome
-from evalkit._suite.views.verdict import verdicts
+from evalkit._suite.views.remedies import next_steps
+from evalkit._suite.views.verdict import not_checked, verdicts
 from evalkit.stats._estimate import reaches
 
 _TAGS = {CaseOutcome.FAIL: "failure", CaseOutcome.ERROR: "error", CaseOutcome.SKIPPED: "skipped"}
@@ -23,11 +24,13 @@ def as_junit(gate: Gate) -> bytes:
 
     decision = SubElement(suite, "testcase", classname=f"{group}.gate", name="verdict")
     headline = printable(verdicts(gate.verdict, gate.override).text)
-    reasons = printable("\n".join(f"{reason}: {gate.explanation(reason)}" for reason in gate.reasons))
+    causes = [f"{reason}: {gate.explanation(reason)}" for reason in gate.reasons]
+    steps = [block.text for block in next_steps(gate) if isinstance(block, Text | Command)]
+    reasons = printable("\n".join([*causes, "", "What next:", *steps]).strip())
     if gate.exit_code:
         SubElement(decision, "failure", message=f"{headline}: {', '.join(gate.reasons)}").text = reasons
     elif gate.verdict is GateVerdict.WARN and gate.counts[CaseOutcome.SKIPPED]:
-        SubElement(decision, "skipped", message=reasons)
+        SubElement(decision, "skipped", message=printable(" ".join([not_checked(gate), *causes])))
     SubElement(decision, "system-out").text = f"{headline}\n{reasons}\nrecord: {gate.id}"
 
     floors = [
@@ -43,11 +46,8 @@ def as_junit(gate: Gate) -> bytes:
         if rate is None or rate.value is None:
             SubElement(test, "skipped", message="the judge was not asked")
         elif floor and not reaches(rate.value, floor):
-            SubElement(
-                test,
-                "failure",
-                message=f"{interval(rate, threshold=floor)}, under {limit(floor, percent=True)}",
-            )
+            shown, required = interval(rate, threshold=floor), limit(floor, percent=True)
+            SubElement(test, "failure", message=f"The pass rate is {shown}, under the required {required}.")
 
     for case in gate.cases:
         test = SubElement(suite, "testcase", classname=group, name=printable(case.case_id))

@@ -1,16 +1,19 @@
 """The steps around a gate, as a person reads them."""
 
+import shlex
+
 from evalkit._judges.verdict import cost
 from evalkit._ledger.views import where
-from evalkit._rendering.blocks import Banner, Block, Command, Heading, Listing, Text, Tone, view
+from evalkit._rendering.blocks import Banner, Block, Bullets, Command, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._study.standing.words import standing_in_words
 from evalkit._suite.comparing.comparison import Comparison, Pairwise
 from evalkit._suite.gating.baseline import Pin
-from evalkit._suite.gating.rules import MOST_WEAKENINGS, p_value
+from evalkit._suite.gating.rules import MOST_WEAKENINGS
 from evalkit._suite.overriding.override import Override
 from evalkit._suite.publishing.publication import Publication
 from evalkit._suite.scoring.outcomes import CaseOutcome
+from evalkit._suite.views.remedies import MINIMUMS
 from evalkit._suite.views.verdict import counts, set_aside, weakenings
 from evalkit._values.wording import count, some
 
@@ -19,47 +22,62 @@ from evalkit._values.wording import count, some
 def _publication(result: Publication) -> list[Block]:
     version = f"version {result.suite_version}, with {count(result.n, 'case')}"
     headline = (
-        f"Nothing changed: {result.suite} stays at {version}."
+        f"Nothing changed: the suite {result.suite} stays at {version}."
         if result.unchanged
-        else f"Published {result.suite}: {version}."
+        else f"Published the suite {result.suite}: {version}."
     )
     dropped = f"Columns not used: {', '.join(result.dropped_columns)}." if result.dropped_columns else ""
     written = result.settings.model_dump(exclude_defaults=True)
-    settings = ", ".join(f"{k} {' + '.join(v) if isinstance(v, dict) else v}" for k, v in written.items())
-    return [Banner(headline, Tone.GOOD, dropped), Text(f"Settings: {settings}"), *where(result)]
+    settings = "; ".join(
+        f"{k} = {', '.join(v) if isinstance(v, dict | tuple) else v}" for k, v in written.items()
+    )
+    return [
+        Banner(headline, Tone.GOOD, dropped),
+        Text(f"Settings: {settings}"),
+        Text("Commit reports/. To gate a file of outputs (case_id and output) from the system called NAME:"),
+        Command(shlex.join(["evalkit", "gate", result.suite, "OUTPUTS", "--subject", "NAME"])),
+        *where(result),
+    ]
 
 
 @view.register
 def _pin(result: Pin) -> list[Block]:
-    headline = f"The baseline of {result.subject} on {result.suite} is {result.run}."
-    detail = f"Pass rate {interval(result.pass_rate)}. Commit both records, so that CI sees them."
+    headline = f"The baseline of {result.subject} on the suite {result.suite} is {result.run}."
+    detail = (
+        f"Later gates compare their scores with that run, whose pass rate is {interval(result.pass_rate)}. "
+        "Commit reports/, so that CI has the baseline too."
+    )
     return [Banner(headline, Tone.GOOD, detail), *where(result)]
 
 
 @view.register
 def _override(result: Override) -> list[Block]:
-    later = (
-        "the same outputs, since cases went unscored" if result.same_outputs_only else "no new failing case"
-    )
+    limits = [
+        "it tests the same subject, on the same version of the suite, against the same baseline",
+        "it fails for no new reason and on no new case, and its scores have not fallen further",
+        *["it has no further change that could make the gate easier"] * bool(result.weakenings),
+        *["the cases that could not be scored have exactly the same outputs"] * result.same_outputs_only,
+    ]
     blocks: list[Block] = [
         Banner(
-            f"{result.by} overrode the failed gate of {result.subject} on {result.suite}: {result.reason}",
+            f"{result.by} overrode the failed gate of {result.subject} on the suite {result.suite}.",
             Tone.WARN,
-            f"Its recorded verdict stays fail. Until {result.expires:%Y-%m-%d %H:%M} UTC it passes, as "
-            f"does a later gate of the same version and baseline with no new reason or weakening, "
-            f"and {later}.",
+            f"The gate stays on record as failed, but does not block until {result.expires:%Y-%m-%d %H:%M} "
+            f"UTC. The reason given: {result.reason}",
         ),
+        Text("Commit reports/ and run CI again. Until that time, a new gate is let through too if:"),
+        Bullets(limits),
         Listing([], [["Gate", result.gate], ["Signed", f"{result.at:%Y-%m-%d %H:%M} UTC"]]),
     ]
     if result.explanations:
-        blocks.append(Listing(["It answers", "Why the gate failed"], [*result.explanations.items()]))
+        blocks.append(Listing(["Accepted failure", "What happened"], [*result.explanations.items()]))
     if len(result.weakenings) > MOST_WEAKENINGS:
-        blocks += [Heading("The weakenings that it accepts"), *weakenings(result.weakenings)]
-    if not result.accept:
-        blocks.append(Text("Some of its cases were not scored, so it cannot be a baseline."))
-    elif "regression" in result.explanations or not result.explanations:
+        blocks += [Heading("The accepted changes to the rules"), *weakenings(result.weakenings)]
+    # An override of the first release has no explanations.
+    failures = result.explanations.keys() or {"regression"}
+    if result.accept and "regression" in failures and MINIMUMS.isdisjoint(failures):
         blocks += [
-            Text("To accept the change for good (the pass threshold still applies):"),
+            Text("To accept the lower scores for good, make that gate the baseline:"),
             Command(result.accept),
         ]
     return [*blocks, *where(result)]
@@ -67,66 +85,75 @@ def _override(result: Override) -> list[Block]:
 
 def _vouching(pairs: Pairwise) -> str:
     if pairs.standing == "graduated":
-        return f"The judge is {pairs.claim}, by {pairs.calibration}{', which is post hoc' * pairs.post_hoc}."
-    cause = f"by {pairs.calibration}, its standing is {standing_in_words(pairs.standing, pairs.n)}"
+        late = " That calibration was not a blind test (it is post hoc), so it may flatter the judge."
+        return f"By the calibration {pairs.calibration}, the judge is {pairs.claim}.{late * pairs.post_hoc}"
     cause = (
-        cause if pairs.calibration else "the suite names no preference study that has calibrated its judge"
+        f"In {pairs.calibration}, the judge is {standing_in_words(pairs.standing, pairs.n)}."
+        if pairs.calibration
+        else 'Calibrate the judge in a study with scale = "preference", and name that study in the suite.'
     )
-    return f"WARNING: no study vouches for these preferences: {cause}."
+    return f"WARNING: no study shows that this judge prefers the outputs that people prefer. {cause}"
+
+
+def _difference(result: Comparison) -> tuple[str, str]:
+    change = result.difference
+    if change.low is None or change.high is None:
+        return "No case was scored for both A and B, so they cannot be compared.", ""
+    detail = (
+        f"On {count(change.n, 'case')}, B's mean score minus A's is {interval(change)} (95% interval). "
+        "A is the first file of outputs, and B the second."
+    )
+    if change.low <= 0 <= change.high:
+        return "No clear difference between A and B.", detail
+    return f"B is {'better' if change.low > 0 else 'worse'} than A.", detail
 
 
 @view.register
 def _comparison(result: Comparison) -> list[Block]:
-    change, skipped = (
-        result.difference,
-        result.a.counts[CaseOutcome.SKIPPED] + result.b.counts[CaseOutcome.SKIPPED],
-    )
-    if change.low is None or change.high is None:
-        headline = "No case was scored on both sides."
-    else:
-        headline = (
-            "B is better than A."
-            if change.low > 0
-            else "B is worse than A."
-            if change.high < 0
-            else "No clear difference."
-        )
-    detail = (
-        f"B less A: {interval(change)} on {count(change.n, 'case')}. For a drop, one-sided {p_value(result)}."
-    )
+    skipped = result.a.counts[CaseOutcome.SKIPPED] + result.b.counts[CaseOutcome.SKIPPED]
+    headline, detail = _difference(result)
     sides = (("A", result.a, result.usage_a), ("B", result.b, result.usage_b))
+    moved = [["Passed only in A", some(result.broke, 20)], ["Passed only in B", some(result.fixed, 20)]]
     blocks: list[Block] = [
         Banner(headline, Tone.WARN if skipped else Tone.PLAIN, detail),
         Listing(
-            ["", "Pass rate", "Mean score", "Cases"],
+            ["", "Pass rate [95% interval]", "Mean score", "Cases"],
             [[name, interval(side.pass_rate), interval(side.score), counts(side)] for name, side, _ in sides],
         ),
-        Listing([], [["Broke in B", some(result.broke, 20)], ["Fixed in B", some(result.fixed, 20)]]),
+        Listing([], moved),
         *(Text(f"Judging {name}: {cost(usage)}.") for name, _, usage in sides if usage.calls or usage.cached),
     ]
     by_part = [(f"Check {k}", a.pass_rate, result.checks_b[k].pass_rate) for k, a in result.checks_a.items()]
     if (a := result.trials_a) and (b := result.trials_b):
-        by_part += [(f"pass^{k}", chance, b.pass_all[k]) for k, chance in a.pass_all.items()]
+        by_part += [(f"All of {k} trials pass (pass^{k})", x, b.pass_all[k]) for k, x in a.pass_all.items()]
     if by_part:
         shown = [
-            [name, *(interval(r, percent=True) if r else "not all asked" for r in rates)]
+            [name, *(interval(r, percent=True) if r else "some outputs were not judged" for r in rates)]
             for name, *rates in by_part
         ]
-        blocks.append(Listing(["", "A", "B"], shown))
+        blocks.append(Listing(["Pass rate", "A", "B"], shown))
     blocks += set_aside(result.verdicts_differed)
+    keyless = "the judge's API key is not set. Set it, and compare again."
     if skipped:
-        blocks.append(Text("WARNING: the judge has no credential, so its cases were skipped."))
+        blocks.append(Text(f"WARNING: the judge's cases were skipped, since {keyless}"))
     if (pairs := result.pairwise) and pairs.position_consistency:
+        winners = (
+            f"A won {pairs.wins_a}, B won {pairs.wins_b}, {pairs.ties} tied, {pairs.errors} got no answer"
+        )
         facts = [
-            ["Winners", f"A {pairs.wins_a}, B {pairs.wins_b}, ties {pairs.ties}, errors {pairs.errors}"],
-            ["Position consistency", interval(pairs.position_consistency)],
-            ["Cost", cost(pairs.usage)],
+            ["Cases", winners],
+            ["Same answer in both orders", interval(pairs.position_consistency)],
+            ["Judge calls", cost(pairs.usage)],
         ]
+        method = (
+            "The judge saw each pair of outputs in both orders. An output wins only if it wins both times."
+        )
         blocks += [
-            Heading("Pairwise, in both orders"),
-            Text(_vouching(pairs)),
+            Heading("Which output the judge prefers"),
+            Text(method),
             Listing([], facts),
+            Text(_vouching(pairs)),
         ]
     elif pairs:
-        blocks.append(Text("WARNING: the pairwise comparison was skipped, as the judge has no credential."))
+        blocks.append(Text(f"WARNING: the pairwise comparison was skipped, since {keyless}"))
     return [*blocks, *where(result)]

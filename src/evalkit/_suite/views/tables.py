@@ -1,12 +1,15 @@
 """A gate's tables and plot, which its report and its notebook share."""
 
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 
 from evalkit._rendering.blocks import Absent, Plot
 from evalkit._rendering.intervals import Band, intervals
 from evalkit._rendering.tables import Table
 from evalkit._suite.gating.results import Gate, Measured
+from evalkit._suite.publishing.publication import AppliedCheck
 from evalkit._suite.scoring.outcomes import FAILING, CaseOutcome
+from evalkit._suite.scoring.scorer import expectation
 from evalkit._suite.views.verdict import counts
 from evalkit.stats import Estimate
 
@@ -31,7 +34,7 @@ def rates_plot(result: Measured) -> Plot | Absent:
         _row(name, rate, floor) for name, (rate, floor) in rates.items() if rate and rate.value is not None
     ]
     if not first:
-        return Absent("Nothing was scored.")
+        return Absent("No case was scored, so there is no pass rate to plot.")
     description, axis = "The pass rates against their thresholds", "Pass rate with its 95% interval"
     return intervals(description, first, _family_rows(result), axis=axis, percent=True)
 
@@ -75,34 +78,42 @@ def _cases(result: Measured, ids: Collection[str]) -> Table:
     """Each with what the suite holds of it. Under checks, the scorers are those that it did not pass."""
     if not ids or not (suite := result.published):
         return []
-    ids, places, checks = (
-        set(ids),
-        {case.case_id: place for place, case in enumerate(suite.cases)},
-        suite.checks(),
-    )
-    missed = {
-        (t.case_id, name)
-        for t in result.trial_results
-        for name, end in t.checks.items()
-        if end.outcome in FAILING
-    }
+    ids, checks, named = set(ids), suite.checks(), bool(suite.settings.checks)
+    places = {case.case_id: place for place, case in enumerate(suite.cases)}
+    # By case and check, the trials that ended in each way.
+    missed: dict[tuple[str, str], dict[str, list[int | None]]] = defaultdict(lambda: defaultdict(list))
+    for trial in (trial for trial in result.trial_results if trial.case_id in ids):
+        for name, end in trial.checks.items():
+            if end.outcome in FAILING:
+                missed[trial.case_id, name][end.label].append(trial.trial)
     rows = []
     for case_id, outcome, score, label, _, _ in (case for case in result.cases if case.case_id in ids):
-        place, named = places[case_id], bool(suite.settings.checks)
+        case = suite.cases[place := places[case_id]]
         own = [c for c in checks if place in c.expected and (not named or (case_id, c.name) in missed)]
+        whole: dict[str, list[int | None]] = {label: [None]} if outcome is not CaseOutcome.PASS else {}
+        why = (_why(c, *end, named) for c in own for end in missed.get((case_id, c.name), whole).items())
+        wanted = ((c.name, expectation(c.settings, case, c.expected[place])) for c in own)
         rows.append(
             {
                 "case_id": case_id,
+                "family": case.family,
                 "outcome": outcome,
                 "score": score,
-                "why": label if outcome is not CaseOutcome.PASS or result.trials else None,
-                "input": suite.cases[place].input,
+                "why": "\n".join(why) or None,
+                "input": case.input,
                 "check": "; ".join(check.name for check in own if named) or None,
                 "scorer": "; ".join(check.settings.scorer for check in own),
-                "expected": "; ".join(text for check in own if (text := check.expected[place])) or None,
+                "expected": "\n".join(f"{name}: " * named + text for name, text in wanted if text) or None,
             }
         )
     return rows
+
+
+def _why(check: AppliedCheck, label: str, trials: Sequence[int | None], named: bool) -> str:
+    """As in `polite: failed not_contains in trials 2, 3`."""
+    numbers = [str(number) for number in trials if number is not None]
+    where = f" in trial{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else ""
+    return f"{check.name}: " * named + label.replace("its scorer", check.settings.scorer) + where
 
 
 def broke(result: Measured) -> Table:

@@ -3,124 +3,155 @@
 from collections.abc import Sequence
 
 from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Listing, Marked, Rows, Text, Tone
-from evalkit._rendering.numbers import interval
+from evalkit._rendering.numbers import in_words, interval, number
 from evalkit._rendering.tables import MOST_ROWS, limit
+from evalkit._study.standing.rules import Rank
+from evalkit._suite.gating.evidence import JudgeEvidence
 from evalkit._suite.gating.results import Gate, Measured, Overruling
-from evalkit._suite.gating.rules import MOST_WEAKENINGS, GateVerdict, p_value
-from evalkit._suite.scoring.outcomes import CaseOutcome, Difference, Tally
+from evalkit._suite.gating.rules import MOST_WEAKENINGS, GateVerdict
+from evalkit._suite.scoring.outcomes import CaseOutcome, Tally
 from evalkit._suite.scoring.rows import CheckTally
+from evalkit._suite.views.remedies import uncompared
 from evalkit._values.wording import count
 
 TONES = {GateVerdict.PASS: Tone.GOOD, GateVerdict.WARN: Tone.WARN, GateVerdict.FAIL: Tone.BAD}
-_WEIGHTS = {
+_EFFECTS = {
     GateVerdict.PASS: Marked("note", Tone.PLAIN),
-    GateVerdict.WARN: Marked("warns", Tone.WARN),
-    GateVerdict.FAIL: Marked("fails", Tone.BAD),
+    GateVerdict.WARN: Marked("warning", Tone.WARN),
+    GateVerdict.FAIL: Marked("failure", Tone.BAD),
+}
+_ENDED = dict(zip(CaseOutcome, ("passed", "failed", "could not be scored", "skipped"), strict=True))
+_RANKS = {
+    Rank.GRADUATED: "graduated (passed its calibration)",
+    Rank.NOT_GRADUATED: "does not meet the thresholds",
+    Rank.UNDECIDED: "needs more labels",
+    Rank.REVOKED: "is no longer approved",
 }
 
 
 def counts(tally: Tally | CheckTally) -> str:
-    return ", ".join(f"{tally.counts[outcome]:,} {outcome}" for outcome in CaseOutcome)
+    return ", ".join(f"{tally.counts[one]:,} {_ENDED[one]}" for one in CaseOutcome if tally.counts[one])
 
 
 def about(result: Measured) -> str:
     revision = f" at {result.revision}" if result.revision else ""
-    return f"{result.subject}{revision} on {result.suite}, version {result.suite_version}"
+    return f"{result.subject}{revision} on the suite {result.suite} (version {result.suite_version})"
 
 
 def verdicts(recorded: GateVerdict, override: Overruling | None) -> Marked:
     """The recorded verdict beside the effective one, with who and why."""
     if override is None:
         return Marked(recorded, TONES[recorded])
-    return Marked(f"{recorded} as recorded, pass by override of {override.by}: {override.reason}", Tone.WARN)
+    return Marked(f"{recorded}, but {override.by} let it pass with an override: {override.reason}", Tone.WARN)
+
+
+def not_checked(result: Measured) -> str:
+    skipped = result.counts[CaseOutcome.SKIPPED]
+    return f"The judge was not asked, so {count(skipped, 'case was', 'cases were')} NOT CHECKED." * bool(
+        skipped
+    )
+
+
+def in_sum(result: Measured) -> str:
+    """How many cases passed, against the suite's minimum and against the baseline."""
+    rate, settings, change = result.pass_rate, result.settings, result.baseline
+    said = [not_checked(result)]
+    if rate.value is not None:
+        shown = number(rate.value, percent=True, threshold=settings.pass_threshold)
+        required = limit(settings.pass_threshold, percent=True)
+        passed = f"{result.counts[CaseOutcome.PASS]:,} of {count(rate.n, 'case')} passed"
+        said.append(f"{passed} ({shown}); the suite requires {required}.")
+    if change and change.difference.n:
+        moved = f"{count(len(change.broke), 'case')} broke and {len(change.fixed):,} got fixed"
+        said.append(f"Since the baseline, {moved}.")
+    return " ".join(filter(None, said))
 
 
 def facts(result: Measured) -> dict[str, str | None]:
-    settings, scored, change = result.settings, sum(result.counts.values()), result.baseline
+    settings, scored, corrected = result.settings, sum(result.counts.values()), result.corrected_pass_rate
     sampled = f" (a sample of {scored:,} from {result.suite_size:,})" if scored < result.suite_size else ""
-    each = f"; each passes on {settings.pass_on} of {settings.trials} trials" if settings.trials else ""
-    rate, corrected = (
-        interval(result.pass_rate, threshold=settings.pass_threshold),
-        result.corrected_pass_rate,
-    )
-    figure = f"{interval(corrected, percent=True)}. " if corrected else ""
+    each = f". A case is tried {settings.trials} times, and passes if {settings.pass_on} of those trials pass"
+    figure = f"{in_words(corrected, percent=True)}. " if corrected else ""
     return {
-        "Pass rate": f"{rate}; threshold {limit(settings.pass_threshold, percent=True)}",
+        "Cases": counts(result) + sampled + each * ((settings.trials or 1) > 1),
+        "Pass rate [95% interval]": interval(result.pass_rate, threshold=settings.pass_threshold),
         "Corrected pass rate": figure + (result.corrected_pass_rate_note or ""),
-        "Mean score": None if result.score.value is None else interval(result.score),
-        "Cases": counts(result) + sampled + each,
-        "Against the baseline": _against(change, settings.regression_threshold) if change else None,
+        "Mean score, from 0 to 1": None if result.score.value is None else interval(result.score),
     }
 
 
-def _against(change: Difference, tolerated: float) -> str:
-    moved, shared = (
-        interval(change.difference, threshold=-tolerated),
-        count(change.difference.n, "shared case"),
-    )
-    return f"{moved} on {shared}; {len(change.broke):,} broke, {len(change.fixed):,} fixed; {p_value(change)}"
+def standing(judge: JudgeEvidence) -> str:
+    """What the suite's study holds of a judge, on whose labels, and on how many."""
+    who = f"The judge {judge.name} ({judge.model})"
+    if judge.standing not in _RANKS:
+        return f"{who} has not been calibrated for this suite."
+    labels = "labelled by people" if judge.gold == "human" else "labelled wholly or partly by models"
+    measured = f" It was measured on {count(judge.n, 'item')} {labels}." if judge.n else ""
+    return f"{who} {_RANKS[judge.standing]} in the study {judge.study}.{measured}"
+
+
+def scored_by(result: Measured) -> Text:
+    judges = " ".join(dict.fromkeys(map(standing, result._judges)))
+    return Text(judges or "Rules or your own scorers checked the outputs. No LLM judge took part.")
 
 
 def set_aside(differed: int) -> list[Block]:
-    text = "differed from the first on the same case and output, which stands."
-    return [Text(f"{count(differed, 'recorded verdict')} {text}")] if differed else []
+    text = (
+        f"{count(differed, 'recorded verdict')} differed from the judge's earlier verdict on the same case "
+        "and output. The earlier verdicts were used, so that judging again cannot turn a fail into a pass."
+    )
+    return [Text(text)] if differed else []
 
 
 def verdict(gate: Gate) -> list[Block]:
     blocks: list[Block] = [_banner(gate)]
-    skipped = gate.counts[CaseOutcome.SKIPPED]
-    if gate.override and skipped:
-        blocks.append(Banner(f"WARNING: {count(skipped, 'case was', 'cases were')} NOT CHECKED.", Tone.WARN))
-    if gate.baseline and (apart := gate.pass_rate.n - gate.baseline.difference.n) > 0:
+    if gate.reasons:
+        rows: Rows = [
+            [_EFFECTS[reason.effect(gate)], str(reason), gate.explanation(reason)] for reason in gate.reasons
+        ]
+        blocks.append(Listing(["Effect", "Reason", "What happened"], rows))
+    blocks.append(scored_by(gate))
+    if apart := uncompared(gate):
         text = (
             f"{apart:,} of {count(gate.pass_rate.n, 'scored case')} could not be compared with the baseline."
         )
-        detail = "They or their judge are new or changed, so a regression in them goes unseen. Pin a new run."
+        detail = "Those cases or their judge are new or changed, so a regression in them would go unseen."
         blocks.append(Banner(text, Tone.WARN, detail))
-    if gate.reasons:
-        rows: Rows = [
-            [_WEIGHTS[reason.effect(gate)], str(reason), gate.explanation(reason)] for reason in gate.reasons
-        ]
-        blocks.append(Listing(["Effect", "Reason", "What it means"], rows))
     if gate.base and len(found := gate.base.weakenings) > MOST_WEAKENINGS:
-        blocks.append(Folded(f"Weakenings: {len(found):,}", weakenings(found)))
-    if gate.base and gate.base.suite_version is None:
         blocks.append(
-            Text(f"{gate.base.ref} has no suite {gate.suite}, so there were no rules to compare with.")
+            Folded(f"All {len(found):,} changes that could make the gate easier", weakenings(found))
         )
+    if gate.base and gate.base.suite_version is None:
+        text = f"{gate.base.ref} has no suite {gate.suite}, so --base had no earlier rules to compare with."
+        blocks.append(Text(text))
     blocks += set_aside(sum(judge.verdicts_differed for judge in gate._judges))
-    blocks += [Text(f"Override {cause}") for cause in gate.ignored_overrides]
+    blocks += [Text(f"The override {cause}") for cause in gate.ignored_overrides]
     if gate.webhook:
         outcome = "was delivered" if gate.webhook.delivered else "was NOT delivered"
-        blocks.append(Text(f"The finding {outcome} to the webhook ({gate.webhook.detail})."))
+        blocks.append(Text(f"News of the regression {outcome} to EVALKIT_WEBHOOK ({gate.webhook.detail})."))
     return blocks
 
 
 def weakenings(found: Sequence[str]) -> list[Block]:
-    rest = [Text(f"The record lists all {len(found):,}.")] if len(found) > MOST_ROWS else []
+    rest = [Text(f"The gate's record.json lists all {len(found):,}.")] if len(found) > MOST_ROWS else []
     return [Bullets(found[:MOST_ROWS]), *rest]
 
 
 def _banner(gate: Gate) -> Banner:
-    subject = about(gate)
+    subject, detail = about(gate), in_sum(gate)
     if override := gate.override:
         return Banner(
-            f"Passed by override: {subject}.",
+            f"The gate failed, but an override lets it pass: {subject}.",
             Tone.WARN,
-            f"Recorded verdict: fail. The override runs until {override.expires:%Y-%m-%d %H:%M} UTC. "
-            + ("Under --strict, its warning still blocks. " if gate._warns else "")
-            + f"Signed by {override.by}: {override.reason}",
+            f"{detail} The admin {override.by} accepted the failure until {override.expires:%Y-%m-%d %H:%M} "
+            "UTC, after which it blocks again. "
+            + "The override does not cover warnings, which still block under --strict. " * gate._warns
+            + f"The admin's reason: {override.reason}",
         )
-    recorded = f"Recorded verdict: {gate.verdict}."
-    if gate.verdict is GateVerdict.FAIL:
-        return Banner(f"The gate failed: {subject}.", Tone.BAD, recorded)
-    if gate.verdict is GateVerdict.PASS:
-        return Banner(f"The gate passed: {subject}.", Tone.GOOD, recorded)
+    if gate.verdict is not GateVerdict.WARN:
+        outcome = "failed" if gate.verdict is GateVerdict.FAIL else "passed"
+        return Banner(f"The gate {outcome}: {subject}.", TONES[gate.verdict], detail)
     # A report is drawn from the record, which does not know whether --strict was given.
-    recorded += " It blocks only under --strict."
-    if "no_judge_credential" in gate.reasons:
-        skipped = count(gate.counts[CaseOutcome.SKIPPED], "case was", "cases were")
-        return Banner(
-            f"WARNING: the judge has no credential, so {skipped} NOT CHECKED: {subject}.", Tone.WARN, recorded
-        )
-    return Banner(f"The gate has a warning: {subject}.", Tone.WARN, recorded)
+    detail += " A warning blocks the change only if the gate is run with --strict."
+    headline = "WARNING: the gate could not check" if not_checked(gate) else "The gate has a warning:"
+    return Banner(f"{headline} {subject}.", Tone.WARN, detail)
