@@ -291,10 +291,8 @@ def test_ci_jobs_pass_the_baseline_and_fail_the_candidate(example, tmp_path, out
     variables = dict.fromkeys(commits, w.git(example, "rev-parse", "HEAD"))
     variables |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
     for script in (step, "\n".join(gitlab["gate"]["script"])):
-        assert (
-            subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=os.environ | variables).returncode
-            == code
-        )
+        job = ["bash", "-eo", "pipefail", "-c", f"{script.rstrip()} --no-notebook"]
+        assert subprocess.run(job, env=os.environ | variables).returncode == code
     assert len(w.records(example, "gate")) == 2
 
 
