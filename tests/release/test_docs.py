@@ -148,7 +148,7 @@ def truth(output):
 
 
 class Team(Reader):
-    """Also labels, with no mistake. Carol's answers come first, so that her withdrawal leaves gaps."""
+    """Also labels, with no mistake. Carol is among those who do, so her withdrawal leaves gaps."""
 
     def use_screen(self, command, study, *flags):
         found = Study(Workspace.find(None), study)
@@ -171,13 +171,13 @@ class Team(Reader):
 
 
 def replies(name, n, every=3):
-    """One in `every` has a wrong amount or, by turns, a wrong date."""
-    slips = ("a wrong amount", "a wrong date")
+    """One in `every` has a slip. Most are dates, so a judge that misses those fails on any split."""
+    slips = ("a wrong amount", "a wrong date", "a wrong date")
     return pd.DataFrame(
         {
             "case_id": f"{name}-{i}",
             "input": f"Question {i} of {name}",
-            "output": f"Reply {i} has {'no slip' if i % every else slips[i // every % 2]}.",
+            "output": f"Reply {i} has {'no slip' if i % every else slips[i // every % 3]}.",
         }
         for i in range(1, n + 1)
     )
