@@ -76,7 +76,7 @@ def test_two_people_who_resolve_differently_are_shown_each_other(disputed):
     with pytest.raises(evalkit.BadInputError, match="Read their answer"):
         act(mine, "pass", "Yes.")
     assert [(x.annotator, x.answer) for x in mine.content.labels if x.is_resolution] == [("c", "fail")]
-    assert "until you and c resolve it the same way" in act(mine, "pass", "Yes.")
+    assert "c decided that item differently" in act(mine, "pass", "Yes.")
     assert (shown(mine), mine.progress().unresolved) == (None, 1)
     assert work_through(begin(disputed, "c"), "pass", "Persuaded.") == [first]
     assert on_disk(disputed).gold_of(None)[first].label is True
@@ -90,7 +90,7 @@ def test_an_item_may_be_excluded_only_until_statistics_are_shown(disputed):
     assert on_disk(disputed).gold_of(None)[first].state == "excluded"
     act(audit, "back")
     assert calibrate(disputed).gold.n == 7
-    with pytest.raises(evalkit.BadInputError, match="Statistics have been shown"):
+    with pytest.raises(evalkit.BadInputError, match="A calibration has shown"):
         act(audit, "exclude", "It spoils the figures.")
     later = begin(disputed)
     act(later, "back")
@@ -141,7 +141,7 @@ def test_a_slip_in_a_spot_check_can_be_corrected_until_a_report_may_have_shown_i
     assert answers(ai_gold, "c", resolutions=True) == [(first, 0, "A slip.")]
     act(reopened, "back")
     calibrate(ai_gold)
-    with pytest.raises(evalkit.BadInputError, match="no longer be changed blind"):
+    with pytest.raises(evalkit.BadInputError, match="too late to change this answer"):
         act(reopened, "pass")
     assert not begin(ai_gold, spot_check=2).content.can_go_back
 
@@ -163,7 +163,9 @@ def test_a_spot_check_does_not_overrule_a_person_unseen(ai_gold):
     assert on_disk(ai_gold).gold_of(None)[first].state == "unresolved"
 
 
-@pytest.mark.parametrize(("size", "cause"), [(0, "1 or more"), (2.5, "whole number"), (3, "no AI gold")])
+@pytest.mark.parametrize(
+    ("size", "cause"), [(0, "1 or more"), (2.5, "whole number"), (3, "has no such item")]
+)
 def test_a_spot_check_that_cannot_be_made_says_why(disputed, size, cause):
     with pytest.raises(evalkit.BadInputError, match=cause):
         begin(disputed, spot_check=size)

@@ -11,6 +11,7 @@ from labelling.browser import CHROMIUM, chosen_browser, expect
 from labelling.sessions import stored
 from labelling.studies import KINDS, study
 from labelling.transports import BehindLink, InNotebook
+from rounds import amend
 
 import evalkit
 
@@ -122,7 +123,7 @@ def test_an_answer_that_began_a_word_comes_back_to_be_checked(lab, root, kind):
     tab = lab.open(root)
     first, low = tab.slot, tab.meaning(kind.low)
     tab.keys.type(f"{kind.low}ine, {PROSE}")
-    expect(tab["error"]).to_contain_text("Your key F gave the answer fail")
+    expect(tab["error"]).to_contain_text("You pressed F, which answers fail")
     expect(tab["hint"]).to_contain_text("You answered")
     assert (tab.slot, stored(root)) == (first, {first: (low, "")})
 
@@ -144,7 +145,7 @@ def test_a_stalled_answer_is_in_doubt_until_the_disk_is_known(lab, root, kind):
         tab.keys.press(kind.high)
         expect(tab["error"]).to_contain_text("may or may not be saved")
         tab.keys.press(kind.low)
-    expect(tab["status"]).to_contain_text("The next key came too soon to count.")
+    expect(tab["status"]).to_contain_text("Your next key or tap came too quickly")
     expect(tab["error"]).to_be_hidden()
     assert stored(root) == {first: (high, "")}
 
@@ -176,7 +177,7 @@ def test_in_an_audit_the_choice_is_part_of_the_draft(lab, root, kind):
     lab.reload()
     tab.keys.press("Escape")
     tab.press("s b")
-    expect(tab["unsaved"]).to_contain_text("stores 5 with this text")
+    expect(tab["unsaved"]).to_contain_text("stores the answer 5 with this text")
     tab.press("Control+Enter")
     assert stored(root, resolutions=True) == {first: (5, "Excellent.")}
 
@@ -316,6 +317,29 @@ def test_a_hash_offers_the_tags_that_this_person_has_used(lab, root, kind):
     tab.keys.press("Escape")
     tab.press("f")
     assert stored(root)[first] == (0, "So #rude #slow")
+
+
+def test_after_an_amendment_nothing_is_stored_until_it_is_answered_under_the_new_rubric(lab, tmp_path):
+    root = study(tmp_path, KINDS["pass_fail"])
+    (root / "labels/s/pack.jsonl").unlink()
+    evalkit.pack("s", workspaces.items(2), pilot=True, workspace=root)
+    tab = lab.open(root)
+    first = tab.slot
+    tab.press("f")
+    second = tab.slot
+    amend(root, "Pass if right.", "Pass if kind.")
+    tab.press("p")
+    expect(tab["error"]).to_contain_text("Your answer was not saved. The study changed")
+    expect(tab["rubric"]).to_have_text("Pass if kind.")
+    tab.press("p")
+    expect(tab["hint"]).to_contain_text("Your earlier answer was fail")
+    tab.keys.type("rOnly a note.")
+    tab.keys.press("Control+Enter")
+    expect(tab["status"]).to_contain_text("Give your answer first")
+    assert stored(root) == {first: (0, ""), second: (1, "")}
+    amend(root, "Pass if kind.", "Pass if brief.")
+    tab.press("s")
+    expect(tab["error"]).to_contain_text("The question or rubric has just changed")
 
 
 def test_digits_rate_each_criterion_beside_its_rubric_and_the_item_stays_where_it_was_scrolled(lab, tmp_path):

@@ -119,7 +119,7 @@ def test_the_last_item_cannot_be_skipped_away(root):
     act(a, "skip")
     work_through(a, most=7)
     assert (shown(a), a.content.hint) == (last, "You skipped this item earlier.")
-    assert act(a, "skip") == "This is the last item."
+    assert act(a, "skip") == "No other item is left to skip to."
     assert (shown(a), a.content.left) == (last, 1)
 
 
@@ -163,7 +163,7 @@ def test_a_request_that_comes_twice_or_late_stores_nothing_new(root):
 def test_only_an_answer_on_offer_to_an_item_that_was_shown_is_stored(root):
     a, theirs = begin(root), begin(root, "b").content.turn
     for answer, turn in [("exclude", None), ("maybe", None), ("pass", Turn(place="t000")), ("pass", theirs)]:
-        with pytest.raises(evalkit.BadInputError, match=r"not on offer|Read it again"):
+        with pytest.raises(evalkit.BadInputError, match=r"not one of the choices|The study changed"):
             act(a, answer, "Why.", turn)
     assert not on_disk(root).labels.by_id
 

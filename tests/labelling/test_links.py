@@ -320,7 +320,7 @@ def test_an_address_beyond_loopback_needs_encryption(address):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("", "--annotator NAME, or give everyone a link with --share"),
+        ("", "--annotator NAME (a, b, c), or give everyone a link with --share"),
         ("--annotator a --url https://labels.test", "Add --share"),
         ("--share --annotator z", "not a registered annotator"),
         ("--share --revoke z", "not a registered annotator"),
@@ -370,7 +370,7 @@ def test_the_command_prints_a_link_for_each_person_and_the_same_ones_next_time(t
         "incomplete": 1,
         "unresolved": 0,
     }
-    assert "Items done: b 1." in result._repr_html_()
+    assert "Items done: 1 by b." in result._repr_html_()
 
 
 def test_half_a_surrogate_pair_in_an_item_or_a_rationale_does_not_stop_the_screen(tmp_path):

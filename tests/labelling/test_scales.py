@@ -130,7 +130,7 @@ def test_a_settled_item_can_be_opened_and_resolved_on_one_criterion(tmp_path):
     root = study(tmp_path, GRADED, given=(4, 4))
     c = audit(root, item="t002")
     assert (place(c), len(c.content.labels)) == (("t002", "coherence"), 2)
-    assert act(c, "skip") == "Left as it is."
+    assert act(c, "skip") == "Skipped. The item keeps its label."
     act(c, "1", "The judge was right.")
     assert (shown(c), c.progress().done, c.progress().left) == (None, 1, 0)
     assert [on_disk(root).gold_of(name)["t002"].label for name in GRADED.criteria] == [4, 1]
@@ -142,7 +142,7 @@ def test_a_settled_item_can_be_opened_and_resolved_on_one_criterion(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"item": "t9"}, "not in the pack"),
+        ({"item": "t9"}, "has no item with the id"),
         ({"item": "t000"}, "still lacks labels"),
         ({"item": "t000", "spot_check": 1}, "not both"),
     ],
@@ -160,7 +160,7 @@ def test_the_dev_share_shows_neither_on_the_screen_nor_in_a_sheet(tmp_path):
         return (
             c.content.model_dump(exclude={"turn", "item"}),
             work_through(c, "3"),
-            (root / "c.csv").read_bytes(),
+            (root / "c.csv").read_text().replace(c.study.registration.id, ""),
         )
 
     assert seen("split", "dev_share = 0.5") == seen("whole", "")

@@ -65,7 +65,7 @@ def test_the_browser_is_told_of_a_failed_write_and_keeps_its_item(root):
     content = ask(screen)["content"]
     (root / "labels/s/a.jsonl").mkdir()
     reply = ask(screen, turn=content["turn"], **PASS)
-    assert reply["error"].startswith("The disk refused")
+    assert reply["error"].startswith("A file could not be read or written")
     assert reply["content"] is None
     (root / "labels/s/a.jsonl").rmdir()
     assert ask(screen, turn=content["turn"], **PASS)["said"] == "Saved: pass."
@@ -115,10 +115,10 @@ def test_the_progress_at_the_end_names_the_next_step(root):
         return [block.text for block in describe(session.progress())]
 
     assert label("a", {"t000": True})[::2] == [
-        "Labelled by a: 1 of 2 items in s.",
+        "a has labelled 1 of 2 items in s.",
         "evalkit label s --annotator a",
     ]
-    assert label("a", {"t001": True})[1] == "The study still needs labels for 2 items."
+    assert label("a", {"t001": True})[1] == "The study still lacks labels on 2 items. To see the next step:"
     assert label("b", {"t000": True, "t001": False})[2] == "evalkit audit s --annotator NAME"
 
 

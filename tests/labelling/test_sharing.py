@@ -16,6 +16,8 @@ from labelling.studies import KINDS, study
 from tornado.httpclient import AsyncHTTPClient
 from tornado.web import Application, RequestHandler
 
+import evalkit
+
 pytestmark = [
     pytest.mark.browser,
     pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH"),
@@ -97,6 +99,14 @@ def test_behind_a_proxy_with_a_path_and_tls_until_the_link_is_revoked(browser, c
     assert {*heard} == {"/team/labels/ None"}
 
 
+def tap(element):
+    expect(element).to_be_in_viewport(ratio=1)
+    box = element.bounding_box()
+    assert min(box["width"], box["height"]) >= 44
+    # Playwright sends no touch to Firefox, which so tests the phone's layout with clicks.
+    element.click() if "TEST_BROWSER" in os.environ else element.tap()
+
+
 def test_by_touch_on_a_phone_over_its_own_tls(browser, certificate, tmp_path):
     kind, wide = (
         KINDS["graded"],
@@ -111,13 +121,6 @@ def test_by_touch_on_a_phone_over_its_own_tls(browser, certificate, tmp_path):
         tab.page.set_viewport_size({"width": 390, "height": 664})
         for text in ("Hello, a", "Each answer is saved at once", "Does it make sense?", "5: profound"):
             expect(tab["welcome"]).to_contain_text(text)
-
-        def tap(element):
-            expect(element).to_be_in_viewport(ratio=1)
-            box = element.bounding_box()
-            assert min(box["width"], box["height"]) >= 44
-            # Playwright sends no touch to Firefox, which so tests the phone's layout with clicks.
-            element.click() if "TEST_BROWSER" in os.environ else element.tap()
 
         def move(element):
             with tab.moving_on():
@@ -149,6 +152,22 @@ def test_by_touch_on_a_phone_over_its_own_tls(browser, certificate, tmp_path):
         (second, "coherence"): (5, "Clear."),
         (second, "depth"): (3, ""),
     }
+
+
+def test_an_audit_by_touch_shows_that_the_answers_lie_below_a_long_item(browser, tmp_path):
+    root = workspaces.study(tmp_path, rows=workspaces.items(1, output="Words. " * 400), labelled=False)
+    given = workspaces.labels({"t000": True}, "a") + workspaces.labels({"t000": False}, "b")
+    evalkit.import_labels("s", given, workspace=root)
+    with sharing(root, "audit") as served:
+        tab = Tab(browser, served.links["a"])
+        tab.page.set_viewport_size({"width": 390, "height": 664})
+        expect(tab["answers"]).to_be_in_viewport(ratio=0.99)
+        tap(tab["choice"].nth(1))
+        tab.keys.insert_text("b is right.")
+        tap(tab["save"])
+        expect(tab["end"]).to_contain_text("You resolved 1 item")
+        tab.page.close()
+    assert stored(root, "a", resolutions=True) == {("t000", None): (0, "b is right.")}
 
 
 def test_an_item_comes_to_whoever_waits_when_another_closes_their_tab(browser, tmp_path):

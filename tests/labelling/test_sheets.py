@@ -117,7 +117,17 @@ def pairs(tmp_path):
     root = study(tmp_path, KINDS["preference"], 12)
     evalkit.template("s", root / "a.csv", annotator="a", workspace=root)
     header, *rows = read(root / "a.csv")
-    assert header == ["task_id", "input", "left", "right", "sides", "annotator", "label", "rationale"]
+    assert header == [
+        "task_id",
+        "input",
+        "left",
+        "right",
+        "sides",
+        "registration",
+        "annotator",
+        "label",
+        "rationale",
+    ]
     return root, [dict(zip(header, row, strict=True)) | {"annotator": "c"} for row in rows]
 
 
@@ -135,9 +145,9 @@ def test_a_preference_whose_side_is_unknown_is_refused(pairs):
     bare = {key: row[key] for key in ("task_id", "annotator")}
     for given, cause in [
         (row | {"label": "a"}, "Write left, right or tie"),
-        (row | {"label": "left", "sides": other["sides"]}, "cannot be placed"),
-        (bare | {"label": "a", "left": row["left"]}, "cannot be placed"),
-        (bare | {"label": "left"}, "needs the sheet's sides column"),
+        (row | {"label": "left", "sides": other["sides"]}, "cannot be read"),
+        (bare | {"label": "a", "left": row["left"]}, "cannot be read"),
+        (bare | {"label": "left"}, "without the sheet's sides column"),
     ]:
         with pytest.raises(evalkit.BadInputError, match=cause):
             evalkit.import_labels("s", [given], workspace=root)
@@ -161,8 +171,9 @@ def test_a_template_is_blind_shuffled_and_leaves_out_what_is_done(root):
     evalkit.import_labels("s", given, workspace=root)
     result = evalkit.template("s", root / "a.csv", annotator="a", workspace=root)
     header, *rows = read(root / "a.csv")
-    assert header == ["task_id", "input", "output", "annotator", "label", "rationale"]
-    assert sorted(rows) == [[f"t00{i}", f"question {i}", f"answer {i}", "a", "", ""] for i in range(1, 8)]
+    assert header == ["task_id", "input", "output", "registration", "annotator", "label", "rationale"]
+    rest = [evalkit.register("s", workspace=root).id, "a", "", ""]
+    assert sorted(rows) == [[f"t00{i}", f"question {i}", f"answer {i}", *rest] for i in range(1, 8)]
     assert rows[:-1] != sorted(rows[:-1])
     assert (result.items, result.left_out) == (7, 1)
 
@@ -173,7 +184,7 @@ def test_a_template_is_blind_shuffled_and_leaves_out_what_is_done(root):
         ("mine.csv", None, "already exists"),
         ("x.xls", None, "must end in"),
         ("missing/x.csv", None, "cannot be written"),
-        ("labels/s/a.jsonl", None, "for evidence"),
+        ("labels/s/a.jsonl", None, "evalkit keeps its own files"),
         ("x.csv", "nobody", "not a registered annotator"),
     ],
 )
@@ -226,16 +237,16 @@ def test_a_workbook_has_the_rubric_on_its_first_tab_and_each_rows_scale_in_a_dro
     first = [*openpyxl.load_workbook(path).worksheets[0].values]
     assert {("Question on depth", "Is it deep?"), ("Rubric", "1: shallow. 5: profound.")} < {*first}
     assert [row[3] for row in read(path)] == ["criterion", *["coherence", "depth"] * 2]
-    assert read(path)[0][6] == "label"
+    assert read(path)[0][7] == "label"
     assert drop_downs(path) == {
-        "G2": ["pass", "fail"],
-        "G3": [1, 2, 3],
-        "G4": ["pass", "fail"],
-        "G5": [1, 2, 3],
+        "H2": ["pass", "fail"],
+        "H3": [1, 2, 3],
+        "H4": ["pass", "fail"],
+        "H5": [1, 2, 3],
     }
     book = openpyxl.load_workbook(path)
     assert book.active["B2"].alignment.wrap_text
-    book.active["G3"] = 2
+    book.active["H3"] = 2
     book.save(path)
     done = evalkit.import_labels("s", path, workspace=root)
     assert (done.blank, stored(root)) == (3, {(read(path)[2][0], "depth"): (2, "")})
@@ -254,7 +265,7 @@ def test_a_sheet_of_the_disagreements_comes_back_as_resolutions(tmp_path):
     for row in rows:
         apples, berries = ("left", "right") if row["left"][0] == "A" else ("right", "left")
         assert row["disagreement"].startswith(f"a answered {apples}.\n\nb answered {berries}. Riper.")
-    assert drop_downs(path) == {"H2:H6": ["left", "right", "tie"]}
+    assert drop_downs(path) == {"I2:I6": ["left", "right", "tie"]}
     fill_in(path, "left")
     assert evalkit.import_labels("s", path, resolutions=True, workspace=root).added == 5
     assert stored(root, resolutions=True) == {

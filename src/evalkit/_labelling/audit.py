@@ -37,49 +37,52 @@ def audit(
     keyfile: Location | None = None,
     revoke: str | None = None,
 ) -> Progress | Shared | Revoked:
-    """Open the audit screen until Ctrl-C, to resolve disagreements or check AI gold.
+    """Resolve the items on which annotators disagree, or spot-check labels that models gave.
+
+    Each item is shown with everyone's label and rationale. You choose the final label and say why. The
+    screen opens in JupyterLab, or with `share` behind a link for each person, and runs until Ctrl-C.
 
     Parameters
     ----------
     study
         The study's name.
     annotator
-        A human annotator in the protocol. With `share`, leave it out to print everyone's link.
+        Who is deciding: a person listed in the protocol. With `share`, leave it out for everyone's link.
     spot_check
-        Label this many items of AI gold, blind, in place of resolving disagreements.
+        Label this many of the items that only models have labelled, without seeing the models' answers.
     item
-        Open only the item with this id, to resolve it even if it is settled.
+        Open only the item with this id, to change its final label even if nobody disagreed.
     workspace
         Default: the nearest folder with protocols/.
     browser
         Whether to open a browser. The address is printed either way.
     port
-        The port. Default: for JupyterLab the first free one from 8888; for links, always the same one.
+        The port to listen on. Default: the first free port from 8888, or with `share` a port that stays the
+        same for this study, so that the links keep working.
     share
         Print a private link for each person, and serve the screen there with no notebook.
     host
-        With `share`, the address to listen on. Beyond this machine it needs `certfile` or an https `url`.
+        With `share`, the address to listen on. An address that other machines can reach needs `certfile`,
+        or an https `url`.
     url
         With `share`, the address that people open, such as that of a proxy or tunnel. It may have a path.
     certfile, keyfile
         With `share`, a PEM certificate and its private key, to serve HTTPS.
     revoke
-        End this person's link at once, print a new one, and return.
+        Make this person's link stop working at once, and print a new link for them. No screen opens.
 
     Returns
     -------
     Progress, Shared or Revoked
-        How far the annotator has come; with `share`, everyone; with `revoke`, whether a link was ended.
+        How far the annotator has come, or with `share` everyone. With `revoke`, whether a link was ended.
 
     Examples
     --------
     >>> evalkit.audit("support-answers", annotator="you", spot_check=20)  # doctest: +SKIP
     """
     found, address = Study(Workspace.find(workspace), study), Address(host, port, url, certfile, keyfile)
-    begin, options = (
-        partial(audit_session, spot_check=spot_check, item=item),
-        {"spot_check": spot_check, "item": item},
-    )
+    begin = partial(audit_session, spot_check=spot_check, item=item)
+    options = {"spot_check": spot_check, "item": item}
     return open_screen(
         begin, "audit", found, annotator, address, share=share, revoke=revoke, browser=browser, **options
     )
@@ -95,14 +98,12 @@ def audit_session(
     item: str | None = None,
 ) -> Session:
     if spot_check is not None and item is not None:
-        raise BadInputError("A spot check draws its own items. Give --spot-check or --item, not both.")
+        raise BadInputError("A spot check picks its own items. Give --spot-check or --item, not both.")
     if spot_check is not None:
         return SpotCheck(workspace, study, annotator, team, spot_check)
-    return (
-        Audit(workspace, study, annotator, team)
-        if item is None
-        else Review(workspace, study, annotator, team, item)
-    )
+    if item is not None:
+        return Review(workspace, study, annotator, team, item)
+    return Audit(workspace, study, annotator, team)
 
 
 class Audit(Session):
@@ -135,16 +136,17 @@ class Audit(Session):
 
     def _lines(self, slot: Slot, label: Point | None, rationale: str) -> list[Label]:
         if not rationale:
-            raise RefusalError("A resolution needs a reason. Write down why.")
+            raise RefusalError("Your decision needs a reason. Write why, then save.")
         self._answered_beside[slot] = shown = self._reveal(slot)
         return self._answer_lines(slot, label, rationale, [x for x in shown if not x.is_resolution])
 
     def _after_answer(self, slot: Slot) -> str:
         if not self._is_blocked(slot) or not (own := self._own(slot)):
             return ""
-        others = {x.annotator for x in self._reveal(slot) if x.is_resolution and x.label != own[-1].label}
+        rivals = (x for x in self._reveal(slot) if x.is_resolution and not self.study.is_outdated(x))
+        others = {x.annotator for x in rivals if x.label != own[-1].label}
         people = some(filter(self.study.protocol.is_person, others))
-        return f" It stays unresolved until you and {people} resolve it the same way."
+        return f" But {people} decided that item differently, so it stays unresolved until you agree."
 
 
 class Review(Audit):
@@ -156,11 +158,17 @@ class Review(Audit):
         self._item, self._left_alone = item, set[Slot]()
         super().__init__(workspace, study, annotator, team)
         if not self.content.left:
-            raise BadInputError(f'"{item}" still lacks labels. Have it labelled blind first.')
+            raise BadInputError(
+                f'The item "{item}" still lacks labels, and an audit would show you those that it has. Have '
+                f"it labelled first, with `evalkit label {study} --share`."
+            )
 
     def _in_order(self) -> list[str]:
         if self._item not in self.study.items:
-            raise BadInputError(f'"{self._item}" is not in the pack. Ids are text as typed; fix the id.')
+            raise BadInputError(
+                f'"{self.study.name}" has no item with the id "{self._item}". Give the task_id exactly as it '
+                f"is in labels/{self.study.name}/pack.jsonl."
+            )
         return [self._item]
 
     def _is_open(self, slot: Slot) -> bool:
@@ -173,4 +181,4 @@ class Review(Audit):
             return super()._skip(slot, draft, move)
         self._left_alone.add(slot)
         self._requeue([slot.task_id])
-        return "Left as it is."
+        return "Skipped. The item keeps its label."

@@ -3,9 +3,8 @@
 from enum import StrEnum
 
 from evalkit._labelling.item_display import Passage
-from evalkit._labelling.order import is_swapped
 from evalkit._labelling.progress import Work
-from evalkit._labelling.queue import Slot
+from evalkit._labelling.queue import Slot, is_swapped
 from evalkit._scales import Point
 from evalkit._study.labels import Label
 from evalkit._study.sheet import outputs_by_side
@@ -13,6 +12,7 @@ from evalkit._study.study import Study
 from evalkit._values.frozen import Frozen
 
 SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
+PILOT_PROMPT = "What is good or bad here? Your notes will shape the rubric. Tag each problem, as in #rude."
 
 
 class Move(StrEnum):
@@ -25,8 +25,8 @@ class Move(StrEnum):
 class Turn(Frozen):
     """What a screen shows, as hashes that give nothing away. A request quotes it.
 
-    `place` stands for an item and criterion, and is empty at the end. The next three are the wording, the
-    other people's lines and the person's own. `behind` is whether the person has gone back.
+    `place` stands for an item and criterion, and is empty at the end. The next three are the wording and
+    round, the other people's lines and the person's own. `behind` is whether the person has gone back.
     """
 
     place: str = ""
@@ -61,7 +61,10 @@ class Choice(Frozen):
 
 
 class ShownLabel(Frozen):
-    """A label or a resolution. If `mirrored`, its author had the sides the other way round."""
+    """A label or a resolution. If `mirrored`, its author had the sides the other way round.
+
+    It `is_outdated` if it was given under an older wording.
+    """
 
     annotator: str
     answer: str
@@ -69,6 +72,7 @@ class ShownLabel(Frozen):
     rationale: str
     is_resolution: bool
     mirrored: bool
+    is_outdated: bool
 
 
 class Asked(Frozen):
@@ -81,7 +85,8 @@ class ScreenContent(Frozen):
     """`item` stands for an item and gives nothing of it away; it is None at the end.
 
     `with_others` of the items that are `left` are open with other people. `answered` has the answer so far
-    on each criterion that the item is asked about. `draft` is what was written before it was skipped.
+    on each criterion that the item is asked about. `draft` is what was written before it was skipped, or
+    under an older wording. `own` is an answer under today's wording.
     """
 
     work: Work
@@ -145,4 +150,5 @@ class Answers:
             rationale="" if line.rationale == SPOT_CHECK_RATIONALE else line.rationale,
             is_resolution=line.is_resolution,
             mirrored=by_person and is_swapped(self._study, line.annotator, self._task_id) != self._swapped,
+            is_outdated=self._study.is_outdated(line),
         )

@@ -29,5 +29,5 @@ class Exchange:
         except EvalkitError as error:
             return Reply(to=request.id, error=self._explain(str(error)))
         except OSError as failure:
-            cause = f"The disk refused: {failure.strerror or failure}. Put that right, and try again."
-            return Reply(to=request.id, error=self._explain(cause))
+            cause = f"A file could not be read or written: {failure.strerror or failure}."
+            return Reply(to=request.id, error=self._explain(f"{cause} Fix that, and try again."))

@@ -134,7 +134,8 @@ def _prepared(notebook: Path, workspace: Workspace, parameters: Mapping[str, obj
         defaults = next(cell for cell in copy.cells if "parameters" in cell.metadata.get("tags", ()))
     except (ValueError, StopIteration, nbformat.ValidationError):
         raise BadInputError(
-            f'{notebook} is not a notebook with a cell tagged "parameters". Delete it to use evalkit\'s own.'
+            f'{notebook} cannot be read as a notebook with a cell tagged "parameters". Restore that tag, or '
+            "delete the file, and evalkit will use its own copy."
         ) from None
     defaults.source += "".join(f"\n{name} = {value!r}" for name, value in parameters.items())
     defaults.source += f"\n\nimport os\n\nos.chdir({str(workspace.root)!r})"

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from evalkit._labelling.jupyterlab import open_lab
 from evalkit._labelling.ports import wait_for_interrupt
 from evalkit._labelling.progress import Progress, Revoked, Shared, unfinished
 from evalkit._labelling.session import Session
-from evalkit._labelling.share.address import Address
+from evalkit._labelling.share.address import Address, is_loopback
 from evalkit._labelling.share.links import Links
 from evalkit._labelling.share.office import Office
 from evalkit._labelling.team import Team, people, require_person
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
+from evalkit._values.wording import some
 from evalkit._workspace import Workspace
 
 Begin = Callable[[Workspace, str, str, Team | None], Session]
@@ -37,10 +39,11 @@ def open_screen(
     if share:
         return _share(begin, study, annotator, links, address)
     if address != Address(port=address.port):
-        raise BadInputError("--host, --url, --certfile and --keyfile are for links. Add --share.")
+        raise BadInputError("--host, --url, --certfile and --keyfile only apply to links. Add --share.")
     if annotator is None:
         raise BadInputError(
-            "Say who is to answer with --annotator NAME, or give everyone a link with --share."
+            f"Say who will answer with --annotator NAME ({some(people(study), 20)}), or give everyone a link "
+            "with --share."
         )
     return open_lab(
         begin(study.workspace, study.name, annotator, None), command, browser, address.port, **options
@@ -64,9 +67,14 @@ def _share(begin: Begin, study: Study, annotator: str | None, links: Links, addr
     work = begin(study.workspace, study.name, names[0], team).work
     with suppress(KeyboardInterrupt), serving(office, links, address):
         _print(links.issue(public, names))
+        reach = (
+            " These links open only on this computer. For people elsewhere, put a tunnel or proxy in front "
+            "and give its https address as --url, or add --host, --certfile and --keyfile."
+        ) * is_loopback(urlsplit(public).hostname or "")
         wait_for_interrupt(
-            "\nSend each person their own link: whoever has it can answer in their name. The links work "
-            f"while this command runs, on port {address.port} of {address.host}. Press Ctrl-C to stop.\n"
+            "\nSend each person only their own link: whoever has a link can answer in that person's name. "
+            f"The links work while this command runs, on port {address.port} of {address.host}.{reach} "
+            "Press Ctrl-C to stop.\n"
         )
     team.catch_up()
     done = {name: exchange.session.content.done for name, exchange in office.exchanges.items()}

@@ -21,8 +21,8 @@ def listening(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such address"
         raise BadInputError(
-            f"Port {port} of {host} cannot be used: {cause}. If this command is running already, use that "
-            "one; otherwise choose another --port."
+            f"Port {port} of {host} cannot be used: {cause}. If this command is already running in another "
+            "terminal, keep using it there. Otherwise choose another --port or --host."
         ) from None
 
 

@@ -26,7 +26,7 @@ class Progress(Result):
     done, left
         The items that this person has finished, and those that remain.
     incomplete, unresolved
-        The items of the whole study that lack labels, and those that need a resolution.
+        How many items of the whole study still lack labels, and on how many the annotators disagree.
 
     Examples
     --------
@@ -47,7 +47,7 @@ class Progress(Result):
 
 
 class Shared(Result):
-    """Where a study stood when the server of its links stopped.
+    """How far everyone had come when `--share` was stopped.
 
     Attributes
     ----------

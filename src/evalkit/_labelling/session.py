@@ -15,10 +15,8 @@ from typing import Any, ClassVar
 from evalkit._labelling.content import Answers, Asked, Draft, Move, ScreenContent, Turn
 from evalkit._labelling.item_display import passages
 from evalkit._labelling.markup import markup
-from evalkit._labelling.order import is_swapped, shuffled
 from evalkit._labelling.progress import Progress, Work, unfinished
-from evalkit._labelling.queue import Queue, Slot
-from evalkit._labelling.skips import Skips
+from evalkit._labelling.queue import Queue, Slot, Stage, is_outdated, is_swapped, shuffled, stage
 from evalkit._labelling.team import Team, require_person
 from evalkit._labelling.watch import StudyWatch
 from evalkit._readers.cells import encodable
@@ -31,18 +29,28 @@ from evalkit._study.tags import tags_in
 from evalkit._values.digest import digest
 from evalkit._values.errors import BadInputError
 from evalkit._workspace import Workspace
+from evalkit._workspace import lines as jsonl
 
 _NO_DRAFT = Draft()
 # By the part of a turn that no longer holds.
 _CHANGED = {
-    "terms": "The study changed while this item was open. Read it again, then answer.",
+    "terms": "The study changed while this item was open. Read the question, the rubric and the item again, "
+    "then answer.",
     "others": "Someone else answered this item meanwhile. Read their answer, then save yours again.",
-    "own": "You answered this item in another tab meanwhile. Check that answer, then answer or save again.",
+    "own": "You have answered this item in another tab or on another device. That answer is shown now. To "
+    "change it, answer again.",
 }
 
 
 class RefusalError(BadInputError):
     """An answer that the annotator can put right. The message gives nothing about the item away."""
+
+
+class _Skip(Draft):
+    """A skipped slot, with its note. It is no evidence, so it lies in `.evalkit/`."""
+
+    place: str
+    at: float
 
 
 class Session(ABC):
@@ -54,7 +62,9 @@ class Session(ABC):
     def __init__(self, workspace: Workspace, study: str, annotator: str, team: Team | None = None) -> None:
         self.annotator, self.name = annotator, digest([study, self.work, annotator])
         self._team, self._watch = team, team or StudyWatch(workspace, study)
-        self._skips = Skips(workspace, self.name)
+        self._skips_file = workspace.scratch() / "skips" / f"{self.name}.jsonl"
+        skips = filter(None, map(jsonl.parse, jsonl.contents(self._skips_file).splitlines()))
+        self._skips = {line["place"]: _Skip(**line) for line in skips}
         self._queued_from: Study | None = None
         self._read_to = 0
         self._holders: dict[str, frozenset[str]] = {}
@@ -104,25 +114,22 @@ class Session(ABC):
 
     def _skip(self, slot: Slot, draft: Draft, move: Move) -> str:
         """Leaving a skipped item in any way keeps the note that it now has."""
-        skip = self._skips.add(self._watch.place_of(slot, self.work), draft)
+        skip = _Skip(place=self._watch.place_of(slot, self.work), at=time.time(), **dict(draft))
+        jsonl.append(self._skips_file, jsonl.encode([dict(skip)]))
+        self._skips[skip.place] = skip
         if move is not Move.SKIP:
             return ""
-        self.queue.skipped[slot] = skip.at
+        self.queue.skip(slot)
         self._requeue([slot.task_id])
-        return (
-            "This is the last item."
-            if self.queue.front() == slot
-            else "Skipped. It will come back at the end."
-        )
+        is_last = self.queue.front() == slot
+        return "No other item is left to skip to." if is_last else "Skipped. That item will come back later."
 
     def _answer(self, slot: Slot | None, turn: Turn, draft: Draft) -> str:
         if slot is None:
             raise RefusalError(_CHANGED["terms"])
         answers, own, now = Answers(self.study, self.annotator, slot), self._own(slot), self._turn(slot)
-        rationale, saved = (
-            encodable(draft.rationale).strip(),
-            f"Saved: {draft.answer}{answers.criterion.place}",
-        )
+        rationale = encodable(draft.rationale).strip()
+        saved = f"Saved: {draft.answer}{answers.criterion.place}"
         stored = {(x.answer, x.rationale if rationale else "") for x in map(answers.shown, own)}
         if now.own != turn.own and stored == {(draft.answer, rationale)}:
             # The request has come twice, or another tab gave the same answer.
@@ -131,7 +138,7 @@ class Session(ABC):
             if getattr(now, part) != getattr(turn, part):
                 raise RefusalError(refusal)
         if draft.answer not in [choice.answer for choice in answers.choices(self.work is Work.AUDIT)]:
-            raise RefusalError("That answer is not on offer here.")
+            raise RefusalError("That answer is not one of the choices. Choose one of the buttons.")
         lines = self._lines(slot, answers.points[draft.answer], rationale)
         append_labels(self.study.folder, lines)
         self._watch.take_in(lines)
@@ -158,30 +165,25 @@ class Session(ABC):
         self.queue = queue = Queue(self._in_order())
         self._done: set[str] = set()
         self._left: set[str] = set()
-        queue.skipped = {
-            x: skip.at for place, skip in self._skips.by_place.items() if (x := self._slot_at(place))
-        }
+        queue.skipped = {x: skip.at for place, skip in self._skips.items() if (x := self._slot_at(place))}
         self._requeue(queue.ranks)
         mine = [line for line in self.study.labels.by_id.values() if line.annotator == self.annotator]
         self._tags = Counter(tag for line in mine if line.rationale for tag in tags_in(line.rationale))
         times = {x: at for x, at in queue.skipped.items() if self._is_open(x)}
         for line in sorted(mine, key=lambda line: line.at, reverse=True):
             slot = Slot(line.task_id, line.criterion)
-            if (
-                slot.task_id in queue.ranks
-                and slot in self._watch.slots[slot.task_id]
-                and self._may_go_back_to(slot)
-            ):
+            is_asked = slot.task_id in queue.ranks and slot in self._watch.slots[slot.task_id]
+            if is_asked and self._may_go_back_to(slot):
                 times[slot] = line.at.timestamp()
-        queue.trail = sorted(times, key=times.__getitem__)
-        queue.begun = queue.trail[-1].task_id if queue.trail else None
+        queue.resume(sorted(times, key=times.__getitem__))
 
     def _requeue(self, task_ids: Iterable[str]) -> None:
         for key in filter(self.queue.ranks.__contains__, task_ids):
             slots, others = self._watch.slots[key], self._holders.get(key, frozenset())
             needed = [x for x in slots if self._is_open(x) and not self._has_enough(x, frozenset())]
             asked = [x for x in needed if not self._has_enough(x, others)] if others else needed
-            self.queue.put(key, asked, min((self._priority(x, others) for x in asked), default=0))
+            priority = min((self._priority(x, others) for x in asked), default=0)
+            self.queue.put(key, {x: self._stage(x) for x in asked}, priority)
             self._done.discard(key)
             self._left.discard(key)
             if needed or any(map(self._is_blocked, slots)):
@@ -212,11 +214,20 @@ class Session(ABC):
     def _item_content(self, slot: Slot, steps_back: int) -> dict[str, Any]:
         key, study = slot.task_id, self.study
         answers, own = Answers(study, self.annotator, slot), self._own(slot)
-        beside = {x: self._own(x) for x in self._watch.slots[key] if x.criterion}
+        beside = {x: self._current(x) for x in self._watch.slots[key] if x.criterion}
         shown = [*passages(study.items[key].view(), is_swapped(study, self.annotator, key))]
         turn = self._turn(slot).model_copy(update={"behind": steps_back > 0})
-        skip = self._skips.by_place.get(turn.place) if self._is_open(slot) else None
+        skip = self._skips.get(turn.place) if self._is_open(slot) else None
         skip = None if skip and own and skip.at < own[-1].at.timestamp() else skip
+        hint, draft = "You skipped this item earlier." if skip else self._hint(slot), None
+        if is_outdated(study, own):
+            earlier = answers.shown(own[-1])
+            hint = (
+                f"Your earlier answer was {earlier.answer}, but the question or rubric has changed since. "
+                "Please read both and answer again, even if your answer is the same."
+            )
+            # A new label replaces the old one, whose notes and tags would otherwise go with it.
+            draft = Draft(rationale=earlier.rationale) if self.work is Work.LABEL else None
         return {
             "turn": turn,
             "item": self._watch.place_of(Slot(key, ""), self.work),
@@ -231,10 +242,10 @@ class Session(ABC):
                 x if x.is_folded else x.model_copy(update={"markup": markup(x.text)}) for x in shown
             ),
             "labels": tuple(map(answers.shown, self._reveal(slot))),
-            "own": answers.shown(own[-1]) if own else None,
-            "draft": skip,
+            "own": answers.shown(own[-1]) if self._current(slot) else None,
+            "draft": skip or draft,
             "steps_back": steps_back,
-            "hint": self._hint(slot) or "You skipped this item earlier." * bool(skip),
+            "hint": hint,
             "prompt": self._prompt(slot),
         }
 
@@ -244,9 +255,10 @@ class Session(ABC):
 
     def _turn(self, slot: Slot) -> Turn:
         place, asked = self._watch.place_of(slot, self.work), self.study.protocol.by_criterion[slot.criterion]
+        home = self.study.round_of(slot.task_id)
         return Turn(
             place=place,
-            terms=digest([place, self.annotator, asked.wording]),
+            terms=digest([place, self.annotator, asked.wording, home and [home.name]]),
             others=digest([line.id for line in self._reveal(slot)]),
             own=digest([line.id for line in self._own(slot)]),
         )
@@ -258,6 +270,10 @@ class Session(ABC):
         """The live lines that an answer would supersede."""
         lines = self.study.labels.live(*slot, resolutions=self.work is not Work.LABEL)
         return [line for line in lines if line.annotator == self.annotator]
+
+    def _current(self, slot: Slot) -> list[Label]:
+        """Those of them that answer today's wording."""
+        return [line for line in self._own(slot) if not self.study.is_outdated(line)]
 
     def _answer_lines(
         self, slot: Slot, label: Point | None, rationale: str, saw: list[Label] | None = None
@@ -293,6 +309,9 @@ class Session(ABC):
     def _has_enough(self, slot: Slot, others: Set[str]) -> bool:
         """Whether it can do without this person, given the `others` who have it on their screens."""
         return bool(others)
+
+    def _stage(self, slot: Slot) -> Stage:
+        return stage(self.study, slot, ())
 
     def _priority(self, slot: Slot, others: Set[str]) -> int:
         return 0

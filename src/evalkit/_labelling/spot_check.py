@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from evalkit._labelling.content import SPOT_CHECK_RATIONALE
 from evalkit._labelling.progress import Work
-from evalkit._labelling.queue import Slot
+from evalkit._labelling.queue import Slot, stage
 from evalkit._labelling.session import RefusalError, Session
 from evalkit._labelling.team import Team
 from evalkit._scales import Point
-from evalkit._study.gold import State, item_gold
+from evalkit._study.gold import State
 from evalkit._study.labels import Label, Origin
 from evalkit._study.study import Study
 from evalkit._values.digest import digest
@@ -20,12 +20,12 @@ def spot_check_sample(study: Study, size: int) -> list[str]:
     """The first items of AI gold, in an order that nobody can choose once there are labels.
 
     The seed is the first registration and each item itself, so neither an amendment nor an added
-    item draws it again. An item keeps its place once it has been checked.
+    item draws it again. An item keeps its place once it has been checked. The latest round comes first.
     """
     seed = study.registrations[0].id
     slots = (Slot(key, name) for key in study.items for name in study.protocol.by_criterion)
-    drawn = {slot.task_id for slot in slots if _was_checked(study, slot) or _is_ai_gold(study, slot)}
-    return sorted(drawn, key=lambda key: digest([seed, study.items[key].fingerprint]))[:size]
+    drawn = {x.task_id: stage(study, x, ()) for x in slots if _was_checked(study, x) or _is_ai_gold(study, x)}
+    return sorted(drawn, key=lambda key: (drawn[key], digest([seed, study.items[key].fingerprint])))[:size]
 
 
 def _was_checked(study: Study, slot: Slot) -> bool:
@@ -33,9 +33,8 @@ def _was_checked(study: Study, slot: Slot) -> bool:
 
 
 def _is_ai_gold(study: Study, slot: Slot) -> bool:
-    history = study.labels.history(*slot)
-    by_models = not any(study.protocol.is_person(line.annotator) for line in history)
-    return by_models and item_gold(history, study.protocol, None, slot.criterion).state is State.SETTLED
+    by_models = not any(study.protocol.is_person(line.annotator) for line in study.labels.history(*slot))
+    return by_models and study.item_gold(*slot).state is State.SETTLED
 
 
 class SpotCheck(Session):
@@ -50,8 +49,8 @@ class SpotCheck(Session):
         super().__init__(workspace, study, annotator, team)
         if not self.queue.ranks:
             raise BadInputError(
-                f'"{study}" has no AI gold to check: no item was settled by model annotators alone. '
-                "To resolve disagreements, leave out --spot-check."
+                f'A spot check is for items whose final label comes from models alone, and "{study}" has no '
+                "such item. To resolve disagreements, leave out --spot-check."
             )
 
     def _in_order(self) -> list[str]:
@@ -72,7 +71,10 @@ class SpotCheck(Session):
         if (own := self._own(slot)) and not (
             slot in self.queue.trail and own[-1].origin is Origin.SPOT_CHECK
         ):
-            raise RefusalError("This answer can no longer be changed blind. It can be changed in an audit.")
+            raise RefusalError(
+                "It is too late to change this answer in the spot check, since the models' answers may have "
+                "been shown by now. The study's owner can reopen the item with `evalkit audit --item`."
+            )
         # A person's label that came in meanwhile must not be overruled unseen.
         saw = [x for x in self.study.labels.live(*slot) if not self.study.protocol.is_person(x.annotator)]
         return self._answer_lines(slot, label, rationale or SPOT_CHECK_RATIONALE, saw)

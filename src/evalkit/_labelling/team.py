@@ -14,7 +14,11 @@ HOLD_SECONDS = 90
 
 def people(study: Study) -> list[str]:
     if not study.protocol.people:
-        raise BadInputError("This study has no human annotator. Add one, and run `evalkit register --amend`.")
+        raise BadInputError(
+            f'"{study.name}" lists no person who could label. Add a line such as ann = {{ kind = "human" }} '
+            f"under [annotators] in protocols/{study.name}.toml, and run `evalkit register {study.name} "
+            "--amend WHY`."
+        )
     return study.protocol.people
 
 
@@ -22,8 +26,9 @@ def require_person(study: Study, annotator: str) -> None:
     study.protocol.annotator(annotator)
     if not study.protocol.is_person(annotator):
         raise BadInputError(
-            f'"{annotator}" is a model annotator, and this screen is for people. Name a human '
-            "annotator, or bring in a model's labels with `evalkit annotate` or `evalkit import`."
+            f'"{annotator}" is a model annotator, and this screen is for people. Give --annotator a '
+            f"person's name. To have the model label, run `evalkit annotate {study.name} --annotator "
+            f"{annotator}`; to load labels that it gave elsewhere, use `evalkit import`."
         )
 
 

@@ -12,11 +12,11 @@ from evalkit._values.wording import count
 def _progress(result: Progress) -> list[Block]:
     total, who = result.done + result.left, ["--annotator", result.annotator]
     if result.work is Work.LABEL:
-        headline = f"Labelled by {result.annotator}: {result.done:,} of {count(total, 'item')}"
+        headline = f"{result.annotator} has labelled {result.done:,} of {count(total, 'item')}"
     elif result.work is Work.SPOT_CHECK:
-        headline = f"Spot-checked: {result.done:,} of {count(total, 'item')}"
+        headline = f"The spot check has covered {result.done:,} of its {count(total, 'item')}"
     elif total:
-        headline = f"Resolved by {result.annotator}: {result.done:,} of {count(total, 'disagreement')}"
+        headline = f"{result.annotator} has resolved {result.done:,} of {count(total, 'disagreement')}"
     else:
         headline = "There is no disagreement to resolve"
     banner = Banner(f"{headline} in {result.study}.", Tone.PLAIN if result.left else Tone.GOOD)
@@ -29,48 +29,53 @@ def _progress(result: Progress) -> list[Block]:
 
 @view.register
 def _shared(result: Shared) -> list[Block]:
-    done = ", ".join(f"{name} {items:,}" for name, items in result.done.items())
+    done = ", ".join(f"{items:,} by {name}" for name, items in result.done.items())
     detail = f"Items done: {done}." if done else "Nobody opened a link."
-    headline = f"Stopped sharing {result.study}. The same command makes the same links work again."
+    headline = f"Stopped sharing {result.study}. Run the same command again, and the same links will work."
     return [Banner(headline, Tone.PLAIN, detail), *_next_step(result)]
 
 
 @view.register
 def _revoked(result: Revoked) -> list[Block]:
     if result.ended:
-        return [Banner(f"The old link of {result.annotator} no longer works. Send the new one.", Tone.GOOD)]
-    others = "Labelling, audits, spot checks and each --item have links of their own."
-    return [Banner(f"{result.annotator} had no link for this work, so none was ended.", Tone.WARN, others)]
+        text = f"The old link for {result.annotator} no longer works. Send them the new link above."
+        return [Banner(text, Tone.GOOD, "The answers that were given through the old link are kept.")]
+    others = (
+        "Labelling, an audit, a spot check and each --item have separate links. To end one of the others, "
+        "add --revoke to the very command that printed it."
+    )
+    return [Banner(f"No link was ended: {result.annotator} had no link for this work.", Tone.WARN, others)]
 
 
 def _next_step(result: Progress | Shared) -> list[Block]:
-    if result.incomplete:
-        return [Text(f"The study still needs labels for {count(result.incomplete, 'item')}.")]
+    lacking = f"The study still lacks labels on {count(result.incomplete, 'item')}. " * bool(
+        result.incomplete
+    )
     if result.unresolved:
-        disputes = count(result.unresolved, "disagreement")
-        left = Text(f"The study has {disputes}, best resolved by someone who gave neither label:")
+        text = (
+            f"{lacking}The annotators disagree on {count(result.unresolved, 'item')}. Have someone decide "
+            "the final label, ideally a person who did not label the item:"
+        )
         who = ["--share"] if isinstance(result, Shared) else ["--annotator", "NAME"]
-        return [left, _command("audit", result.study, *who)]
-    return [Text("Every item has its gold. Next, measure the judges with `evalkit calibrate`.")]
+        return [Text(text), _command("audit", result.study, *who)]
+    done = "Every item has its labels, and no disagreement is left. "
+    return [Text(f"{lacking or done}To see the next step:"), _command("status")]
 
 
 @view.register
 def _template(result: Template) -> list[Block]:
-    why = "not in dispute" if result.resolutions else "labelled already or excluded"
-    detail = f"Left out, as {why}: {count(result.left_out, 'item')}." if result.left_out else ""
-    blocks: list[Block] = [
-        Banner(f"Wrote {count(result.items, 'item')} to {result.file}.", Tone.GOOD, detail)
-    ]
-    if result.cut:
-        cells = count(result.cut, "cell")
-        blocks.append(Text(f"Cut {cells} to fit Excel, each marked in its middle. A .jsonl sheet holds all."))
-    name = "" if result.annotator else ", and their registered name under annotator"
-    rubric = "Its first tab has" if result.file.lower().endswith(".xlsx") else "Send it with"
-    reason, flag = (", a reason under rationale", ["--resolutions"]) if result.resolutions else ("", [])
-    task = f"{rubric} the question and the rubric. The annotator writes {result.answers} under label"
+    why = "with no open disagreement" if result.resolutions else "already labelled or excluded"
+    detail = f"The sheet leaves out {count(result.left_out, 'item')} {why}. " * bool(result.left_out) + (
+        f"The text of {count(result.cut, 'cell')} was too long for Excel, so its middle was cut out and the "
+        "place is marked. A .jsonl sheet keeps all the text."
+    ) * bool(result.cut)
+    name = "" if result.annotator else ', and their name from the protocol under "annotator"'
+    rubric = "The sheet's first tab has" if result.file.lower().endswith(".xlsx") else "With the sheet, send"
+    reason, flag = (', a reason under "rationale"', ["--resolutions"]) if result.resolutions else ("", [])
+    task = f'{rubric} the question and the rubric. The annotator writes {result.answers} under "label"'
     return [
-        *blocks,
-        Text(f"{task}{reason}{name}. Then:"),
+        Banner(f"Wrote {count(result.items, 'item')} to {result.file}.", Tone.GOOD, detail.strip()),
+        Text(f"{task}{reason}{name}. When the sheet comes back, run:"),
         _command("import", result.study, result.file, *flag),
     ]
 

@@ -3,9 +3,9 @@
 const WORK = { label: "Labelling", audit: "Auditing", spot_check: "Spot check" };
 const TAG_BEGUN = /(?<![^\s(,;])#[\p{L}\p{M}\p{N}_\u200c\u200d-]*$/u;
 const HOW_IT_WORKS = {
-  label: "Read each item, and answer the question with a button. You see nobody else's answers.",
-  spot_check: "Read each item, and answer the question with a button. You do not see what the models answered.",
-  audit: "People disagreed on these items. Read their answers, choose yours, write why, and save.",
+  label: "Read each item, and answer the question by the rubric, with one of the buttons. You will not see anyone else's answers.",
+  spot_check: "Read each item, and answer the question by the rubric, with one of the buttons. You will not see what the models answered.",
+  audit: "The annotators disagreed on these items. Read their answers, choose the final answer, write why, and save.",
 };
 
 function drawButton(name, text, key, onPress) {
@@ -31,6 +31,7 @@ function drawFrame(dispatch) {
     question: h("div", "question"),
     rubric: h("div", "text rubric"),
     help: h("div", "keys"),
+    answers: h("div", "title answers", "What the annotators answered ↓"),
     labels: h("div", "labels"),
     tags: h("div", "tags"),
     box: Object.assign(h("textarea", "box"), { rows: 2, dir: "auto", ariaLabel: "Rationale" }),
@@ -52,7 +53,7 @@ function drawFrame(dispatch) {
     "div",
     "screen",
     h("div", "header", ui.who, ui.bar, ui.count, ui.unfold, ui.raw, button("help", "Help", "?")),
-    h("div", "body", h("div", "main", ui.hint, ui.item, ui.labels), ui.guide, ui.help),
+    h("div", "body", h("div", "main", ui.hint, ui.item, ui.answers, ui.labels), ui.guide, ui.help),
     ui.error,
     h("div", "welcoming", ui.start),
     h("div", "footer", ui.tags, ui.box, ui.unsaved, actions, h("span", "unfocused", "Click here to use the keys.")),
@@ -74,7 +75,7 @@ function draw(ui, state, last, transport) {
   const hadFocus = ui.root.contains(document.activeElement);
   Object.assign(ui.root.dataset, { phase, keys: state.keys, turn: `${state.tab}-${state.showings}` });
   const saving = request?.body.save && request.body.draft.answer;
-  const doubt = saving ? `Your answer, ${saving}, may or may not be saved yet: the screen will say which. ` : "";
+  const doubt = saving ? `Your answer, ${saving}, may or may not be saved yet. This page will tell you once it hears back. ` : "";
   const silence = request?.tries ? transport.silence + doubt + transport.wayBack : "";
   ui.error.classList.toggle("ek-doubt", Boolean(silence) || !state.error);
   setText(ui.error, silence || (state.error && `✗ ${state.error}`) || state.warning);
@@ -114,7 +115,7 @@ function drawDraft(ui, state, saving) {
   const { answer, rationale } = draftOf(state);
   if (ui.box.value !== rationale) ui.box.value = rationale;
   for (const button of ui.choices.children) button.ariaPressed = button.value === (saving || answer);
-  const how = answer ? `Saving stores ${answer} with this text.` : isAudit(state) ? "Choose your answer." : "It is saved with your answer.";
+  const how = answer ? `Save stores the answer ${answer} with this text.` : isAudit(state) ? "Choose your answer." : "Answer to save this note.";
   setText(ui.unsaved, isUnsaved(state) ? `Not saved yet. ${how}` : "");
   ui.save.hidden = state.content.item === null || !(isAudit(state) || (answer && isUnsaved(state)));
 
@@ -133,7 +134,7 @@ function drawContent(ui, content) {
   const audit = content.work === "audit";
   const [done, left, total] = [content.done, content.left, content.done + content.left].map((n) => n.toLocaleString());
   const asked = content.criteria.find(({ name }) => name === content.criterion) ?? content.criteria.at(-1);
-  ui.who.textContent = `${WORK[content.work]} as ${content.annotator}`;
+  ui.who.replaceChildren(h("span", "work", `${WORK[content.work]} as `), content.annotator);
   Object.assign(ui.bar, { max: content.done + content.left || 1, value: content.done, hidden: content.shared });
   ui.count.textContent = content.shared ? `${done} done · ${left} left for the team` : `${done} of ${total} done${timeLeft(content.seconds_left)}`;
   ui.question.textContent = asked.question;
@@ -148,10 +149,12 @@ function drawContent(ui, content) {
     }),
   );
   const earlier = content.own && `You answered ${content.own.answer}. Answer again to change it.`;
-  ui.hint.textContent = [content.steps_back && `${content.steps_back} back.`, earlier, content.hint].filter(Boolean).join(" ");
+  ui.hint.textContent = [content.steps_back && `You have gone back ${content.steps_back} step${content.steps_back === 1 ? "" : "s"}.`, earlier, content.hint].filter(Boolean).join(" ");
+  ui.answers.hidden = !content.labels.length;
+  ui.box.classList.toggle("ek-prompted", Boolean(content.prompt));
   ui.labels.replaceChildren(...content.labels.map(drawLabel));
   const keys = matchMedia("(hover: none)").matches ? "" : " Press R to write, and Esc when you are done.";
-  ui.box.placeholder = (content.prompt || (audit ? "Your reason (required)." : "Rationale (optional).")) + keys;
+  ui.box.placeholder = (content.prompt || (audit ? "Your reason for the final answer (required)." : "Rationale (optional), before you answer.")) + keys;
   ui.choices.replaceChildren(
     ...content.choices.map(({ answer, text, key }) => {
       const button = drawButton(`choice ${tone(answer)}`, text, key !== text && key.toUpperCase(), () => ui.dispatch({ type: "choose", answer }));
@@ -169,18 +172,19 @@ function tone(answer) {
   return ["pass", "fail", "exclude"].includes(answer) ? answer : "";
 }
 
-function drawLabel({ annotator, answer, text, rationale, is_resolution, mirrored }) {
-  const who = h("span", "muted", ` ${is_resolution ? "resolved" : "labelled"} by ${annotator}`);
+function drawLabel({ annotator, answer, text, rationale, is_resolution, is_outdated, mirrored }) {
+  const who = h("span", "muted", ` ${is_resolution ? "resolved" : "labelled"} by ${annotator}${is_outdated ? ", before the question or rubric changed" : ""}`);
   const why = rationale ? prose(rationale) : h("em", "muted", "No rationale was given.");
-  const note = mirrored && rationale && h("em", "muted", "On their screen and sheet, the sides are swapped.");
+  const note = mirrored && rationale && h("em", "muted", "They saw left and right the other way round.");
   return h("div", `label ${tone(answer)}`, h("div", "", h("strong", "", text), who), why, note);
 }
 
-function drawWelcome({ work, annotator, criteria }) {
+function drawWelcome({ work, annotator, criteria, choices }) {
+  const exclude = choices.some(({ answer }) => answer === "exclude") ? " Choose Exclude only if the question cannot be answered for an item." : "";
   const lines = [
-    HOW_IT_WORKS[work],
+    HOW_IT_WORKS[work] + exclude,
     "If you cannot decide yet, choose Skip. To change an answer, choose Back.",
-    "Each answer is saved at once. Stop whenever you like, and open this link again to carry on.",
+    `${work === "audit" ? "An answer counts once you choose Save" : "Each answer is saved at once"}. Stop whenever you like, and open this link again to carry on.`,
   ];
   return h(
     "div",
@@ -199,8 +203,8 @@ function drawEnd({ work, annotator, done, left, with_others, can_go_back }) {
   const lines = [
     done ? `You ${did} ${items(done)}, and every answer is saved.` : !left && nothing,
     with_others && `Other people have ${items(with_others)} open. If they leave without answering, you get the next one here.`,
-    left > with_others && `Still unresolved: ${items(left - with_others)} that someone else resolved differently. One of you must give way.`,
-    `${can_go_back ? "To change an answer, go back. Otherwise you" : "You"} can close this tab.`,
+    left > with_others && `Still unresolved: ${items(left - with_others)} that someone else decided differently. Talk it over; then one of you must change their answer.`,
+    `${can_go_back ? "To change an answer, choose Back. Otherwise you" : "You"} can close this tab.`,
   ];
   const headline = h("div", "question", `${left ? "" : "✓ All done. "}Thank you, ${annotator}.`);
   return h("div", "end", headline, ...lines.filter(Boolean).map((line) => h("p", "muted", line)));
@@ -209,15 +213,15 @@ function drawEnd({ work, annotator, done, left, with_others, can_go_back }) {
 function drawHelp({ work, choices }) {
   const audit = work === "audit";
   const answers = choices.filter(({ key, text }) => key && key !== text).map(({ key, text }) => [key.toUpperCase(), text]);
-  if (choices.some(({ key, text }) => key === text)) answers.unshift(["Digits", "that rating"]);
+  if (choices.some(({ key, text }) => key === text)) answers.unshift(["Digits", "the rating with that number"]);
   const rows = [
     ...answers.map(([key, text]) => [key, `${audit ? "Choose" : "Answer"}: ${text}`]),
     ["R", `Write why. Esc leaves the box${audit ? "" : ", and the text is saved with your answer"}.`],
     ["#", "In the box, starts a tag such as #rude, and offers those that you have used."],
     ["Ctrl+Enter", audit ? "Save your choice and its reason. No other key saves." : "Save a change to an earlier rationale."],
-    ["S", "Skip. The item comes back at the end."],
+    ["S", "Skip. The item comes back later."],
     ["B", "Go back, to read or change an earlier answer."],
-    ["T", "Unfold or fold all tool calls, results and files."],
+    ["T", "Open or close all tool calls, results and files."],
     ["M", "Show the raw text, or format its Markdown."],
     ["↑ ↓", "Scroll the item. So do Space, Page Up and Page Down."],
     ["?", "Show or hide this help."],

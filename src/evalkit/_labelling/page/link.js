@@ -22,13 +22,13 @@ async function ask(request) {
   const response = await post(request, { signal: AbortSignal.timeout(GIVE_UP_MS) });
   if (response.ok) return deliver({ type: "reply", ...(await response.json()) });
   if ((ended = response.status in ENDED)) return deliver({ type: "end", message: ENDED[response.status] });
-  if ([400, 413].includes(response.status)) deliver({ type: "reply", to: request.id, error: "The server refused it. Shorten your text, or reload this page." });
+  if ([400, 413].includes(response.status)) deliver({ type: "reply", to: request.id, error: "The server did not accept the request. If your text is very long, shorten it; otherwise reload this page." });
 }
 
 const deliver = mount(document.body, {
   name: secret,
   welcomes: true,
-  silence: "Waiting for the server. ",
+  silence: "The server is not answering. ",
   wayBack: "Keep this page open, and it will carry on by itself. If it does not, tell the person who sent you the link.",
   async send(request) {
     if (waitingFor === request.id) return;

@@ -25,7 +25,7 @@ const PATIENCE_MS = 2000;
 const POLL_MS = 5000;
 const MOST_CHARACTERS = 100_000;
 const COMMANDS = { s: "skip", b: "back", r: "write", t: "unfold", m: "raw", h: "help", "?": "help" };
-const TOO_SOON = " The next key came too soon to count.";
+const TOO_SOON = " Your next key or tap came too quickly, so it was ignored.";
 
 // What outlasts a reload or a kernel. A request with no reply yet is sent again, which does no harm.
 const kept = (state) => {
@@ -146,6 +146,7 @@ function show(state, content, at) {
   // A draft that changes nothing would go stale if another tab changed the answer.
   if (last && moved && !last.draft && !isUnsaved(state)) delete state.drafts[state.turn.place];
   if (moved && isWriting(state)) pauseKeys(state, at);
+  if (last && JSON.stringify(last.criteria) !== JSON.stringify(content.criteria)) state.warning = "The question or rubric has just changed. Please read both again.";
   const wait = state.word?.shortcut === "s" ? SKIPPED_MS : moved && content.item === last?.item ? BOUNCE_MS : SETTLING_MS;
   Object.assign(state, { content, turn: content.turn, showings: state.showings + 1, readyAt: at + wait });
   // At the end, an item comes back if the person who has it open leaves.
@@ -188,7 +189,7 @@ function press(state, { name, at }) {
   const saves = unsaved && answer && !isAudit(state);
   const move = name === "back" ? "back" : content.steps_back || saves ? "forward" : "skip";
   leave(state, at, move, saves ? answer : null);
-  if (unsaved && !saves && state.request) state.said = "What you changed there is not saved yet.";
+  if (unsaved && !saves && state.request) state.said = "Your change to the item that you left is not saved yet.";
 }
 
 function focus(state) {
@@ -233,7 +234,7 @@ function key(state, event) {
 // If the shortcut before this character began a word, it was not meant: its item comes back, and what it toggled.
 function typed(state, { shortcut, character, at }, word, early) {
   const opensBox = early && shortcut === "r" && state.keys !== "typing";
-  if (!state.said.endsWith(TOO_SOON)) state.said = "Typing does not count here. To write, wait a second and press R.";
+  if (!state.said.endsWith(TOO_SOON)) state.said = "That typing was ignored. To write a note, wait a second and press R first.";
   pauseKeys(state, at);
   if (!word) return;
   const isWord = early || at - word.at < WORD_MS || word.strays > 0;
@@ -241,7 +242,7 @@ function typed(state, { shortcut, character, at }, word, early) {
   if (!isWord || /\d/.test(character)) return;
   Object.assign(state, word.view, { word: null });
   if (!word.turn) return;
-  if (word.answer) state.warning = `Your key ${word.shortcut.toUpperCase()} gave the answer ${word.answer}. If you were only typing, answer again.`;
+  if (word.answer) state.warning = `You pressed ${word.shortcut.toUpperCase()}, which answers ${word.answer}. If that was only the first letter of a word, answer this item again.`;
   if (state.request) state.returnTo = word.turn;
   else send(state, at, { move: "stay", turn: word.turn });
   // Only while the item is still the one on the screen may the box take text for it.
@@ -260,7 +261,7 @@ function correct(state, { shortcut, character, shifted, at }) {
   const goesOn = /\d/.test(word?.character) ? !/\p{L}/u.test(character) : /\p{Ll}/u.test(character);
   if (word?.character && goesOn && at - word.at < Math.min(WORD_MS, (word.pause - 100) / 1.5)) {
     change(state, { answer: null, rationale: (rationale === savedOf(state.content).rationale ? "" : rationale) + word.character });
-    state.said = `Your reason begins with the key ${word.shortcut.toUpperCase()}. When it is written, press Esc and choose your answer again.`;
+    state.said = `${word.shortcut.toUpperCase()} could be an answer or the first letter of your reason. Finish the reason, then press Esc and choose your answer again.`;
   }
   Object.assign(state, { keys: "writing", word: null });
 }

@@ -34,7 +34,7 @@ class Address(NamedTuple):
                 f'"{self.url or own}" cannot be the address of the links. Give --url the address that people '
                 "will open, such as https://example.com/labels."
             )
-        if url.scheme == "http" and not (_is_loopback(self.host) and _is_loopback(url.hostname or "")):
+        if url.scheme == "http" and not (is_loopback(self.host) and is_loopback(url.hostname or "")):
             raise BadInputError(
                 "Other machines could reach this address, and over plain HTTP anyone on the network could "
                 "read the links and the items. Give --certfile and --keyfile, or put a proxy or tunnel in "
@@ -50,14 +50,16 @@ class Address(NamedTuple):
         try:
             context.load_cert_chain(self.certfile or "", self.keyfile)
         except OSError as error:
+            is_read = isinstance(error, ssl.SSLError)
+            cause = "the files are not a certificate and the key that fits it" if is_read else error.strerror
             raise BadInputError(
-                f"The certificate cannot be used: {error.strerror}. Give --certfile a certificate and "
-                "--keyfile its private key, both as PEM files."
+                f"The certificate cannot be used: {cause}. Give --certfile a certificate and --keyfile its "
+                "private key, both as PEM files."
             ) from None
         return context
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -10,7 +10,10 @@ from evalkit._labelling.team import Team
 from evalkit._rendering.blocks import one_line
 from evalkit._values.errors import EvalkitError
 
-_NOT_NOW = "The study cannot be used just now. Tell the person who sent you this link, who can see why."
+_NOT_NOW = (
+    "Something is wrong on the server, and your earlier answers are safe. Tell the person who sent you this "
+    "link: their terminal shows the cause."
+)
 
 
 class Office:
@@ -42,7 +45,7 @@ class Office:
 
     def _explain(self, cause: str) -> str:
         """The cause may name an item or another annotator, so it goes to the owner alone."""
-        self._tell("", f"An annotator was turned away: {cause}")
+        self._tell("", f"Nobody can answer until this is fixed: {cause}")
         return _NOT_NOW
 
     def _tell(self, topic: str, news: str, detail: str = "") -> None:

@@ -1,19 +1,46 @@
-"""Opening a screen, after asking for the study and the annotator if they were not given."""
+"""The screen in a notebook, and the lists that ask for the study and annotator if they were not given."""
 
 import html
+import threading
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import anywidget
 import ipywidgets
+import traitlets
 
+from evalkit._labelling import page
 from evalkit._labelling.audit import audit_session
 from evalkit._labelling.blind import Labelling
+from evalkit._labelling.content import Request
+from evalkit._labelling.exchange import Exchange
 from evalkit._labelling.opening import Begin
+from evalkit._labelling.session import Session
 from evalkit._labelling.team import people
-from evalkit._labelling.widget.screen import Screen
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError, EvalkitError
 from evalkit._workspace import Workspace
+
+
+class Screen(anywidget.AnyWidget):
+    """Items travel as messages and are no part of the widget's state, which a notebook may save."""
+
+    _esm = page.script("kernel")
+    _css = page.STYLE
+    # The browser keeps its drafts under this name, for the screen that a new kernel makes.
+    name = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(name=session.name)
+        self._exchange = Exchange(session, explain=str)
+        # A kernel may serve each tab on a thread of its own.
+        self._one_at_a_time = threading.Lock()
+        self.on_msg(self._reply)
+
+    def _reply(self, _widget: object, request: dict[str, Any], _buffers: object) -> None:
+        with self._one_at_a_time:
+            self.send(self._exchange.reply(Request(**request)).model_dump(mode="json"))
 
 
 def labelling_screen(study: str | None = None, annotator: str | None = None) -> ipywidgets.VBox:
@@ -49,7 +76,7 @@ def _pickers(
 ) -> list[ipywidgets.Widget]:
     names = [study] if study else workspace.studies()
     if not names:
-        raise BadInputError("This workspace has no study yet. Write one in protocols/, and register it.")
+        raise BadInputError("This workspace has no study yet. Start one with `evalkit init . --table FILE`.")
     studies = ipywidgets.Dropdown(description="Study", options=names)
     person = ipywidgets.Dropdown(description="Annotator")
     button = ipywidgets.Button(description="Start", button_style="primary", disabled=True)
