@@ -63,8 +63,13 @@ def test_the_same_ratings_give_the_same_answer_however_they_are_written(run, tex
 
 def test_how_the_table_was_read_is_said(run):
     notes = " ".join(run("id,cluster,a,b\n1,x,Pass,TRUE\n2,x,NA,NA\n3,y,fail,\n").notes)
-    assert 'Categories: "fail", "na", "pass".' in notes
-    for said in ('one category: "Pass", "TRUE"', '"NA" is counted', "1 item with fewer", "--cluster cluster"):
+    assert 'these categories: "fail", "na", "pass".' in notes
+    for said in (
+        'one category: "Pass", "TRUE"',
+        '"NA" is counted',
+        "1 item that fewer than two raters",
+        "--cluster cluster",
+    ):
         assert said in notes
 
 
@@ -118,11 +123,11 @@ def test_a_skewed_class_is_explained_only_when_it_is_the_cause(run):
     ("text", "options", "message"),
     [
         (LONG + "1,ann,fail\n", {}, 'row 8: "ann" rated "1" differently at ratings.csv, row 2'),
-        (LONG + "1,,fail\n", {}, "row 8: no annotator or judge"),
+        (LONG + "1,,fail\n", {}, "row 8: this row names no annotator or judge"),
         (
             "n,a,b\n" + "".join(f"{n},1,2\n" for n in range(12)),
             {"level": "interval"},
-            'column "n" are unlike',
+            'column "n" do not look like ratings',
         ),
         (LONG.replace("task_id", "item"), {"raters": "ann,bob"}, 'no column "task_id"'),
         (WIDE + "1,fail,fail\n", {}, "is also at row 2"),
@@ -135,7 +140,7 @@ def test_a_skewed_class_is_explained_only_when_it_is_the_cause(run):
         ("id,a,b\n1,x,\n2,,y\n", {}, "no item was rated by two"),
         ("id,a,b,note\n1,x,x,fine\n2,y,y,hard\n", {}, 'column "note"'),
         ("id,a,b\n1,3,good\n", {"level": "interval"}, '"good" is not a number'),
-        ("id,judge,label,kind\n1,a,x,p\n1,b,x,q\n", {"by": "kind"}, "Give each item one kind"),
+        ("id,judge,label,kind\n1,a,x,p\n1,b,x,q\n", {"by": "kind"}, "can have only one kind"),
     ],
 )
 def test_a_table_that_cannot_be_trusted_is_refused_with_its_cause(run, text, options, message):
@@ -166,13 +171,17 @@ def test_items_rated_on_several_criteria_get_an_agreement_for_each(run, text, ra
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (CRITERIA, {}, "name the column that says which with --by"),
+        (CRITERIA, {}, "give --by the column that names the question"),
         (CRITERIA + "1,tone,ann,b\n", {"by": "criterion"}, 'row 14: "ann" rated "1" differently'),
-        (WIDE_CRITERIA + "1,tone,b,b\n", {"by": "criterion"}, 'row 8: "1" has the same criterion'),
+        (
+            WIDE_CRITERIA + "1,tone,b,b\n",
+            {"by": "criterion"},
+            'row 8: the item "1" already has a row with this criterion',
+        ),
         (WIDE, {"people": "ann,cy"}, 'no rater "cy"'),
         (WIDE, {"people": "ann,Ann"}, "--people names"),
-        (WIDE, {"minimums": {"kappa": 0.1}}, "--min is for judges"),
-        (WIDE, {"people": "ann,bob", "minimums": {"kappa": 0.1}}, "--min is for judges"),
+        (WIDE, {"minimums": {"kappa": 0.1}}, "no rater counts as a judge"),
+        (WIDE, {"people": "ann,bob", "minimums": {"kappa": 0.1}}, "no rater counts as a judge"),
         (WIDE, {"people": "ann", "minimums": {"f1": 0.1}}, "--min f1=0.1 cannot be used"),
         (WIDE, {"people": "ann", "minimums": {"agreement": 85}}, "from 0 to 1"),
         (WIDE, {"people": "ann", "minimums": {"agreement": "nan"}}, "from 0 to 1"),
@@ -186,12 +195,12 @@ def test_items_rated_on_several_criteria_get_an_agreement_for_each(run, text, ra
             {"people": "ann", "scale": "1,2,3,4,5"},
             'row 2: gpt "6" is not on the scale',
         ),
-        (WIDE, {"scale": "a,b", "level": "ordinal"}, "needs a --scale of numbers"),
-        (WIDE, {"epsilon": 0.1}, "Name those with --people"),
+        (WIDE, {"scale": "a,b", "level": "ordinal"}, "but --scale lists words"),
+        (WIDE, {"epsilon": 0.1}, "Say which raters are people"),
         (WIDE, {"people": "ann", "epsilon": 20}, "epsilon must be"),
         (WIDE, {"people": "ann", "level": "interval"}, "--level ordinal"),
         ("id,ann,gpt\n1,3,3.5\n2,1,1\n", {"people": "ann", "level": "ordinal"}, '"gpt" gave the rating 3.5'),
-        ("id,ann,gpt\n1,3,1e30\n2,1,1\n", {"people": "ann", "level": "ordinal"}, "at most 101 points"),
+        ("id,ann,gpt\n1,3,1e30\n2,1,1\n", {"people": "ann", "level": "ordinal"}, "needs from 2 to 101"),
     ],
 )
 def test_criteria_and_people_that_make_no_sense_are_refused(run, text, options, message):
@@ -214,7 +223,7 @@ def test_gold_is_the_peoples_majority_and_ties_and_blanks_are_counted(run):
         result.agreement.value == result.ceiling.agreement.value == pytest.approx((1 / 3 + 1 / 3 + 0 + 2) / 5)
     )
     assert result.to_frame().judge.tolist()[1:] == ["gpt"]
-    for said in ("gpt could not take", "for a tie: 1 item", "gpt did not rate 1 item"):
+    for said in ("gpt could not take", "1 item on which the people were tied", "no verdict on 1 item"):
         assert said in str(describe(result))
 
 
@@ -271,7 +280,7 @@ def test_a_minimum_decides_the_exit_code_and_the_misses_are_listed(tmp_path):
 
     assert [run().code, run("agreement=0.9", "sensitivity=1").code, run("kappa=x").code] == [0, 0, 2]
     failed = run("agreement=0.9", "specificity=0.8")
-    assert (failed.code, failed.out.splitlines()[0]) == (1, "✗ gpt did not reach the minimums.")
+    assert (failed.code, failed.out.startswith("✗ gpt did not reach the minimums")) == (1, True)
     assert re.search(r"row 11 +fail +pass", failed.out)
 
 
@@ -307,3 +316,20 @@ def test_categories_give_the_figures_of_xstest_systems_whatever_their_order(shar
         found = {key: getattr(judge, key).value for key in ("agreement", "kappa", "alpha")} | {"n": judge.n}
         assert found == pytest.approx(expected[name], abs=1e-6)
     assert 'string-match hardly ever finds "partly"' in str(describe(results[0]))
+
+
+def test_a_rater_who_gave_nothing_but_ones_is_not_taken_to_have_passed_them(tmp_path):
+    def task(n):
+        stars = [{"from_name": "stars", "type": "rating", "value": {"rating": 1}}]
+        return {
+            "id": n,
+            "data": {"id": n},
+            "annotations": [{"completed_by": x, "result": stars} for x in (3, 4)],
+        }
+
+    (path := tmp_path / "export.json").write_text(json.dumps([task(1), task(2)]))
+    with pytest.raises(BadInputError, match=r'"3" gave nothing but 1.*--column pass=1.*--scale 1,2,3,4,5'):
+        agree(path, from_tool="label-studio")
+    passes = agree(path, from_tool="label-studio", columns={"pass": "1"})
+    ratings = agree(path, from_tool="label-studio", scale="1,2,3,4,5")
+    assert ('"pass"' in passes.notes[0], ratings.level, ratings.agreement.k) == (True, "ordinal", 2)

@@ -63,9 +63,9 @@ def test_a_scale_says_which_points_pass():
 @pytest.mark.parametrize(
     ("scale", "min_rating", "pass_labels", "cause"),
     [
-        (PASS_FAIL, 1, None, "remove min_rating"),
-        (PASS_FAIL, None, ["pass"], "remove pass_labels"),
-        (PREFERENCE, None, None, "preferences"),
+        (PASS_FAIL, 1, None, "Remove min_rating"),
+        (PASS_FAIL, None, ["pass"], "Remove pass_labels"),
+        (PREFERENCE, None, None, "which of two outputs is better"),
         (FIVE, None, None, "one of 2, 3, 4, 5"),
         (FIVE, 1, None, "one of 2, 3, 4, 5"),
         (FIVE, 4, [4, 5], "in place of pass_labels"),

@@ -129,13 +129,13 @@ def test_rows_with_no_verdict_are_never_dropped():
         (rows(("a", "good", 5, [2, 3])), {}, 'gpt "good" is not on the scale'),
         (rows(("a", "pass", 3, ["pass", "N/A"])), {}, "If that means no label"),
         (rows(("a", 4, 5, [4, 4])), {}, "--scale"),
-        (rows(("a", "pass", 5, [])), {}, "has no label in ann"),
+        (rows(("a", "pass", 5, [])), {}, "has no label under ann"),
         (rows(*((n, "pass", 1, ["pass"]) for n in range(101))), {}, "over 100 groups"),
         (rows(*A), {"people": "ann,GPT"}, "twice"),
         (rows(*A), {"by": "family"}, 'no column "family"'),
         (rows(*A), {"cluster": "prompt"}, 'no column "prompt"'),
-        (rows(*A), {"judge": None}, "needs both --people"),
-        (rows(*A), {"criterion": "tone"}, "is for a study"),
+        (rows(*A), {"judge": None}, "name both its columns"),
+        (rows(*A), {"criterion": "tone"}, "only applies to a study"),
         (rows(*A), {"export": "rates.docx"}, ".csv, .md or .tex"),
     ],
 )
@@ -204,7 +204,7 @@ def label(root):
 
 def test_a_study_names_the_round_that_waits_then_gives_its_rates_and_records_nothing(drawn):
     waiting = w.cli(drawn, "rate", "s", "--export", "r.tex")
-    assert (waiting.code, "80 items of its hold-out must still be labelled" in waiting.out) == (0, True)
+    assert (waiting.code, "80 items must still be labelled" in waiting.out) == (0, True)
     label(drawn)
     records = w.records(drawn)
     [found] = w.cli(drawn, "rate", "s", "--json").json["rounds"]

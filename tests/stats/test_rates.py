@@ -125,7 +125,7 @@ def test_correlation_is_pearsons_and_no_narrower_than_fishers():
 
 
 def test_correlation_at_its_edges():
-    assert "never varies" in correlation([1, 2, 3, 4], [0.3, 0.1 + 0.2, 0.3, 0.3]).reason
+    assert "every item the same value" in correlation([1, 2, 3, 4], [0.3, 0.1 + 0.2, 0.3, 0.3]).reason
     assert "fewer than 4" in correlation([1, 2, 3], [1, 3, 2]).reason
     perfect = correlation([1, 2, 3, 4, 5], [5, 4, 3, 2, 1])
     assert -1 <= perfect.low == perfect.value < perfect.high - 0.1

@@ -68,7 +68,7 @@ def test_a_group_with_no_label_borrows_says_so_and_is_not_confident():
 def test_a_verdict_with_no_label_leaves_the_rate_undefined(other):
     found = true_rate([True] * 8 + [other] * 2, gold(4, 1) + [None] * 5)
     assert found.value is None
-    assert "no item with the verdict" in found.reason
+    assert found.reason.startswith("no item with")
 
 
 def test_labels_that_are_copies_in_clusters_are_worth_their_clusters():

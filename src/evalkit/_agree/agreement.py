@@ -60,7 +60,7 @@ class Agreement(GroupAgreement, TableResult):
     skew
         Why κ is low beside a high agreement, if skewed classes are the cause.
     judges
-        With `people`, each other rater against their gold: `agreement`, `kappa`, `alpha`, `confusion`,
+        With `people`, each other rater against the people: `agreement`, `kappa`, `alpha`, `confusion`,
         `alt_test`, its `misses` and whether it met the `minimums`. Pass/fail adds `sensitivity` and
         `specificity`, categories add `recall`, and ratings add `exact`, `bias` and `spearman`.
     ceiling, ties
@@ -115,30 +115,32 @@ def agree(
     Parameters
     ----------
     file
-        Ratings, long (task_id, annotator or judge, label) or wide (a column for each rater, and any id).
+        A table with a column for each rater, or with the columns task_id, annotator (or judge) and label.
         An empty cell is a missing rating.
     raters
         The raters to compare, if not all.
     people
-        The raters whose majority, or at the ordinal level whose median, is gold. Every other is a judge.
+        The raters who are people. Their majority, or at the ordinal level their median, counts as the right
+        answer. Every other rater is a judge, and is compared with them.
     epsilon
-        The lead that the alternative-annotator test allows a person over a judge; 0.2 unless given.
+        How much worse than a person a judge may be, and still pass the alternative-annotator test, which
+        asks whether it could stand in for one of the people. Default: 0.2.
     minimums
-        What every judge's agreement, kappa, alpha, sensitivity or specificity must reach, or the exit code
-        is 1. For this, an item that a judge left blank counts as wrong.
+        A minimum for agreement, kappa, alpha, sensitivity or specificity. If a judge is under one, the exit
+        code is 1. For this, an item that a judge left blank counts as wrong.
     level
-        nominal, ordinal, interval or ratio.
+        How α weighs a disagreement: nominal (all alike), ordinal (by rank), interval or ratio (by size).
     scale
         The ratings, such as 1,2,3,4,5, which make the level ordinal; or the categories. By default, the
         values that the people used.
     by
         Also report each group in this column, such as each criterion.
     cluster
-        The column that marks items which are not independent.
+        The column that groups items which are alike, such as answers to one prompt. It widens the intervals.
     columns
         The file's own names for columns, as in {"task_id": "uuid"}.
     from_tool
-        The file's writer: inspect, promptfoo or label-studio.
+        The tool that wrote the file: inspect, promptfoo or label-studio.
 
     Returns
     -------
@@ -156,12 +158,18 @@ def agree(
     if (stated := None if scale is None else typed_scale(scale)) and stated.ordered:
         level = "ordinal" if level == "nominal" else level
     elif stated and level != "nominal":
-        raise BadInputError(f"--level {level} needs a --scale of numbers. Leave out one of the two.")
+        raise BadInputError(
+            f"--level {level} is for ratings that are numbers, but --scale lists words. Leave out --level, "
+            "or list numbers."
+        )
     if epsilon is not None and not names_in(people):
-        raise BadInputError("--epsilon is for the test of judges against people. Name those with --people.")
+        raise BadInputError(
+            "--epsilon only applies when judges are compared with people. Say which raters are people with "
+            "--people, or leave out --epsilon."
+        )
     if names_in(people) and level not in ("nominal", "ordinal"):
         raise BadInputError(
-            f"--people needs ratings on a scale of points. Give --level ordinal, not {level}."
+            f"--people cannot be used with --level {level}. For ratings such as 1 to 5, give --level ordinal."
         )
     sheet = read_sheet(
         file,
@@ -186,12 +194,12 @@ def agree(
     whole = _measure(sheet, range(len(sheet.rows)), level, panel, _minimums(minimums or {}, panel))
     notes = [*sheet.notes]
     if (unpaired := len(sheet.rows) - whole.n) and len(sheet.raters) > 1:
-        of = " of the people's agreement" * bool(panel)
-        notes.append(f"Left out{of}: {count(unpaired, 'item')} with fewer than two ratings.")
+        whose, who = ("The people's agreement with each other", "people") if panel else ("This", "raters")
+        notes.append(f"{whose} leaves out {count(unpaired, 'item')} that fewer than two {who} rated.")
     if panel:
         notes += _about_gold(panel, whole)
     elif level != "nominal":
-        notes.append(f"Only α uses the {level} scale. Agreement and κ count exact matches.")
+        notes.append("Only α gives credit for ratings that are close. Agreement and κ count exact matches.")
     return Agreement(
         **dict(whole),
         level=level,
@@ -203,7 +211,8 @@ def agree(
 def _minimums(given: Mapping[str, float], panel: Panel | None) -> dict[str, float]:
     if given and not (panel and panel.judges):
         raise BadInputError(
-            "--min is for judges against people. Name the people, and not a judge, with --people."
+            "--min sets minimums for judges, and no rater counts as a judge here. Name only the people with "
+            "--people; every other rater is then a judge."
         )
     known = [name for name in get_args(Statistic) if not panel or name in (*_ALWAYS, *panel.scale.statistics)]
     found = {}
@@ -219,17 +228,20 @@ def _minimums(given: Mapping[str, float], panel: Panel | None) -> dict[str, floa
 
 
 def _about_gold(panel: Panel, whole: GroupAgreement) -> list[str]:
-    notes = [f"Gold is the people's {panel.rule}. Left out for a tie: {count(whole.ties, 'item')}."]
+    tied = f" That leaves out {count(whole.ties, 'item')} on which the people were tied." * bool(whole.ties)
+    notes = [f"On each item, the {panel.rule} of the people's answers counts as the right answer.{tied}"]
     if panel.ordered and (points := panel.scale.points):
-        within = "within one step" if panel.scale.tolerance else "when they are equal"
-        guessed = ", going by the people's ratings; if it has more, give it with --scale" * (not panel.stated)
+        within = "at most one step apart" if panel.scale.tolerance else "equal"
+        guessed = ", going by the people's ratings (if it has more, list them with --scale)" * (
+            not panel.stated
+        )
         notes.append(
-            f"The scale has {len(points)} points, from {points[0]} to {points[-1]}{guessed}. Ratings agree "
-            f"{within}, and a judge's κ is quadratic."
+            f"The scale has {len(points)} points, from {points[0]} to {points[-1]}{guessed}. Two ratings "
+            f"count as agreeing if they are {within}. A judge's κ is weighted by the squared distance."
         )
     return notes + [
-        f"{name} did not rate {count(judge.unrated, 'item')} with gold. Its figures leave those out, but "
-        "the alternative-annotator test and any --min count them as wrong."
+        f"{name} gave no verdict on {count(judge.unrated, 'item')} that the people labelled. Its agreement, "
+        "κ and α leave those out, but the alternative-annotator test and any --min count them as wrong."
         for name, judge in whole.judges.items()
         if judge.unrated
     ]
@@ -270,7 +282,7 @@ def _skew(rows: Sequence[Sequence[Rating]], agreement: Estimate, kappa: Estimate
         return None
     name = quoted(commonest) if isinstance(commonest, str) else f"{commonest:g}"
     return (
-        f"Agreement is high but κ is {'undefined' if kappa.value is None else 'low'} because the classes are "
+        f"Agreement is high but κ is {'undefined' if kappa.value is None else 'low'} because the ratings are "
         f"skewed: {times:,} of {given.total():,} ratings are {name}, so raters would mostly agree by chance. "
-        "κ asks whether they agree on the rare cases too. Rate more of those to find out."
+        f"To find out whether they also agree on the rare cases, rate more items that are not {name}."
     )

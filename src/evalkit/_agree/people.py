@@ -101,7 +101,7 @@ class Panel:
             if between := sorted(rating for rating in own if rating % 1):
                 raise BadInputError(
                     f"{quoted(name)} gave the rating {between[0]:g}, but the people gave only whole numbers. "
-                    "Round its ratings, or leave it out with --raters."
+                    "Round that judge's ratings, or leave it out by naming only the others with --raters."
                 )
             used = {*range(int(min(used)), int(max(used)) + 1)[: MOST_POINTS + 1]}
         return listed(used, ordered=self.ordered, tolerance=tolerance)

@@ -9,6 +9,7 @@ from evalkit._readers.cells import CellError, quoted, readings
 from evalkit._scales import PASS_FAIL, Categories, Ordinal, Point, Scale
 from evalkit._scales.listed import folded
 from evalkit._values.errors import BadInputError
+from evalkit._values.wording import count
 from evalkit.stats._arguments import MISSING, Codes
 
 MOST_POINTS = 101
@@ -25,7 +26,7 @@ def codes_in(table: Table, column: str, words: Words, scale: Scale) -> Codes:
         try:
             codes[word] = scale.code(scale.parse(word))
         except CellError as error:
-            cause = f"{column} {quoted(word)} {error} If the scale is another, list it with --scale."
+            cause = f"{column} {quoted(word)} {error} To allow other answers, list all with --scale."
             raise table.error(words.index(word), cause) from None
     return np.fromiter(map(codes.__getitem__, words), np.intp, len(words))
 
@@ -43,7 +44,7 @@ def scale_seen(table: Table, people: Mapping[str, Words], verdicts: Words) -> Sc
         raise table.error(
             people[given[blank]].index(blank),
             f"{given[blank]} is {quoted(blank)}. If that means no label, leave such cells empty. If it is a "
-            "category, list them all with --scale.",
+            "real answer, list all the answers with --scale.",
         )
     seen = {*given, *_answers(verdicts)}
     if all(map(readings, given)):
@@ -57,9 +58,9 @@ def listed(
     """A scale of just these values, which may be more than a screen has keys for."""
     if not least <= len(values) <= MOST_POINTS:
         raise BadInputError(
-            f"The table has {len(values):,} different answers, but a scale has at least 2 and at most "
-            f"{MOST_POINTS} points. Check that each column that you named holds labels or verdicts, and list "
-            "the points with --scale."
+            f"The table has {count(len(values), 'different answer')}, but a scale needs from 2 to "
+            f"{MOST_POINTS}. Check that each column that you named holds labels or verdicts. If they do, "
+            "list the possible answers with --scale."
         )
     points = sorted(
         int(value) if isinstance(value, float) and value.is_integer() else value for value in values

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from evalkit._agree.points import LOOK_MISSING, codes_in
 from evalkit._readers import Role, Source, Table, read_table
-from evalkit._readers.cells import CellError, as_label, quoted, readings
+from evalkit._readers.cells import CellError, LoneOne, as_label, quoted, readings
 from evalkit._readers.columns import fold
 from evalkit._scales import Scale
 from evalkit._values.errors import BadInputError
@@ -93,7 +93,10 @@ def read_sheet(
     names_columns = raters is not None and {*map(fold, raters)} <= {*map(fold, table.names)}
     if table.has("label") and (table.has("annotator") or table.has("judge")) and not names_columns:
         if not table.has("task_id"):
-            raise BadInputError(f'{table.name} has no column "task_id". Name it with --column task_id=NAME.')
+            raise BadInputError(
+                f'{table.name} has a rating in each row, but no column "task_id" that says which item was '
+                "rated. Name that column with --column task_id=NAME."
+            )
         who = _who(table)
         ids = _units(table, by, who)
         ratings = _long(table, ids, who, raters, reading)
@@ -103,7 +106,7 @@ def read_sheet(
     if len(ratings) < 2:
         raise BadInputError(
             f"{table.name} has {count(len(ratings), 'rater')} ({some(ratings)}), and agreement needs two. "
-            "Give task_id, annotator and label, or an id and one column per rater."
+            "Give a table with a column for each rater, or one with the columns task_id, annotator and label."
         )
     names, items = sorted(ratings), [*dict.fromkeys(ids)]
     rows = [[ratings[name].get(item) for name in names] for item in items]
@@ -113,10 +116,16 @@ def read_sheet(
             "or name the raters' columns with --raters."
         )
     if cluster is None and "cluster" in map(fold, table.names):
-        notes.append("The intervals treat items as independent. Add --cluster cluster to use that column.")
+        notes.append(
+            'The table has a column "cluster", which was not used. If items in one cluster are alike, the '
+            "intervals are too narrow: add --cluster cluster."
+        )
     clusters = _per_item(table, ids, cluster)
     if any(group for _, group in items):
-        notes.append(f"An item counts once for each {by}; overall, its ratings are one cluster.")
+        notes.append(
+            f"An item counts once for each {by} that it was rated on. The overall intervals allow for one "
+            "item's ratings being alike."
+        )
         clusters = [
             f"in {name}" if name else f"alone {key}" for name, (key, _) in zip(clusters, items, strict=True)
         ]
@@ -135,7 +144,8 @@ def _units(table: Table, by: str | None, who: Sequence[str] | None) -> list[Unit
     first: dict[Unit, int] = {}
     for row, (key, _, group) in enumerate(rows):
         if (earlier := first.setdefault((key, group), row)) != row and who is None:
-            raise table.error(row, f"{quoted(key)} has the same {by} at {table.where(earlier)}. Keep one.")
+            cause = f"the item {quoted(key)} already has a row with this {by}, at {table.where(earlier)}."
+            raise table.error(row, f"{cause} Remove one of the two rows.")
     return [(key, group) for key, _, group in rows]
 
 
@@ -143,7 +153,9 @@ def _who(table: Table) -> list[str]:
     """Each row's rater, in one spelling."""
     typed = [a or b or "" for a, b in zip(table.words("annotator"), table.words("judge"), strict=True)]
     if "" in typed:
-        raise table.error(typed.index(""), "no annotator or judge is named. Fill it in or remove the row.")
+        raise table.error(
+            typed.index(""), "this row names no annotator or judge. Add the name, or remove it."
+        )
     spelling = {name.casefold(): name for name in sorted(set(typed))}
     return [spelling[name.casefold()] for name in typed]
 
@@ -164,12 +176,13 @@ def _long(
         if ratings[name].setdefault(item, rating) != rating:
             raise table.error(
                 row,
-                f"{quoted(name)} rated {quoted(item[0])} differently at {table.where(earlier)}. Keep one, "
-                "or if they answer different questions, name the column that says which with --by.",
+                f"{quoted(name)} rated {quoted(item[0])} differently at {table.where(earlier)}. Remove one "
+                "of the two rows. If they answer different questions, give --by the column that names the "
+                "question.",
             )
         repeats += earlier != row
     if repeats:
-        reading.notes.append(f"Left out: {count(repeats, 'row')} repeating an earlier rating.")
+        reading.notes.append(f"Left out: {count(repeats, 'row')} that only repeated an earlier rating.")
     return ratings
 
 
@@ -185,7 +198,7 @@ def _wide(
         others = [name for name in names if fold(name) in _NOT_RATERS or not any(table.words(name))]
         names = [name for name in names if name not in others]
         if others:
-            reading.notes.append(f"Columns not taken as raters: {some(others)}.")
+            reading.notes.append(f"These columns were not read as raters: {some(others)}.")
     deciding = {word for name in names if fold(name) in reading.people for word in table.words(name)}
     ratings = _ratings(table, names, deciding, reading)
     users = Counter(rating for column in ratings.values() for rating in set(column))
@@ -196,8 +209,8 @@ def _wide(
         is_id = len({*given}) == len(table) > 11 and all(isinstance(x, str) or x % 1 == 0 for x in given)
         if (strange and len(names) > 2) or (is_id and not table.has("task_id")):
             raise BadInputError(
-                f"{table.name}: the values in column {quoted(name)} are unlike a rater's. Name the raters' "
-                "columns with --raters a,b."
+                f"{table.name}: the values in column {quoted(name)} do not look like ratings. Name the "
+                f"columns that hold ratings with --raters, choosing from {some(names, 20)}."
             )
     return {name: dict(zip(ids, column, strict=True)) for name, column in ratings.items()}
 
@@ -226,6 +239,13 @@ def _ratings(
         spelled = [*(float(point) if scale.ordered else scale.word(point) for point in scale.points), None]
         return {name: [spelled[code] for code in codes_in(table, name, words[name], scale)] for name in names}
     categories = _categories({word for column in words.values() for word in column if word}, deciding)
+    for name, column in words.items():
+        if any(isinstance(word, LoneOne) and categories[word] == "pass" for word in column):
+            raise BadInputError(
+                f"{table.name}: {quoted(name)} gave nothing but 1, which could mean a pass or the lowest "
+                "rating of a scale. If 1 means a pass, add --column pass=1. If it is a rating, list the "
+                "scale, as in --scale 1,2,3,4,5."
+            )
     if level != "nominal":
         if {*categories.values()} <= {"pass", "fail"}:
             return {name: [None if x is None else float(x) for x in table.labels(name)] for name in names}
@@ -233,10 +253,10 @@ def _ratings(
     spellings: dict[str, list[str]] = {}
     for word, category in sorted(categories.items()):
         spellings.setdefault(category, []).append(quoted(word))
-    notes.append(f"Categories: {some(map(quoted, spellings), 12)}.")
+    notes.append(f"The ratings were read as these categories: {some(map(quoted, spellings), 12)}.")
     for category, typed in spellings.items():
         if len(typed) > 1:
-            notes.append(f"Read as one category: {some(typed, 10)}.")
+            notes.append(f"These spellings were read as one category: {some(typed, 10)}.")
         if category in LOOK_MISSING:
             notes.append(
                 f"{typed[0]} is counted as a category. If it means no rating, leave those cells empty."
@@ -270,7 +290,7 @@ def _per_item(table: Table, ids: list[Unit], column: str | None) -> list[str | N
             raise table.error(
                 row,
                 f"{column} is {quoted(word)}, but {quoted(earlier)} in an earlier row for "
-                f"{quoted(ids[row][0])}. Give each item one {column}.",
+                f"{quoted(ids[row][0])}. An item can have only one {column}, so make the rows match.",
             )
         known[ids[row]] = earlier or word
     return [*known.values()]

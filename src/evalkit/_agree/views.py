@@ -11,17 +11,33 @@ from evalkit._rendering.numbers import interval, number
 from evalkit._rendering.tables import RATES, Table, limit, listing
 from evalkit._scales import PASS_FAIL, Point
 from evalkit._study.statistics import Confusion
+from evalkit._study.thresholds import Thresholds
 from evalkit._values.wording import count, some
 
 _PEOPLE = "people, with each other"
 _MOST_MISSES = 20
+_KAPPA = (
+    "κ and α measure agreement beyond what chance would give: 1 is perfect, and 0 is no better than chance. "
+    f"By default, a study asks a judge for κ of {Thresholds().kappa:g} and α of {Thresholds().alpha:g}."
+)
+# What the columns mean, by a statistic that only their scale has.
+_COLUMNS = {
+    "sensitivity": "Sensitivity is how many of the people's passes a judge also passes. Specificity is how "
+    "many of the people's fails it also fails.",
+    "exact": "Exact is how often a judge gives the very rating that the people gave. Bias is how many steps "
+    "higher it rates on average. Spearman is how alike it ranks the items, from −1 to 1.",
+    "recall": "Recall is how many of the items that the people put in a category the judge also puts there.",
+}
 
 
 @view.register
 def _agreement(result: Agreement) -> list[Block]:
     notes = [*(f"{name}: {group.skew}" for name, group in result.by.items() if group.skew), *result.notes]
     blocks = _against_people(result) if result.judges else _among_raters(result)
-    return [*blocks, Bullets(notes)] if notes else blocks
+    columns = (
+        text for name, text in _COLUMNS.items() if any(getattr(j, name) for j in result.judges.values())
+    )
+    return [*blocks, Heading("How to read this"), Bullets([_KAPPA, *columns, *notes])]
 
 
 def _among_raters(result: Agreement) -> list[Block]:
@@ -66,10 +82,10 @@ def _alphas(result: Agreement) -> Block:
 
 def _against_people(result: Agreement) -> list[Block]:
     name, best = max(result.judges.items(), key=lambda pair: pair[1].agreement.value or 0)
-    text = "No judge rated an item that has gold."
+    text = "No judge rated any item that the people labelled, so there is nothing to compare."
     if best.agreement.value is not None:
         text = (
-            f"{name} agrees {'best ' * (len(result.judges) > 1)}with the people's gold: on "
+            f"{name} agrees {'best ' * (len(result.judges) > 1)}with the people: on "
             f"{number(best.agreement.value, percent=True)} of {count(best.n, 'item')}."
         )
     ceiling = people.ceiling(result.ceiling) if result.ceiling and result.n else ""
@@ -94,10 +110,10 @@ def _minimums(result: Agreement) -> list[Block]:
         for name, judge in result.judges.items()
         for one in judge.minimums
     ]
-    banner = Banner("Every judge reaches the minimums.", Tone.GOOD)
+    banner = Banner("Every judge reaches the minimums that you gave with --min.", Tone.GOOD)
     if short := {row["judge"] for row in rows if row["result"] == "fail"}:
-        banner = Banner(f"{some(short)} did not reach the minimums.", Tone.BAD)
-    detail = "The minimums apply to all items together, and an item that a judge left blank counts as wrong."
+        banner = Banner(f"{some(short)} did not reach the minimums that you gave with --min.", Tone.BAD)
+    detail = "Each estimate is for all items together. An item that a judge left blank counts as wrong."
     return [replace(banner, detail=detail), *listing(rows)] if rows else []
 
 
@@ -112,11 +128,12 @@ def _misses(name: str, judge: JudgeAgreement) -> Block:
         )
 
     rows: Table = [
-        {"task_id": miss.task_id, "group": miss.family, "gold": word(miss.gold), "judge": word(miss.label)}
+        {"task_id": miss.task_id, "group": miss.family, "people": word(miss.gold), "judge": word(miss.label)}
         for miss in judge.misses[:_MOST_MISSES]
     ]
-    rest = "; --json lists them all" * (len(judge.misses) > _MOST_MISSES)
-    return Folded(f"{name} missed {count(len(judge.misses), 'item')}{rest}", listing(rows, len(judge.misses)))
+    rest = " (--json lists them all)" * (len(judge.misses) > _MOST_MISSES)
+    title = f"{name} differs from the people on {count(len(judge.misses), 'item')}{rest}"
+    return Folded(title, listing(rows, len(judge.misses)))
 
 
 def _judges(group: GroupAgreement, *, folded: bool = False) -> list[Block]:
@@ -139,7 +156,7 @@ def _judges(group: GroupAgreement, *, folded: bool = False) -> list[Block]:
         *(listing(further) if further else []),
         Bullets([*missed, *(_alt_test(name, judge) for name, judge in group.judges.items())]),
         *([Text(group.skew)] if group.skew and not folded else []),
-        *([Folded("Confusion tables", confusions)] if folded else confusions),
+        *([Folded("Each judge's answers against the people's", confusions)] if folded else confusions),
     ]
 
 
@@ -148,8 +165,9 @@ def _alt_test(name: str, judge: JudgeAgreement) -> str:
     if test.winning_rate is None:
         return said
     return (
-        f"{said} At ε = {test.epsilon:g} it wins against {round(test.winning_rate * test.annotators)} of "
-        f"{test.annotators} people, and does as well as one on {test.advantage:.0%} of items."
+        f"{said} It could stand in for {round(test.winning_rate * test.annotators)} of the {test.annotators} "
+        f"people, given a margin of {test.epsilon:g} (--epsilon); passing takes half of them. On "
+        f"{test.advantage:.0%} of items it is at least as close to the other people as a person is."
     )
 
 
@@ -160,7 +178,7 @@ def _confusion(name: str, judge: JudgeAgreement) -> Listing:
             "pass": {"pass": counts.tp, "fail": counts.fn},
             "fail": {"pass": counts.fp, "fail": counts.tn},
         }
-    rows = [[f"Gold: {gold}", *(f"{n:,}" for n in row.values())] for gold, row in counts.items()]
+    rows = [[f"People say {gold}", *(f"{n:,}" for n in row.values())] for gold, row in counts.items()]
     for row, recall in zip(rows, (judge.recall or {}).values(), strict=False):
         row.append(interval(recall) if recall.n else "")
     return Listing([f"{name} says", *counts, *["Recall"] * bool(judge.recall)], rows)

@@ -22,7 +22,7 @@ def write_export(result: Rates, file: Location) -> None:
     path = Path(file)
     if (suffix := path.suffix.lower()) not in (".csv", ".md", ".tex") or not path.parent.is_dir():
         raise BadInputError(
-            f"{file} cannot be the export. Name a .csv, .md or .tex file in a folder that exists."
+            f"--export cannot write {file}. Name a .csv, .md or .tex file in a folder that exists."
         )
     if suffix == ".csv":
         write_sheet(path, _HEADER, _rows(result))
@@ -31,7 +31,7 @@ def write_export(result: Rates, file: Location) -> None:
     captions = (
         f"The true {figure} is estimated from the labelled items, each weighted by the size of its group and "
         f"verdict. {' '.join(views.notes(result))}",
-        f"Differences between groups in the true {figure}. The intervals are not adjusted for their number.",
+        f"Differences between groups in the true {figure}, not adjusted for multiple comparisons.",
     )
     tables = [
         pair

@@ -31,9 +31,10 @@ def rate(
     columns: Mapping[str, str] | None = None,
     workspace: Location | None = None,
 ) -> Rates:
-    """Estimate the true pass rate, mean rating or shares of a pool, and how its groups differ.
+    """Estimate what people would say of all the items, from a judge's verdicts and labels on a few.
 
-    The labels correct the judge, so the figures hold however poor it is. Nothing is recorded.
+    It gives the true pass rate, mean rating or share of each category, and how groups of items differ. The
+    labels correct the judge's errors, so a poor judge only widens the intervals. Nothing is recorded.
 
     Parameters
     ----------
@@ -41,9 +42,9 @@ def rate(
         A study whose items were drawn with `pack --sample`. Or a table with a row for each item, in which
         the labelled rows were chosen at random within each group and verdict.
     criterion
-        In a study with several, the one to estimate.
+        The criterion to estimate, if the study has several.
     people
-        A table's columns of labels, which are empty on most rows. Gold is their majority, or median.
+        A table's columns of labels, which are empty on most rows. Their majority, or median, counts.
     judge
         A table's column of verdicts.
     by
@@ -76,15 +77,19 @@ def rate(
     """
     if names_in(people) and judge:
         if criterion:
-            raise BadInputError("--criterion is for a study. Give a table the rows of one criterion only.")
+            raise BadInputError(
+                "--criterion only applies to a study. Leave it out, and give a table whose rows are all "
+                "about one criterion."
+            )
         stated = None if scale is None else typed_scale(scale)
         found, notes = read_survey(source, names_in(people), judge, by, cluster, stated, columns)
         rounds = (RoundRate.of(None, judge, found),)
         result = Rates(scale=found.scale.written, ordered=found.scale.ordered, rounds=rounds, notes=notes)
     elif any((people, judge, by, cluster, scale, columns)) or not _names_a_study(source):
         raise BadInputError(
-            "A table needs both --people, its columns of labels, and --judge, its column of verdicts. A "
-            "study needs only its name, and is given by family."
+            "For a table, name both its columns of people's labels and its column of verdicts, as in "
+            "`evalkit rate FILE --people ann,bob --judge gpt`. For a study, run `evalkit rate STUDY` without "
+            "--people, --judge, --by, --cluster, --scale or --column."
         )
     else:
         result = _of_study(Study(Workspace.find(workspace), str(source)), criterion)
@@ -103,8 +108,9 @@ def _of_study(study: Study, name: str | None) -> Rates:
     criterion = study.protocol.criterion(name)
     if not (drawn := [one._replace(criterion=criterion) for one in samples(study, criterion.name)]):
         raise BadInputError(
-            f'No items of "{study.name}" were drawn at random from a pool, so its labels stand for no other '
-            "items. Draw some with `evalkit pack STUDY POOL --sample N`."
+            f'The items of "{study.name}" were not drawn at random from a larger pool, so their labels '
+            f"cannot estimate a pool's true rate. Draw a sample with `{study.how_to_open_a_round(100)}`, "
+            "where POOL is your file of items, and label it."
         )
     return Rates(
         study=study.name,

@@ -74,9 +74,9 @@ class Rates(TableResult):
         the true `shares` of all points, and what the judge alone says, `judged`. `groups` has the same for
         each family or group, and `differences` has `a` minus `b` for each two of those.
     waiting
-        For each round that is left out, its `name` and how many `items` of its hold-out still lack gold.
+        For each round that is left out, its `name` and how many of its `items` still lack a final label.
     scale, ordered
-        As a protocol has them.
+        The possible answers, and whether they are ratings, which have an order.
     notes
         What the figures assume.
 

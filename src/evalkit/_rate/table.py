@@ -35,7 +35,7 @@ def read_survey(
     """Also the notes that say what was assumed."""
     named = [*people, judge, *filter(None, [by])]
     if len({*map(fold, named)}) < len(named):
-        raise BadInputError("--people, --judge and --by name a column twice. Name each column once.")
+        raise BadInputError("The same column is named twice among --people, --judge and --by. Name it once.")
     required, cluster = [*dict.fromkeys([*named, cluster or judge])], cluster or "cluster"
     optional = [] if fold(cluster) in map(fold, required) else [cluster]
     table = read_table(source, role=Role.RATINGS, required=required, optional=optional, columns=columns)
@@ -43,7 +43,10 @@ def read_survey(
     scale = scale or scale_seen(table, labels, verdicts)
     given = np.column_stack([codes_in(table, name, words, scale) for name, words in labels.items()])
     if not (rows := np.flatnonzero((given != MISSING).any(axis=1))).size:
-        raise BadInputError(f"{table.name} has no label in {', '.join(people)}. Label a random few rows.")
+        raise BadInputError(
+            f"{table.name} has no label under {', '.join(people)}, so nothing can correct the judge. Have "
+            "people label some rows, chosen at random, and run this again."
+        )
     names = table.words(by or "")
     if len(families := {name: code for code, name in enumerate(dict.fromkeys(names))}) > _MOST_GROUPS:
         raise BadInputError(f"--by {by} gives over {_MOST_GROUPS} groups. Name a column with fewer values.")
@@ -67,11 +70,12 @@ def read_survey(
     ]
     ties, blank = int((answers.max(axis=1) < 1)[gold].sum()), int((said == MISSING).sum())
     notes = {
-        "These figures hold only if the labelled rows were chosen at random, within each group and verdict. "
-        "If rows were labelled because they looked wrong or interesting, the figures are biased.": True,
-        f"The people were tied on {count(ties, 'row')}. Such a row is shared among their answers.": ties,
-        f"{judge} has no verdict on {count(blank, 'row')}. Those count in the true figures, like rows with "
-        "a verdict of their own.": blank,
+        "These figures hold only if the labelled rows were chosen at random, either from the whole table or "
+        "within each group and verdict. If rows were labelled because they looked wrong or interesting, "
+        "the figures are biased.": True,
+        f"The people were tied on {count(ties, 'row')}. Each answer gets a share of such a row.": ties,
+        f"{judge} has no verdict on {count(blank, 'row')}. Those rows are still in the true figures, "
+        "estimated from the labelled rows among them.": blank,
         f"The intervals allow for rows with the same {cluster} being alike.": clusters,
     }
     found = Surveyed(scale, Survey(groups, answers, _UNLABELLED_VERDICTS), blank < len(table))

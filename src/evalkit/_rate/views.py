@@ -27,8 +27,8 @@ _FEW_GROUPS, _MOST_SPELLED_OUT = 5, 10
 def _rates(result: Rates) -> list[Block]:
     waiting = [
         f"{f'Round {one.name}' if one.name else 'The first round'} has no figures yet, since "
-        f"{count(one.items, 'item')} of its hold-out must still be labelled or resolved. `evalkit status` "
-        "says what to do next."
+        f"{count(one.items, 'item')} must still be labelled, or have a disagreement resolved. "
+        "`evalkit status` gives the command to run."
         for one in result.waiting
     ]
     if not result.rounds:
@@ -40,9 +40,10 @@ def _rates(result: Rates) -> list[Block]:
     unknown = any(e.value is None for e in last.shares.values())
     banner = Banner(
         f"{f'In round {last.name}, the' if last.name else 'The'} {truth(last, scale)}."
-        + " Label a random few of those items." * unknown,
+        + " Label a few such items, chosen at random." * unknown,
         Tone.WARN if unknown else Tone.PLAIN,
-        f"Labelled: {last.labelled:,} of {count(last.n, 'item')}. {judges_figure(last.judge, last, scale)}",
+        f"True means what people would say if they labelled all {count(last.n, 'item')}; it is estimated "
+        f"from the {last.labelled:,} that they did label. {judges_figure(last.judge, last, scale)}",
     )
     return [banner, drawn, figures(result), Bullets([*waiting, *_compared(last, result), *notes(result)])]
 
@@ -76,11 +77,14 @@ def notes(result: Rates) -> Iterator[str]:
     yield from (f"{some(names, 12)}: {reason}." for reason, names in doubts.items() if reason)
     if any(len(one.differences) > 1 for one in result.rounds):
         yield (
-            "A difference is clear if its 95% interval leaves out zero. Among many pairs that do not differ, "
-            "about one in twenty will seem clear by chance."
+            "A difference is called clear if its 95% interval leaves out zero. Among many pairs that do not "
+            "differ, about one in twenty will seem clear by chance."
         )
     yield from result.notes
-    yield "The intervals are for these very items. Another batch of items could differ by more."
+    yield (
+        "The intervals cover only the doubt that comes from labelling some of these items and not all. The "
+        "figures for another batch of items could lie outside them."
+    )
 
 
 def _cell(estimate: Estimate, percent: bool) -> str:
@@ -116,7 +120,7 @@ def _compared(one: RoundRate, result: Rates) -> Iterator[str]:
             )
             yield f"The labels show no clear difference in the {what} between {listed}."
     if not few:
-        yield "--export and --json give the size of each difference."
+        yield "For the size of each difference, add --export FILE.csv or --json."
 
 
 def _by(found: Difference, result: Rates) -> str:

@@ -41,7 +41,9 @@ def scale_of(
     """
     if written is None or isinstance(written, str):
         if written and written not in _NAMED:
-            raise ValueError(f'a scale is {", ".join(_NAMED)} or a list of points, not "{written}".')
+            raise ValueError(
+                f'"{written}" is not a scale. Write "pass_fail", "preference" or a list, as in [1, 2, 3].'
+            )
         return _NAMED[written or PASS_FAIL.name]
     scale = Categories.of(written) if ordered is False else Ordinal.of(written, tolerance)
     scale.check()

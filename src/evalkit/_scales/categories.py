@@ -34,7 +34,7 @@ class Categories(Listed):
         if min_rating is not None or not pass_labels:
             instead = ", in place of min_rating" * (min_rating is not None)
             raise ValueError(
-                f"the study is of categories, so list those that pass as pass_labels{instead}. "
+                f"the study's answers are categories, so list those that pass as pass_labels{instead}. "
                 f"Choose from {self.choices}."
             )
         if unknown := [label for label in pass_labels if not self.has(str(label))]:

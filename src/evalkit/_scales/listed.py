@@ -19,10 +19,16 @@ class Listed(Scale):
         if not 2 <= size <= len(_KEYS):
             raise ValueError(f"a scale needs from 2 to {len(_KEYS)} points, and this one has {size}.")
         if not self.numeric and not all(isinstance(point, str) and point.strip() for point in points):
-            raise ValueError("a scale's points are all numbers, or all names in quotes.")
+            raise ValueError("a scale's points must be all numbers, or all names in quotes, with none empty.")
         spellings = {folded(point) for point in points}
-        if min(len(spellings), len({*points})) < size or {"error", "ungradable", "exclude"} & spellings:
-            raise ValueError("a scale's points must differ, and none may be error, ungradable or exclude.")
+        if min(len(spellings), len({*points})) < size:
+            raise ValueError(
+                "a scale's points must differ in more than letter case. Remove the repeated one."
+            )
+        if taken := {"error", "ungradable", "exclude"} & spellings:
+            raise ValueError(
+                f'"{min(taken)}" has a meaning of its own in evalkit. Give that point another name.'
+            )
 
     @property
     def numeric(self) -> bool:

@@ -22,14 +22,16 @@ class Ordinal(Listed):
         if self.numeric and [*self.points] != sorted(self.points, key=float):
             raise ValueError("a scale's numbers must rise, as in [1, 2, 3, 4, 5].")
         if self.tolerance > (most := len(self.points) - 2):
-            raise ValueError(f"with this tolerance any two ratings would agree. Give at most {most}.")
+            raise ValueError(
+                f"with a tolerance of {self.tolerance}, any two ratings would agree. Give at most {most}."
+            )
 
     def passing(self, min_rating: Point | None, pass_labels: Sequence[Point] | None) -> frozenset[Point]:
         if pass_labels is not None or min_rating not in self.points[1:]:
             instead = ", in place of pass_labels" * (pass_labels is not None)
             raise ValueError(
-                f"the study is of ratings, so give the lowest rating that passes as min_rating{instead}: "
-                f"one of {', '.join(map(self.word, self.points[1:]))}."
+                f"the study's answers are ratings, so give the lowest rating that passes as "
+                f"min_rating{instead}: one of {', '.join(map(self.word, self.points[1:]))}."
             )
         return frozenset(self.points[self.points.index(min_rating) :])
 

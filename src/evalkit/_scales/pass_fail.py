@@ -40,10 +40,14 @@ class PassFail(Scale):
 
     def passing(self, min_rating: Point | None, pass_labels: Sequence[Point] | None) -> frozenset[Point]:
         if min_rating is not None:
-            raise ValueError("only a study on a graded scale has ratings. Name one, or remove min_rating.")
+            raise ValueError(
+                "min_rating is for a study with ratings, but this check's judge answers pass or fail. Remove "
+                "min_rating, or name a study that has ratings."
+            )
         if pass_labels is not None:
             raise ValueError(
-                "only a study of categories has labels to choose. Name one, or remove pass_labels."
+                "pass_labels is for a study with categories, but this check's judge answers pass or fail. "
+                "Remove pass_labels, or name a study that has categories."
             )
         return frozenset([True])
 

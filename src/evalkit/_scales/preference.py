@@ -28,7 +28,7 @@ class Preference(Scale):
 
     def parse(self, word: str) -> Point:
         if word.lower() not in self.points:
-            raise CellError(f"is no preference. Write {self.choices}.")
+            raise CellError(f"does not say which output is better. Write {self.choices}.")
         return word.lower()
 
     @property

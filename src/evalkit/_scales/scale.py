@@ -1,4 +1,4 @@
-"""What every scale has. Nothing outside this package asks which scale it is dealing with."""
+"""What every scale has: its answers, how they are asked for and read, and when two of them agree."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -72,7 +72,8 @@ class Scale(ABC):
     def passing(self, min_rating: Point | None, pass_labels: Sequence[Point] | None) -> frozenset[Point]:
         """The points that pass in a gate, by a check's keys. Raises ValueError if those do not fit."""
         raise ValueError(
-            "the study is of preferences, which pass nothing. It serves only `compare --pairwise`."
+            "the study asks which of two outputs is better, so its judge cannot pass or fail one output. "
+            "Name another study, or use this judge with `evalkit compare --pairwise`."
         )
 
     def word(self, point: Point) -> str:

@@ -20,13 +20,14 @@ def corrected_rate(k: int, n: int, *, tp: int, fn: int, fp: int, tn: int) -> Est
     k, n
         The judge passed `k` of the run's `n` items.
     tp, fn, fp, tn
-        The judge against gold, with "pass" as positive, on items chosen without regard to its verdicts.
+        The judge against people's labels, with "pass" as positive, on items chosen without regard to its
+        verdicts.
 
     Returns
     -------
     Estimate
-        Within 0..1, with the uncertainty of both samples. Undefined when `n` is 0, when gold has one
-        class, or when the judge is no better than chance.
+        Within 0..1, with the uncertainty of both samples. Undefined when `n` is 0, when the labelled
+        items all pass or all fail, or when the judge is no better than chance.
 
     References
     ----------
@@ -48,7 +49,7 @@ def corrected_by(table: Crosstab, k: int, n: int, effective_n: float | None = No
         return undefined("there are no items", 0)
     passes, fails = table.measure("sensitivity"), table.measure("specificity")
     if not (isinstance(passes, Rate) and isinstance(fails, Rate)):
-        return undefined("gold has one class, so the judge's errors are not known", n)
+        return undefined("the labels are all of one class, so the judge's errors are not known", n)
     if reaches(1 - fails.value, passes.value):
         return undefined("the judge is no better than chance", n)
     value = min(max((k / n - (1 - fails.value)) / (passes.value - (1 - fails.value)), 0.0), 1.0)

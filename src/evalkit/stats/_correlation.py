@@ -23,7 +23,7 @@ def correlation(
     if n < 4:
         return undefined("there are fewer than 4 items", n)
     if any(np.ptp(v) <= 1e-12 * np.abs(v).max() for v in (a, b)):
-        return undefined("one of the two variables never varies", n)
+        return undefined("one of the two gives every item the same value", n)
 
     order = np.lexsort((a, b))
     shares = np.full(n, 1 / n) if weights is None else weights[order] / weights.sum()

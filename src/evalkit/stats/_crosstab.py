@@ -184,7 +184,7 @@ class Crosstab:
 
     def _coefficient(self, statistic: str) -> Measure:
         if self.gold_has_one_class:
-            return Undefined("gold has one class", self.n)
+            return Undefined("the labels are all of one class", self.n)
         table, is_alpha = self.weighted, statistic == "alpha"
         margin = table.sum(axis=0) + table.sum(axis=1)
         used = np.flatnonzero(margin) if is_alpha else np.arange(self.points)

@@ -26,7 +26,9 @@ class Pairable:
         if len(self.codes) == 0:
             return undefined("no item has two ratings", 0)
         if len(self.values) == 1:
-            return undefined("every rating is the same, so chance agreement is total", len(self.codes))
+            return undefined(
+                "every rating is the same, so agreement cannot be told from chance", len(self.codes)
+            )
         return None
 
 

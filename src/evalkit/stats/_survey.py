@@ -19,12 +19,12 @@ from evalkit.stats._rates import Z
 _ADVERSE, _TYPICAL = 0.6, 0.5
 _FEW_LABELS = 10
 _REASONS = (
-    "there is no label, so the figure is borrowed from other groups, and the interval allows for anything",
+    "there is no label here, so the figure is borrowed from other groups, and its interval is very wide",
     f"there are under {_FEW_LABELS} labels, so the interval is wide",
-    "some verdicts have no label in their group, so those items borrow from other groups, and the interval "
-    "is widened for that",
+    "the items with one of the judge's verdicts have no label in their group, so they are estimated from "
+    "other groups, and the interval is widened to allow for that",
 )
-_VERDICTS = {"True": "the verdict pass", "False": "the verdict fail", "None": "the verdict missing"}
+_VERDICTS = {"True": "the verdict pass", "False": "the verdict fail", "None": "a missing verdict"}
 
 
 @dataclass(frozen=True)

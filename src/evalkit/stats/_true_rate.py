@@ -125,7 +125,7 @@ def true_mean(
     survey = _survey(tally, codes)
     if len(codes) < 2:
         return undefined(
-            "fewer than two ratings were seen, so give the scale",
+            "fewer than two different ratings were seen, so the scale must be given",
             sum(len(group.gold) for group in survey.groups),
         )
     return survey.estimate(numbers_of([*codes]))
