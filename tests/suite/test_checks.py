@@ -67,7 +67,10 @@ def test_broken_case_shows_its_family_and_each_failing_check_and_trial_with_what
     (row,) = evalkit.notebook.frame(w.gate(root, given), "broke").itertuples()
     assert (row.family, row.why.splitlines(), row.expected.splitlines()) == (
         "refund",
-        ["right: failed contains in trials 2, 3", "polite: failed not_contains in trial 1"],
+        [
+            "right: failed the scorer contains in trials 2, 3",
+            "polite: failed the scorer not_contains in trial 1",
+        ],
         ['right: to contain "right"', 'polite: not to contain "sorry"'],
     )
 

@@ -8,7 +8,19 @@ import numpy as np
 
 from evalkit._ledger.views import short_id, where
 from evalkit._rendering import plots
-from evalkit._rendering.blocks import WIDTH, Banner, Block, Heading, Listing, Marked, Plot, Text, Tone, view
+from evalkit._rendering.blocks import (
+    WIDTH,
+    Banner,
+    Block,
+    Folded,
+    Heading,
+    Listing,
+    Marked,
+    Plot,
+    Text,
+    Tone,
+    view,
+)
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import Table, grouped, listing
 from evalkit._suite.scoring.outcomes import CaseOutcome
@@ -20,7 +32,7 @@ from evalkit._values.wording import count, some
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_POINTS, _MOST_TICKS = 200, 14
+_MOST_POINTS, _MOST_TICKS, _SHOWN = 200, 14, 10
 _MARKS: dict[str, tuple[Callable[[Point], object], dict[str, Any]]] = {
     "baseline": (lambda p: p.baseline, {"marker": "s", "markersize": 13, "color": plots.COLOURS[2]}),
     "failed gate": (lambda p: p.failures, {"marker": "x", "markersize": 11, "color": plots.COLOURS[1]}),
@@ -56,12 +68,21 @@ def to_send(result: Scorecard) -> list[Block]:
     rows = [row | {"mean_score": None, "marks": None} for row in latest(result)]
     blocks = [_headline(result), *listing(rows, most=None), Text(_HOW_TO_READ)]
     for card in result.scorecards:
-        blocks += [Heading(f"{card.subject} on the suite {card.suite}"), trend_plot(card)]
+        blocks += [
+            Heading(f"{card.subject} on the suite {card.suite}"),
+            trend_plot(card, most=len(card.trend)),
+        ]
         if failed := _failed(card):
             gates = count(sum(point.verdict is not None for point in card.trend), "gate")
             blocks += [
                 Text(f"{len(failed):,} of {gates} failed. The latest comes first."),
-                *grouped(failed, show=10),
+                *listing(failed[:_SHOWN]),
+                *[
+                    Folded(
+                        f"{len(failed) - _SHOWN:,} earlier failed gates", listing(failed[_SHOWN:], most=None)
+                    )
+                ]
+                * (len(failed) > _SHOWN),
             ]
     return blocks
 
@@ -69,12 +90,14 @@ def to_send(result: Scorecard) -> list[Block]:
 def _headline(result: Scorecard) -> Banner:
     """Of each latest gate. A run that came after it does not hide a failure."""
     gates = [
-        (f"{card.subject} on {card.suite}", point)
+        (f"{card.subject} on the suite {card.suite}", point)
         for card in result.scorecards
         for point in [point for point in card.trend if point.verdict][-1:]
     ]
     newest = max(card.trend[-1].at for card in result.scorecards)
     dated = f"This page has the results up to {newest:%Y-%m-%d %H:%M} UTC."
+    failed = [point for _, point in gates if point.failures]
+    why = failed[0].failures.values() if len(failed) == 1 else ()
     for tone, what, names in (
         (Tone.BAD, "failed", [name for name, p in gates if p.effective_verdict == "fail"]),
         (Tone.WARN, "passed only by an override", [name for name, p in gates if p.verdict == "fail"]),
@@ -82,7 +105,7 @@ def _headline(result: Scorecard) -> Banner:
         (Tone.GOOD, "passed", [name for name, _ in gates]),
     ):
         if names:
-            return Banner(f"The latest gate {what} for {some(names)}.", tone, dated)
+            return Banner(f"The latest gate {what} for {some(names)}.", tone, " ".join([*why, dated]))
     return Banner("No gate has been run yet.", Tone.PLAIN, dated)
 
 
@@ -141,8 +164,8 @@ def runs(result: Scorecard) -> Table:
     ]
 
 
-def trend_plot(card: Card) -> Plot:
-    points = card.trend[-_MOST_POINTS:]
+def trend_plot(card: Card, most: int = _MOST_POINTS) -> Plot:
+    points = card.trend[-most:]
     title = plots.title(f"{card.subject} ({card.subject_kind}) on {card.suite}")
 
     def draw(axes: "Axes") -> None:
@@ -162,13 +185,15 @@ def trend_plot(card: Card) -> Plot:
         if not np.isnan(thresholds).all():
             edges = np.arange(len(points) + 1) - 0.5
             axes.stairs(thresholds, edges, baseline=None, label="threshold", clip_on=False, **plots.THRESHOLD)
+        bottom = max(min(figures[~np.isnan(figures)], default=0) - 0.1, 0)
+        for x in np.flatnonzero(np.isnan(rates)):
+            axes.annotate("   no pass rate", (x, bottom), rotation=90, ha="center", va="bottom", size="small")
         for label, (applies, style) in _MARKS.items():
             if marked := [x for x in places if applies(points[x])]:
-                heights = np.nan_to_num(rates[marked])
+                heights = np.nan_to_num(rates[marked], nan=bottom)
                 axes.plot(marked, heights, label=label, ls="", mfc="none", mew=1.8, clip_on=False, **style)
         _along_the_bottom(axes, points, len(card.trend))
-        lowest = min(np.nan_to_num(figures[:, :4]).min(), np.nan_to_num(thresholds, nan=1).min())
-        axes.set(xlim=(-0.6, len(points) - 0.4), ylim=(max(lowest - 0.1, 0), 1))
+        axes.set(xlim=(-0.6, len(points) - 0.4), ylim=(bottom, 1))
         axes.yaxis.set_major_formatter("{x:.0%}")
         axes.grid(axis="y")
         keys = len(axes.get_legend_handles_labels()[0])

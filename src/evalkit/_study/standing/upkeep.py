@@ -44,11 +44,16 @@ def upkeep(study: Study, facts: Facts) -> Upkeep:
         and not any(study.ledger.saw(r.record.id, e.record.id) for r in rechecks[-1:])
     ]
     # With no gold of today, nothing has happened since the latest calibration.
-    criterion, latest = facts.latest.criterion, study.latest
+    criterion = facts.latest.criterion
     golds = {} if facts.today is None else later_gold(study, facts)
-    if facts.amended and latest.is_open and all(e.record.round != latest.name for e in measured):
+    if (
+        facts.amended
+        and (latest := study.latest).is_open
+        and all(e.record.round != latest.name for e in measured)
+    ):
         golds.setdefault(latest, latest.labelled(criterion))  # It may be on another scale.
-    pending = latest in golds and latest.is_open and bool(latest.waiting(criterion))
+    # Asking for the latest round reads the whole pack, which most gates need not do.
+    pending = next((x for x in golds if x is study.latest and x.is_open and x.waiting(criterion)), None)
     held = held_rows(own if golds else ())
     return Upkeep(
         max([given, *(entry.record.at for entry in rechecks)]),
@@ -57,9 +62,9 @@ def upkeep(study: Study, facts: Facts) -> Upkeep:
         [
             title(x.name)
             for x, gold in golds.items()
-            if not (pending and x is latest) and _is_unwatched(facts, gold, held[x.name])
+            if x is not pending and _is_unwatched(facts, gold, held[x.name])
         ],
-        title(latest.name) if pending else None,
+        title(pending.name) if pending else None,
     )
 
 

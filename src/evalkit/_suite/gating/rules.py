@@ -419,9 +419,11 @@ def _drop(s: Scores, settings: SuiteSettings, verdict: GateVerdict) -> Why:
     most, paired = settings.regression_threshold, settings.regression_test == "paired"
     if (change := s.baseline) and drop(change.difference, threshold=most, paired=paired) is verdict:
         fall = number(change.difference.value or 0, threshold=-most).lstrip("−")
-        broke = f" {count(len(change.broke), 'case')} broke (passed then, not now)." if change.broke else ""
-        chance = f" A drop of this size could be chance ({p_value(change)})." if verdict is WARN else ""
-        yield f"The mean score fell by {fall} from the baseline; the suite allows {most:.10g}.{broke}{chance}"
+        yield f"The mean score fell by {fall} from the baseline, and the suite allows a drop of {most:.10g}."
+        if change.broke:
+            yield f"In all, {count(len(change.broke), 'case')} broke (passed in the baseline, but not now)."
+        if verdict is WARN:
+            yield f"The drop could be chance ({p_value(change)}), so it is only a warning."
 
 
 def _errors(s: Scores, settings: SuiteSettings, *, tolerated: bool) -> Why:

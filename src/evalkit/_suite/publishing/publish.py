@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
-from unicodedata import normalize
 
 from evalkit._ledger import Ledger
 from evalkit._readers import Columns, Role, Source, Table, read_table
@@ -79,11 +78,11 @@ def publish(
             dropped_columns=table.dropped if table else (),
         ).holding(rows)
         checks = draft.checks()
-        if table:
-            _check_spelling(ledger, draft, table)
         _check(
             found, draft, checks, table.where if table else lambda place: f'Case "{rows[place]["case_id"]}"'
         )
+        if table:
+            _check_spelling(ledger, draft, table)
         for row, fingerprint in zip(rows, draft.fingerprints_on(checks), strict=True):
             row["fingerprint"] = fingerprint
         data = lines.encode(rows)
@@ -159,23 +158,17 @@ def _takes_empty(row: lines.Line, settings: SuiteSettings) -> bool:
 
 def _check_spelling(ledger: Ledger, draft: Publication, table: Table) -> None:
     """A family that is respelt by accident would start a new row in every report."""
-    if not (families := {case.family for case in draft.cases if case.family}):
+    if not any(draft.column("family")):
         return
     versions = (version.with_cases(ledger) for version in newest_versions(ledger, draft.suite))
     known = {case.family for version in versions for case in version.cases if case.family}
-    usual = {_folded(name): name for name in known}
-    for name in sorted(families - known - draft.settings.families.keys()):
-        if before := usual.get(_folded(name)):
-            raise table.error(
-                draft.column("family").index(name),
-                f'the family "{name}" differs from "{before}" in the published suite only in letter case or '
-                f'spacing. Spell it as before; or, to rename it, give it a table [families."{name}"] with a '
-                "pass_threshold in the suite's file. Nothing was published.",
-            )
-
-
-def _folded(name: str) -> str:
-    return " ".join(normalize("NFKC", name).casefold().split())
+    try:
+        table.require_spelled_as("family", known | draft.settings.families.keys())
+    except BadInputError as error:
+        raise BadInputError(
+            f"{error} To rename the family on purpose, give the new name a [families.NAME] table in "
+            f"protocols/suites/{draft.suite}.toml. Nothing was published."
+        ) from None
 
 
 def _check(

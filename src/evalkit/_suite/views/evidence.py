@@ -57,7 +57,7 @@ def _in_brief(result: Measured) -> list[Block]:
         found[f"All {k} trials of a case pass (pass^{k})"] = interval(chance, percent=True)
         found[f"At least one passes (pass@{k})"] = interval(result.trials.pass_any[k], percent=True)
         found["Flaky cases, which both passed and failed"] = f"{len(result.trials.flaky):,}"
-    found["Judge calls"] = result.judge and cost(result.usage)
+    found["Judge calls"] = cost(result.usage) if result.judge else None
     return [_listed(found), *(checks(result) if result.checks else ())]
 
 
@@ -106,9 +106,9 @@ def difference(gate: Gate) -> list[Block]:
         return [Absent("No case could be compared with a baseline.")]
     most, paired = gate.settings.regression_threshold, gate.settings.regression_test == "paired"
     is_sure = drop(change.difference, threshold=0, paired=True) is GateVerdict.FAIL
-    chance = f"{'No, the drop is too large' if is_sure else 'Yes'} ({p_value(change)})."
+    chance = f"{'Unlikely' if is_sure else 'Yes'} ({p_value(change)})."
     role = (
-        "Only a drop too large to be chance fails." if paired else "This suite goes by the drop's size alone."
+        "A drop fails the gate only if p is 0.05 or less." if paired else "This does not affect the verdict."
     )
     found = {
         "Change in mean score [95% interval]": interval(change.difference, threshold=-most),

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evalkit._rendering.blocks import Absent, Block, Command, Text
+from evalkit._rendering.blocks import Block, Command, Text
 from evalkit._study.standing.rules import Rank
 from evalkit._suite.gating.baseline import can_be_pinned
 from evalkit._suite.gating.evidence import JudgeEvidence
@@ -29,18 +29,20 @@ def _step(text: str, *commands: list[str]) -> _Step:
 
 
 def next_steps(gate: Gate) -> list[Block]:
-    """A step that answers several reasons is given once. Among several reasons, each step names its own."""
+    """A step that answers several reasons is given once. One that answers only some names them."""
     steps: dict[_Step, list[str]] = defaultdict(list)
     for reason in gate.reasons:
         judges = reason.judges(gate._judges, gate.settings)
         own = [*_for_the_suite(gate, reason), *(_for_a_judge(gate, reason, judge) for judge in judges)]
         for step in dict.fromkeys(own):
             steps[step].append(reason)
-    blocks: list[Block] = []
+    blocks: list[Block] = (
+        [Text("Nothing blocks now. Before the override ends:")] if gate.override and not gate._warns else []
+    )
     for step, reasons in [*steps.items(), *((step, []) for step in _whatever_the_reasons(gate))]:
-        named = f"[{', '.join(reasons)}] " if reasons and len(gate.reasons) > 1 else ""
+        named = f"[{', '.join(reasons)}] " if 0 < len(reasons) < len(gate.reasons) else ""
         blocks += [Text(named + step.text), *map(Command, step.commands)]
-    return blocks or [Absent("Nothing needs doing.")]
+    return blocks or [Text("Nothing needs doing: this gate does not block the change.")]
 
 
 def uncompared(gate: Gate) -> int:
@@ -138,9 +140,11 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return _step("Label more items, and calibrate again. This says how many, and how:", ["status"])
         case "judge_below_target":
             return _step(
-                f"Improve the judge {name} in protocols/judges.toml (or give it another model), then test "
-                "the "
-                f"new version on newly labelled items. {pool}:",
+                f"Improve the judge {name}, with a better rubric or model (`evalkit try` shows its "
+                "mistakes), "
+                f"and record {'a new `version`' if judge.recorded else 'the change'} in "
+                "protocols/judges.toml. "
+                f"Then test the new version on newly labelled items. {pool}:",
                 *new_round,
                 calibrate,
             )

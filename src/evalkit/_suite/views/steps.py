@@ -62,8 +62,8 @@ def _override(result: Override) -> list[Block]:
         Banner(
             f"{result.by} overrode the failed gate of {result.subject} on the suite {result.suite}.",
             Tone.WARN,
-            f"The gate stays on record as failed, but does not block until {result.expires:%Y-%m-%d %H:%M} "
-            f"UTC. The reason given: {result.reason}",
+            f"The gate stays on record as failed. It no longer blocks, up to {result.expires:%Y-%m-%d %H:%M} "
+            f"UTC, when the override ends. The reason given: {result.reason}",
         ),
         Text("Commit reports/ and run CI again. Until that time, a new gate is let through too if:"),
         Bullets(limits),

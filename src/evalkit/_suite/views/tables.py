@@ -110,10 +110,12 @@ def _cases(result: Measured, ids: Collection[str]) -> Table:
 
 
 def _why(check: AppliedCheck, label: str, trials: Sequence[int | None], named: bool) -> str:
-    """As in `polite: failed not_contains in trials 2, 3`."""
+    """As in `polite: failed the scorer not_contains in trials 2, 3`."""
     numbers = [str(number) for number in trials if number is not None]
     where = f" in trial{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else ""
-    return f"{check.name}: " * named + label.replace("its scorer", check.settings.scorer) + where
+    return (
+        f"{check.name}: " * named + label.replace("its scorer", f"the scorer {check.settings.scorer}") + where
+    )
 
 
 def broke(result: Measured) -> Table:

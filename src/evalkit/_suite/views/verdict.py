@@ -71,9 +71,10 @@ def facts(result: Measured) -> dict[str, str | None]:
     settings, scored, corrected = result.settings, sum(result.counts.values()), result.corrected_pass_rate
     sampled = f" (a sample of {scored:,} from {result.suite_size:,})" if scored < result.suite_size else ""
     each = f". A case is tried {settings.trials} times, and passes if {settings.pass_on} of those trials pass"
+    errors = ". Those that could not be scored count as not passed" * bool(result.counts[CaseOutcome.ERROR])
     figure = f"{in_words(corrected, percent=True)}. " if corrected else ""
     return {
-        "Cases": counts(result) + sampled + each * ((settings.trials or 1) > 1),
+        "Cases": counts(result) + sampled + errors + each * ((settings.trials or 1) > 1),
         "Pass rate [95% interval]": interval(result.pass_rate, threshold=settings.pass_threshold),
         "Corrected pass rate": figure + (result.corrected_pass_rate_note or ""),
         "Mean score, from 0 to 1": None if result.score.value is None else interval(result.score),
@@ -149,8 +150,8 @@ def _banner(gate: Gate) -> Banner:
             + f"The admin's reason: {override.reason}",
         )
     if gate.verdict is not GateVerdict.WARN:
-        outcome = "failed" if gate.verdict is GateVerdict.FAIL else "passed"
-        return Banner(f"The gate {outcome}: {subject}.", TONES[gate.verdict], detail)
+        outcome = "The gate failed" if gate.verdict is GateVerdict.FAIL else "The gate passed"
+        return Banner(f"{outcome}: {subject}.", TONES[gate.verdict], detail)
     # A report is drawn from the record, which does not know whether --strict was given.
     detail += " A warning blocks the change only if the gate is run with --strict."
     headline = "WARNING: the gate could not check" if not_checked(gate) else "The gate has a warning:"
