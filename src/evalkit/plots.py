@@ -52,7 +52,8 @@ def agreement(result: Calibration, ax: Axes | None = None, *, criterion: str | N
 def families(result: Calibration, ax: Axes | None = None, *, criterion: str | None = None) -> Axes:
     """Each judge's α by family, the worst first and as many as fit a page.
 
-    A hollow marker decides nothing. Where gold has one class, α is undefined and is not drawn.
+    A hollow marker is a family whose α is not checked. If all of a family's items have the same label, its α
+    is undefined and is not drawn.
 
     Parameters
     ----------
@@ -102,7 +103,7 @@ def annotators(result: Calibration, ax: Axes | None = None, *, criterion: str | 
 
 
 def pool(result: Calibration, ax: Axes | None = None, *, criterion: str | None = None) -> Axes:
-    """The true pass rate, mean or shares of a drawn pack's pool beside the judge's own, and by family.
+    """The true pass rate, mean rating or shares of the pool that was sampled, beside the judge's figure.
 
     Parameters
     ----------
@@ -129,7 +130,7 @@ def pool(result: Calibration, ax: Axes | None = None, *, criterion: str | None =
 def confusion(
     result: Calibration, ax: Axes | None = None, *, criterion: str | None = None, judge: str | None = None
 ) -> Axes:
-    """A heat map of one judge's answers against gold, in counts of labelled items.
+    """A heat map of one judge's answers against the labels, in counts of items.
 
     Parameters
     ----------
@@ -140,7 +141,7 @@ def confusion(
     criterion
         In a study with several, the one to plot. By default, the first.
     judge
-        Its name. By default, the leading judge.
+        Its name. By default, the judge that did best.
 
     Returns
     -------

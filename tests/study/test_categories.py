@@ -68,6 +68,13 @@ def test_the_screen_a_sheet_and_an_audit_make_gold(root):
     assert stored(root, resolutions=True) == {("t000", None): ("partly", "It gave half.")}
 
 
+def test_a_try_names_the_category_that_the_judge_hardly_ever_finds(root):
+    w.calibrate(labelled(root), given(SAID))
+    assert 'judge hardly ever finds "partly"' in said(
+        evalkit.try_judge("s", verdicts=given(SAID), workspace=root)
+    )
+
+
 def test_a_judge_that_graduates_is_still_said_to_miss_a_category(root):
     result = w.calibrate(labelled(root), given(SAID))
     judge = evalkit.show(result.id, workspace=root).judges["judge"]

@@ -9,6 +9,7 @@ import workspaces as w
 from workspaces import cli
 
 import evalkit
+from evalkit._rendering.blocks import describe
 
 
 def run_study(root, data, study, labels):
@@ -68,8 +69,9 @@ def test_only_llama_graduates_in_agent_completion(tmp_path, shared):
     assert "alpha" in judges["gemma4"]["reasons"]
     first_screen = page[: page.index("<h2>")]
     for words in (
-        "llama3.3 graduated against AI gold",
-        "α is 0.694, under 0.7",
+        "llama3.3 graduated, and may",
+        "Models, not people, labelled 96 items",
+        "α is 0.694 (needs 0.7)",
         "not settled",
         "judging itself",
     ):
@@ -120,6 +122,7 @@ def test_gpt_4_is_just_under_both_floors_in_nq301(tmp_path, shared):
 
 def test_three_criteria_of_hanna_give_the_expected_figures(tmp_path, shared):
     result, expected = calibrated(tmp_path, shared / "hanna", "stories")
+    assert describe(result)[0].text.startswith("The people who labelled the items disagree with each other")
     opened = evalkit.study("stories", workspace=tmp_path)
     for criterion, wanted in expected.items():
         part = result.criteria[criterion]

@@ -141,7 +141,7 @@ def test_broken_notebook_exits_3_and_keeps_the_verdict(tmp_path, source, cause):
 def test_void_and_stopped_reports_show_no_statistics_of_a_judge(tmp_path):
     w.study(tmp_path, keys='verifier = "check"')
     at_odds = w.verdicts(w.truth(), "check", wrong=list(w.truth())[:9])
-    for given, words in ((None, "is void"), (at_odds, "Stop the line")):
+    for given, words in ((None, "is void"), (at_odds, "the labels and the verifier disagree")):
         result = w.calibrate(tmp_path, given)
         text = Page(
             "".join(as_fragment(part(result)) for part in calibration_evidence.SECTIONS.values())
@@ -166,10 +166,11 @@ def test_findings_in_markdown_keep_text_as_text(tmp_path):
     assert list(evalkit.findings(workspace=tmp_path).to_frame()["outcome"]) == ["void", "graduated"]
 
 
-def test_report_opens_with_the_verdict_and_the_picture_and_ends_with_what_to_do(reported):
+def test_report_opens_with_the_verdict_a_command_and_the_picture_and_ends_with_what_to_do(reported):
     root, result = reported
     page = (root / result.report).read_text(encoding="utf-8").partition("<main>")[2]
-    assert page.index("graduated against") < page.index("<img") < page.index("<table")
+    order = ["graduated, and may", "People labelled 40 items", "<pre>evalkit publish", "<img", "<h2>"]
+    assert sorted(order, key=page.index) == order
     assert page.rpartition("<h2>")[2].startswith("What next")
     assert "pool" not in page
 

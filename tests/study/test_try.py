@@ -71,7 +71,7 @@ def test_nothing_of_the_hold_out_is_sent_or_shown_and_nothing_is_recorded(root, 
 
 def test_a_second_try_pays_only_for_new_gold(root, server):
     dev, _ = split(root, server.toml("judge"), labels=[])
-    with pytest.raises(BadInputError, match=f"None of the {len(dev)} dev items .* has gold yet"):
+    with pytest.raises(BadInputError, match=f"None of the {len(dev)} dev items .* has a final label yet"):
         evalkit.try_judge("s", workspace=root)
     for known in (dev[:5], dev):
         evalkit.import_labels("s", w.labels({key: TRUTH[key] for key in known}), workspace=root)
@@ -147,7 +147,7 @@ def test_a_hold_out_example_is_refused_and_a_dev_example_is_left_out(root, serve
     assert server.calls == 0
     server.script = in_turn(verdict(True))
     tried = evalkit.try_judge("s", judge=with_example(dev[0]), workspace=root)
-    assert (tried.n, "examples: 1 item" in tried.notes[0]) == (len(dev) - 1, True)
+    assert (tried.n, "1 item that the judge's prompt shows" in tried.notes[0]) == (len(dev) - 1, True)
 
 
 def test_without_a_split_a_calibration_comes_first(root):
@@ -173,7 +173,7 @@ def test_faults_count_as_wrong_and_their_cause_is_shown(root, server):
     server.script = in_turn(Error(400, "temperature is not supported"))
     done = w.cli(root, "try", "s")
     assert done.code == 0
-    assert f"on 0 of {len(dev)} dev items" in done.out
+    assert f"on 0 of {len(dev)} items" in done.out
     assert "temperature is not supported" in done.out
 
 
@@ -188,7 +188,10 @@ def test_only_a_judge_that_meets_the_thresholds_is_sent_to_the_hold_out(root, wr
 def test_a_dev_share_of_one_class_says_so(root):
     split(root, labels=w.labels(dict.fromkeys(TRUTH, True)))
     tried = evalkit.try_judge("s", judge=function(root, lambda item: True), workspace=root)
-    assert (tried.judges["rules"].alpha.value, 'All of this gold is "pass"' in tried.notes[0]) == (None, True)
+    assert (tried.judges["rules"].alpha.value, 'Every item is labelled "pass"' in tried.notes[0]) == (
+        None,
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -303,7 +306,7 @@ def test_many_misses_fit_a_screen_and_ten_are_spread_over_the_groups(root):
         for rule in (lambda k: k >= "t580", lambda k: k[:3] == "t55", lambda k: k[-1] == "7")
     )
     for part in (
-        f"said pass where gold is fail ({sum(not truth[key] for key in wrong)})",
+        f"said pass where the label is fail ({sum(not truth[key] for key in wrong)})",
         f"rare ({rare} of {rare})",
         f"By tag: #late ({late})",
         f"Disputed: {sevens}.",

@@ -25,6 +25,10 @@ def said(result):
     return as_markdown(describe(result)).replace("\\", "")
 
 
+def first_screen(result):
+    return as_markdown(SECTIONS["headline"](result)).replace("\\", "")
+
+
 def rated(ratings, annotator):
     return [{"task_id": f"t{i:03}", "annotator": annotator, "label": r} for i, r in enumerate(ratings)]
 
@@ -43,15 +47,15 @@ def test_misses_have_their_excerpts_however_the_calibration_was_got(root):
 
 def test_raised_floor_stands_beside_the_registered_one_with_its_effect(root):
     result = w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t003"]), agreement=0.99)
-    assert "raised agreement from the registered 85% to 99%" in said(result)
-    assert "has no standing until" in said(result)
+    assert "raised the threshold for agreement from the registered 85% to 99%" in said(result)
+    assert "so they reject judge for now" in said(result)
     assert notebook.frame(result, "checks").loc[0, ["threshold", "registered"]].tolist() == [0.99, 0.85]
 
 
 def test_more_labels_are_never_offered_without_saying_post_hoc(root):
     text = said(w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t001", "t002"])))
     assert re.search(
-        r"about \d+ more labels would settle it, but adding them now makes the result post hoc", text
+        r"About \d+ more labels would settle it, but adding them now, .* would mark it post hoc", text
     )
 
 
@@ -66,21 +70,23 @@ def test_stopped_line_lists_the_disputed_items(root):
 def test_undecided_judge_gets_a_number_of_items_and_no_statistic(root):
     w.study(root, tables='[thresholds]\ndecide_on = "sequential"\nmax_items = 300')
     result = w.calibrate(root, w.verdicts(w.truth(), wrong=["t001", "t002", "t003"]))
-    assert f"judge is undecided: add about {result.judges['judge'].more_items} items." in said(result)
-    assert ("92.5%" in said(result), "not post hoc" in said(result)) == (False, True)
+    assert f"Add about {result.judges['judge'].more_items} more items." in said(result)
+    assert "People labelled 40 items (fail: 20, pass: 20)" in first_screen(result)
+    assert "does not count against the result" in first_screen(result)
+    assert ("92.5%" in said(result), "post hoc" in said(result)) == (False, False)
     assert [name for name in TABLES if "judge" in notebook.frame(result, name)] == []
 
 
 def test_split_and_tolerated_faults_are_stated(root):
     w.study(root, rows=w.items(100), gold=w.truth(100), keys="dev_share = 0.4\nmax_fault_rate = 0.05")
     holdout = set(w.calibrate(root, w.verdicts(w.truth(100))).items.task_id)
-    assert f"Only the hold-out counts: {len(holdout)} items, beside {100 - len(holdout)}" in said(
-        w.calibrate(root, [])
-    )
+    text = first_screen(w.calibrate(root, []))
+    assert f"People labelled {len(holdout)} items" in text
+    assert f"Another {100 - len(holdout)} items, kept for trying judges, did not count." in text
     other = w.study(root.parent / "other", keys="max_fault_rate = 0.05")
     given = w.verdicts(w.truth())
     given[0]["label"] = ""
-    assert "1 fault was tolerated, and counted as wrong." in said(w.calibrate(other, given))
+    assert "no usable verdict on 1 item, counted as wrong." in said(w.calibrate(other, given))
 
 
 def test_only_verdicts_that_were_reused_are_dated(root):
@@ -94,8 +100,8 @@ def test_bias_on_a_graded_scale_is_put_in_words(root, step, unit):
     gold = {f"t{i:03}": step * r for i, r in enumerate([3, 4, 5, 5, 4] * 8)}
     w.study(root, gold=gold, keys=f"scale = {[step * r for r in range(1, 6)]}")
     result = w.calibrate(root, judged([step * r for r in [2, 2, 3, 3, 3] * 8]))
-    assert f"It rates items 1.6 {unit} lower than people do." in said(result)
-    assert notebook.frame(result, "misses").mistake[0] == f"{2 * step} for gold's {4 * step}"
+    assert f"judge rates items 1.6 {unit} lower than people do." in said(result)
+    assert notebook.frame(result, "misses").mistake[0] == f"{2 * step}, where gold is {4 * step}"
 
 
 def test_people_who_disagree_are_named_as_the_limit(root):
@@ -111,9 +117,10 @@ def test_people_who_disagree_are_named_as_the_limit(root):
         given = [(i % 2 == 0) != (i % 3 == place) for i in range(60)]
         evalkit.import_labels("s", rated(given, name), workspace=root)
     text = said(w.calibrate(root, judged([(i % 2 == 0) != (i % 5 == 0 or i % 7 == 0) for i in range(60)])))
-    assert "The 3 people's agreement with each other is 33.3%" in text
-    assert "the rubric or the task is the limit" in text
-    assert "passes the alternative-annotator test, yet is still of little use" in text
+    assert text.startswith("## ✗ The people who labelled the items disagree with each other")
+    assert "The 3 people agree with each other 33.3%" in text
+    assert "the rubric or the task is unclear" in text
+    assert re.search("passes the alternative-annotator test .*, yet is still of little use", text)
 
 
 def test_preference_says_how_often_order_and_length_mattered(root):
@@ -126,8 +133,8 @@ def test_preference_says_how_often_order_and_length_mattered(root):
     text = said(
         w.calibrate(root, judged(gold, order="ab") + judged(["b", "b", "b", "a", *gold[4:]], order="ba"))
     )
-    assert "The order changed its answer on 10.0% of 40 pairs." in text
-    assert "The longer output won 75.0% of the 36" in text
+    assert "changed the answer of judge on 10.0% of 40 pairs." in text
+    assert "chose the longer output in 75.0% of the 36" in text
 
 
 def test_drawn_pack_shows_the_true_rate_beside_the_raw_one(root):
@@ -142,7 +149,8 @@ def test_drawn_pack_shows_the_true_rate_beside_the_raw_one(root):
     drawn = evalkit.study("s", workspace=root).items.task_id
     evalkit.import_labels("s", w.labels({key: gold[key] for key in drawn}), workspace=root)
     result = w.calibrate(root, given)
-    assert "judge alone says 75.0%" in said(result)
+    assert "The judge judge passes 75.0%" in said(result)
+    assert sum(group.size for group in result.pool.groups) == 400
     rates = notebook.frame(result, "pool").set_index("family")
     assert rates["raw.value"].to_dict() == {"All items": 0.75, "x": 0.75, "y": 0.75}
     assert rates.loc["All items", "combined.low"] < 0.5 < rates.loc["All items", "combined.high"] < 0.75
@@ -162,9 +170,7 @@ def two_criteria(root):
 
 
 def test_each_criterion_reaches_the_page_findings_and_status(root, two_criteria):
-    assert said(two_criteria).startswith(
-        "## ✗ Study s did not graduate: a judge graduated on 1 of 2 criteria."
-    )
+    assert said(two_criteria).startswith("## ✗ No judge graduated on kind, though a judge did on true.")
     found = evalkit.findings(workspace=root).to_frame()
     assert dict(zip(found.criterion, found.outcome, strict=True)) == {
         "true": "graduated",
@@ -174,13 +180,43 @@ def test_each_criterion_reaches_the_page_findings_and_status(root, two_criteria)
     assert "Judge of true: ✓ judge: graduated" in w.cli(root, "status").out
 
 
+def test_the_failing_criterion_is_first_in_words_plots_and_tables(two_criteria):
+    text = first_screen(two_criteria)
+    assert text.index("On kind") < text.index("agreement is 70.0% (needs 85%)") < text.index("On true")
+    assert (
+        [*two_criteria.worst_first] == [*notebook.frame(two_criteria, "judges").criterion] == ["kind", "true"]
+    )
+
+
+def test_a_claim_is_made_only_of_a_judge_that_graduated(root):
+    assert "judge is human-validated" in said(w.calibrate(w.study(root)))
+    poor = w.verdicts(w.truth(), wrong=list(w.truth())[:12])
+    assert "validated" not in said(w.calibrate(w.study(root.parent / "other"), poor))
+
+
+def test_a_column_is_explained_under_its_table_and_only_if_it_is_there(root):
+    three = {"annotators": THREE, "labelled": False, "keys": 'gold = "majority"'}
+    w.study(root, **three, tables='[thresholds]\ndecide_on = "sequential"\nmax_items = 40')
+    evalkit.import_labels("s", w.labels(w.truth(), "abc"), workspace=root)
+    result = w.calibrate(root)
+    explained = {
+        name: re.findall(r"<li>([\w -]+):", notebook.table(notebook.frame(result, name))._repr_html_())
+        for name in ("checks", "ceiling", "annotators")
+    }
+    assert explained == {
+        "checks": ["Chance", "Settled"],
+        "ceiling": ["Alt-test", "Winning rate", "Advantage"],
+        "annotators": [],
+    }
+
+
 def test_only_the_criterion_that_stopped_the_line_is_said_to_disagree(root):
     w.study(root, labelled=False, tables=CRITERIA, keys='verifier = "check"')
     evalkit.import_labels("s", on_both(w.labels(w.truth()), w.labels(w.truth())), workspace=root)
     slip, at_odds = (w.verdicts(w.truth(), "check", wrong=list(w.truth())[:n]) for n in (1, 9))
     result = w.calibrate(root, on_both(slip, at_odds))
-    assert "true (Is it true?) Not measured, as another criterion" in said(result)
-    assert "Against check, κ is 0.550, under 0.8." in said(result)
+    assert re.findall(r"On (\w+) .* contradicts", said(result)) == ["kind"]
+    assert "κ is 0.550 (needs 0.8)." in said(result)
     assert set(notebook.frame(result, "disputed").criterion) == {"kind"}
 
 
@@ -194,7 +230,7 @@ def test_criterion_without_a_judge_yet_asks_for_a_judge_and_not_for_items(root):
     w.study(root, labelled=False, tables=CRITERIA)
     evalkit.import_labels("s", on_both(w.labels(w.truth()), w.labels(w.truth())), workspace=root)
     text = said(w.calibrate(root, on_both(w.verdicts(w.truth()), []), judges="judge", criterion="true"))
-    assert "undecided: a judge graduated on true, and the other criteria have had none yet" in text
+    assert "A judge graduated on true, but the study's other criteria have no judge yet" in text
     assert ("--criterion CRITERION" in text, "Add about" in text) == (True, False)
 
 
@@ -206,9 +242,9 @@ def test_recheck_says_whether_the_judge_drifted(root):
     w.study(root, judges_toml='[judge]\nprovider = "python"\nfunction = "mine:judge"\nmodel = "rules"')
     assert "evalkit calibrate s --recheck" in said(w.calibrate(root, []))
     assert said(w.calibrate(root, [], recheck=True)).startswith(
-        "## ✓ Asked everything again, judge showed no drift."
+        "## ✓ The judge judge showed no drift, and may still be used"
     )
     (root / "lenient").touch()
     text = said(w.calibrate(root, [], recheck=True))
-    assert text.startswith("## ✗ After the recheck, judge has no standing.")
-    assert "it got 20 of 40 wrong, against 0 before" in text
+    assert text.startswith("## ✗ The judge judge got worse, and may no longer be used")
+    assert "judge got 20 of 40 items wrong, against 0 when it graduated" in text

@@ -16,6 +16,8 @@ JUDGE = "a-judge-with-a-very-long-name-from-its-provider-2026-01"
 A4_WIDTH, A4_HEIGHT = 688, 1016
 HIDDEN_TO_THE_RIGHT = """[document.documentElement, ...document.querySelectorAll('.scroll')]
     .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 60))"""
+FOLDED_CELLS = "[...document.querySelectorAll('details td')].map(td => td.checkVisibility())"
+NOTES = "[...document.querySelectorAll('summary')].map(s => getComputedStyle(s, '::after').content)"
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +58,18 @@ def look(tab, width, media="screen", color_scheme="light"):
     )
 
 
+def test_first_screen_has_the_verdict_the_reason_the_labels_and_a_command(report):
+    look(report, 1280)
+    for selector, words in {
+        ".banner": "did not graduate",
+        "li": "agreement is 80.0% (needs 85%)",
+        "table": "People labelled 120 items",
+        "pre": "evalkit pack s POOL",
+    }.items():
+        box = (first := report.locator(selector).first).bounding_box()
+        assert (words in first.inner_text(), box["y"] + box["height"] < 800) == (True, True)
+
+
 def test_on_a_phone_nothing_is_cut_off_and_plots_can_be_read(report):
     look(report, 390)
     assert report.evaluate(HIDDEN_TO_THE_RIGHT) == []
@@ -63,13 +77,15 @@ def test_on_a_phone_nothing_is_cut_off_and_plots_can_be_read(report):
     assert min(report.evaluate("[...document.images].map(i => 13.3 * i.width / i.naturalWidth)")) >= 9
 
 
-def test_on_paper_tables_and_plots_fit_and_folded_parts_are_open(report):
+def test_on_paper_tables_and_plots_fit_and_a_folded_part_says_that_it_is_left_out(report):
     look(report, A4_WIDTH, "print", "dark")
     assert report.evaluate(HIDDEN_TO_THE_RIGHT) == []
     assert max(report.evaluate("[...document.images].map(i => i.height)")) < A4_HEIGHT
-    assert all(
-        report.evaluate("[...document.querySelectorAll('details td')].map(td => td.checkVisibility())")
-    )
+    assert {*report.evaluate(FOLDED_CELLS)} == {False}
+    assert all("not printed" in note for note in report.evaluate(NOTES))
+    report.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+    assert ({*report.evaluate(FOLDED_CELLS)}, {*report.evaluate(NOTES)}) == ({True}, {"none"})
+    assert report.evaluate(HIDDEN_TO_THE_RIGHT) == []
     assert report.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
 
 

@@ -82,7 +82,7 @@ def test_estimates_survive_a_frame_and_are_not_rounded_across_their_threshold():
 
 def test_long_frame_says_how_much_is_left_out():
     html = notebook.table(pd.DataFrame({"size": range(1000)}), show=10)._repr_html_()
-    assert ("990 more" in html, "The first 200 of 990." in html, html.count("<td")) == (True, True, 210)
+    assert ("990 more" in html, "the first 200 of 990 rows." in html, html.count("<td")) == (True, True, 210)
 
 
 def test_splitting_by_an_absent_column_names_it():

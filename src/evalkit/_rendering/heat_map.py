@@ -34,7 +34,7 @@ def heat_map(
         places = np.arange(len(words)) + 0.5
         axes.set_xticks(places, words, rotation=30 * (len("".join(words)) > 40))
         axes.set_yticks(places, words)
-        axes.set(xlabel="The judge (boxed counts agree; shade is the share of a row)", ylabel="Gold")
+        axes.set(xlabel="The judge's answer (boxed: agrees; darker: more of its row)", ylabel="Label (gold)")
         axes.set_title(heading, **plots.TITLE)
         axes.invert_yaxis()
 

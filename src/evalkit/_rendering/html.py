@@ -11,7 +11,7 @@ from evalkit._rendering import blocks as b
 from evalkit._rendering.plots import picture
 
 STYLE = f"<style>{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>"
-_SHORT = 26
+_WORD, _SHORT = 8, 26
 _PHONE = 40
 
 
@@ -96,7 +96,7 @@ def _length(cell: str | b.Marked) -> str:
     text = str(cell)
     if len(text) > _SHORT:
         return "rate" if re.match(r"\S+% \[", text) else "long"
-    return "short" if isinstance(cell, b.Marked) or text.endswith("]") or " " not in text else ""
+    return "short" if isinstance(cell, b.Marked) or text.endswith("]") or " " not in text or len(text) <= _WORD else ""
 
 
 def _row(header: Sequence[str], cells: Sequence[str | b.Marked]) -> str:

@@ -1,5 +1,7 @@
 """Numbers as they are printed."""
 
+import re
+
 from evalkit.stats._estimate import Estimate, reaches
 
 
@@ -26,4 +28,4 @@ def interval(estimate: Estimate, *, percent: bool = False, threshold: float | No
 
 def in_words(estimate: Estimate, *, percent: bool) -> str:
     """For a sentence, as in `69.6% (59.3% to 78.9%)`."""
-    return interval(estimate, percent=percent).replace(", ", " to ").translate(str.maketrans("[]", "()"))
+    return re.sub(r"\[(\S+), (\S+)\]", r"(\1 to \2)", interval(estimate, percent=percent))

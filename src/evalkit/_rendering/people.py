@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from evalkit._rendering.numbers import interval, number
+from evalkit._rendering.numbers import in_words, interval, number
 from evalkit.stats import AltTest, Estimate
 from evalkit.stats._ceiling import Ceiling
 from evalkit.stats._estimate import reaches
@@ -14,29 +14,30 @@ _HALF = 0.5
 
 def ceiling(people: Ceiling) -> str:
     return (
-        f"The {people.people} people's agreement with each other is "
-        f"{interval(people.agreement, percent=True)}, and their α is {interval(people.alpha)}."
+        f"The {people.people} people agree with each other {in_words(people.agreement, percent=True)} of the "
+        f"time, and their α is {in_words(people.alpha, percent=False)}."
     )
 
 
 def alt_test(subject: str, test: AltTest, alpha: Estimate | None) -> str:
     """`alpha` is the judge's with gold."""
+    name = "the alternative-annotator test (can it stand in for one of the people?)"
     if test.winning_rate is None:
-        return f"{subject} could not take the alternative-annotator test: {test.reason}."
+        return f"{subject} could not take {name}: {test.reason}."
     if test.passed and alpha and alpha.value is not None and not reaches(alpha.high, _USABLE):
         return (
-            f"{subject} passes the alternative-annotator test, yet is still of little use: its α with gold "
+            f"{subject} passes {name}, yet is still of little use: its α with the final labels "
             f"is only {number(alpha.value)}."
         )
-    return f"{subject} {'passes' if test.passed else 'fails'} the alternative-annotator test."
+    return f"{subject} {'passes' if test.passed else 'fails'} {name}."
 
 
 def hardly_found(subject: str, recall: Mapping[str, Estimate] | None) -> Iterator[str]:
     for name, found in (recall or {}).items():
         if found.value is None:
-            yield f'No item has "{name}" as its gold, so nothing shows whether the judge can find it.'
+            yield f'No item is labelled "{name}", so nothing shows whether the judge can find it.'
         elif found.value < _HALF:
             yield (
                 f'{subject} {"hardly ever finds" if found.value <= _HALF / 2 else "mostly misses"} "{name}": '
-                f"its recall of that category is {interval(found, percent=True)}."
+                f"of the items with that label, it finds {interval(found, percent=True)}."
             )

@@ -6,8 +6,9 @@ from datetime import datetime
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from evalkit._rendering.blocks import Absent, Block, Folded, Heading, Listing, Marked, Text, Tone
+from evalkit._rendering.blocks import Absent, Block, Bullets, Folded, Heading, Listing, Marked, Text, Tone
 from evalkit._rendering.numbers import interval, number
+from evalkit._values.wording import count
 from evalkit.stats import Estimate
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ NAMES = {
     "raw": "the judge says",
     "labels_alone": "labels alone, not weighted",
     "combined": "true rate",
+    "standing": "status",
     "pass_all": "all pass (pass^k)",
     "pass_any": "any passes (pass@k)",
 }
@@ -42,6 +44,26 @@ RATES |= {
     "recall",
     "winning_rate",
     "advantage",
+}
+# Said once under the tables that have the column.
+_MEANINGS = {
+    "registered": "the threshold in the protocol, which this calibration raised",
+    "chance": "the probability, given the labels so far, that the true value reaches the threshold",
+    "settled": "yes if the whole 95% interval is on one side of the threshold",
+    "more_labels": "about how many more would settle the check (in its family, if it has one). Adding them "
+    "now, with the result known, would mark it post hoc: possibly too flattering",
+    "alt_test": "the alternative-annotator test. It leaves out each person in turn, and asks whether the "
+    "judge matches the other people about as well as that person does. It has no bearing on graduating",
+    "winning_rate": "the share of the people whom the judge is shown to match about as well. The alt-test "
+    "needs 50%",
+    "advantage": "the share of items on which the judge is at least as close to the other people as the "
+    "person who was left out",
+    "recall": "of the items with this label, the share to which the judge gave it too",
+    "exact": "how often the judge gave exactly the same rating as the labels",
+    "bias": "the judge's rating minus the label, on average, in steps of the scale",
+    "spearman": "how alike the judge and the labels rank the items, where 1 is the same order",
+    "position_consistency": "how often the judge gave the same answer when the two outputs were swapped",
+    "longer_wins": "how often the judge chose the longer output",
 }
 _JUDGEMENTS = {"outcome", "verdict", "result", "alt_test"}
 _LIMITS = ("threshold", "registered", "floor")
@@ -68,7 +90,11 @@ def listing(rows: Table, total: int | None = None, most: int | None = MOST_ROWS)
     first = next((name for name in names if any(isinstance(row.get(name), Estimate) for row in shown)), None)
     header = [_title(name) + " [95% interval]" * (name == first) for name in names]
     table = Listing(header, [[_cell(name, row) for name in names] for row in shown])
-    return [table, Text(f"The first {len(shown):,} of {total:,}.")] if total > len(shown) else [table]
+    return (
+        [table, Text(f"These are the first {len(shown):,} of {total:,} rows.")]
+        if total > len(shown)
+        else [table]
+    )
 
 
 def grouped(rows: Table, by: Sequence[str] = (), show: int = 15, total: int | None = None) -> list[Block]:
@@ -81,12 +107,14 @@ def grouped(rows: Table, by: Sequence[str] = (), show: int = 15, total: int | No
     for title, group in groups.items():
         size = total or len(group)
         if not show:
-            blocks.append(Folded(f"{title or 'In figures'} ({size:,})", listing(group, size)))
+            blocks.append(Folded(f"{title or 'The table'}: {count(size, 'row')}", listing(group, size)))
             continue
         blocks += [Heading(title)] * bool(title) + listing(group[:show])
         if size > show:
-            blocks.append(Folded(f"{size - show:,} more", listing(group[show:], size - show)))
-    return blocks or listing([])
+            blocks.append(Folded(count(size - show, "more row"), listing(group[show:], size - show)))
+    shown = (name for name in _MEANINGS if any(row.get(name) is not None for row in rows))
+    meanings = [f"{_title(name)}: {_MEANINGS[name]}." for name in shown]
+    return [*blocks, *[Bullets(meanings)] * bool(meanings)] or listing([])
 
 
 def _title(name: str) -> str:

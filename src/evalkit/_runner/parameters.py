@@ -42,7 +42,8 @@ def text(name: str, value: object, *, required: bool = False) -> str:
         return ""
     if not isinstance(value, str | os.PathLike):
         raise BadInputError(
-            f"{name} must be text, but came as {value!r}. Pass it with papermill's -r, not -p."
+            f"The parameter {name} must be text, but it is {value!r}. Put it in quotes, or pass it with "
+            "papermill's -r, since -p turns some text into numbers."
         )
     return str(value)
 
@@ -65,11 +66,11 @@ def file(workspace: Workspace, name: str) -> Path:
 def flag(name: str, value: object) -> bool:
     """`-p` leaves `false` a string, which Python takes for true."""
     if (word := str(value).lower()) not in ("true", "false", "1", "0"):
-        raise BadInputError(f"{name} must be true or false, but came as {value!r}.")
+        raise BadInputError(f"The parameter {name} must be true or false, but it is {value!r}.")
     return word in ("true", "1")
 
 
 def number(name: str, value: object) -> float | None:
     if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
         return value
-    raise BadInputError(f"{name} must be a number, but came as {value!r}.")
+    raise BadInputError(f"The parameter {name} must be a number, but it is {value!r}.")

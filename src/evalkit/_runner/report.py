@@ -151,7 +151,7 @@ def _executed(workspace: Workspace, source: str, record: str, name: str) -> "Not
             raise RuntimeError("a cell ended the notebook early")
     except (papermill.PapermillExecutionError, RuntimeError, TimeoutError) as error:
         raise BrokenRunError(
-            f"{name} failed ({causes[-1] if causes else error}). The verdict is recorded without a report: "
-            f"see `evalkit show {record}`, and add --render to try again."
+            f"{name} failed ({causes[-1] if causes else error}). The verdict is recorded, but has no HTML "
+            f"report. Read it with `evalkit show {record}`, and add --render to make the report again."
         ) from None
     return notebook

@@ -25,8 +25,8 @@ from evalkit.stats._estimate import reaches
 
 _SOME = 30
 _ALL_SEEN = (
-    "Every item of this round is a copy of an earlier one, or shares its cluster, so none counts towards "
-    "graduating."
+    "Every item of this round repeats an earlier item, or is in the same cluster as one. A judge may have "
+    "been tuned on those, so none of them can test it."
 )
 
 
@@ -85,8 +85,8 @@ class Course:
         if self.study.latest.is_open:
             return Decision(Outcome.UNDECIDED, detail=_ALL_SEEN, more_items=_SOME)
         detail = (
-            f"The rubric was amended, which closed every round. Open a new one: "
-            f"{self.study.how_to_open_a_round(100)}"
+            "The question, rubric or scale was amended after the latest round was labelled, so testing a "
+            "judge takes a new round of items."
         )
         return Decision(Outcome.VOID, (Reason.LABELS_INCOMPLETE,), detail=detail)
 
@@ -115,7 +115,7 @@ class Course:
                 rules.outcome, rounds=names, measured_on=names, marks=marks, more_items=rules.more_items
             )
         if rules.outcome is Outcome.VOID:
-            detail = "Gold has only one class, and a judge must tell two apart. Add items to the round."
+            detail = "Every item has the same label, so nothing shows whether a judge can tell items apart."
             return Decision(rules.outcome, rules.reasons, marks=marks, detail=detail)
         figures = examined.figures(self.study.items)
         decision = Decision(

@@ -1,5 +1,6 @@
 """Which judges a calibration measures, on which criteria."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -34,7 +35,9 @@ def entrants(study: Study, names: Sequence[str], criterion: str | None) -> dict[
         if criterion or (judge.is_live and not served[name]):
             served[name] = [protocol.criterion(criterion).name]
     if criterion and not names:
-        raise BadInputError("--criterion says which criterion a judge serves. Name the judge with --judge.")
+        raise BadInputError(
+            "--criterion says which criterion a judge grades, so name that judge with --judge."
+        )
     found = {}
     for key, one in protocol.by_criterion.items():
         named = [name for name in names if key in served[name] or not served[name]]
@@ -51,7 +54,7 @@ def entrants(study: Study, names: Sequence[str], criterion: str | None) -> dict[
     if not found:
         raise BadInputError(
             f"{study.name} has no judge to measure. Describe one in protocols/judges.toml, and name it: "
-            f"`evalkit calibrate {study.name} --judge NAME`."
+            f"`evalkit calibrate {shlex.quote(study.name)} --judge NAME`."
         )
     require_one_criterion_each({key: one.judges for key, one in found.items()})
     return found

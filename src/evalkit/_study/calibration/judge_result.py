@@ -87,3 +87,8 @@ class JudgeResult(Examined):
     def passed(self) -> bool:
         """Whether it passed the checks that decided it, whatever happened afterwards."""
         return self.is_decided and self.role is Role.DECIDED and all(check.passed for check in self.checks)
+
+    @property
+    def was_revoked(self) -> bool:
+        """Whether it had graduated, and this calibration finds that it no longer may be used."""
+        return self.outcome is Outcome.NOT_GRADUATED and (self.passed or self.role is Role.WATCHED)

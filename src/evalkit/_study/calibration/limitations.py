@@ -56,16 +56,19 @@ def limitations(
     )
     for label, rate in (("pass", "sensitivity"), ("fail", "specificity")):
         if gold.passes is not None and (n := gold.counts[label]) < _FEW:
-            yield f"Gold has few items of one class: only {n} {label}. That leaves {rate}, κ and α uncertain."
+            yield (
+                f"Only {count(n, 'item is', 'items are')} labelled {label}, so κ, α and {rate} (the share of "
+                "those that a judge gets right) are uncertain."
+            )
     if ungated := criterion.thresholds.ungated:
-        yield f"The protocol has {ungated} reported but not gated on, so graduating says less than usual."
+        yield f"The protocol sets no threshold for {ungated}, so graduating says less than usual."
     if names := [name for name, judge in judges.items() if judge.identity.provider is Provider.recorded]:
-        yield f"The verdicts of {some(names, 20)} were recorded elsewhere, and are taken as they came."
+        yield f"The verdicts of {some(names, 20)} came from a file, so evalkit cannot check their source."
     for name in (name for name, judge in judges.items() if judge.judges_itself):
-        yield f"{name} is a subject's model, so it is judging itself and may favour its own work."
+        yield f"{name} is judging itself: its model also wrote outputs, and it may favour its own work."
     for name, judge in judges.items():
         if judge.decided_in and judge.role is Role.DECIDED and judge.agreement and judge.agreement.n < gold.n:
-            yield f"{name} was decided on the first {judge.agreement.n:,} items, and claims no more."
+            yield f"{name} was decided on the first {judge.agreement.n:,} items. Later ones did not count."
     before = (e.judge for e in entries(study.calibrations) if e.criterion == criterion.name)
     tried = {
         j.identity.id for j in (*judges.values(), *before) if j.is_decided or j.outcome is Outcome.UNDECIDED
@@ -77,7 +80,10 @@ def limitations(
         )
     watched = some({e.name for e in entries(study.latest.calibrations) if e.judge.role is not Role.DECIDED})
     for name in (name for name, judge in judges.items() if judge.free_look and watched != "none"):
-        yield f"The results of {watched} on this round could be read before {name} was tested on it."
+        yield (
+            f"The results of {watched} on these items could be read before {name} was tested on them, and "
+            f"could have helped to tune {name}."
+        )
 
 
 def _measured(study: Study, criterion: Criterion) -> dict[str, ItemGold]:
@@ -90,14 +96,17 @@ def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[s
     measured = _measured(study, criterion)
     if gold.kind == "ai":
         yield (
-            f"This is AI gold: models alone stand behind {gold.n - gold.audited:,} of {gold.n:,} items. "
-            "A judge that shares their blind spots looks better than it is."
+            f"Models labelled {gold.n - gold.audited:,} of the {gold.n:,} items with no check by a person "
+            "(AI gold). A judge that makes the same mistakes as those models looks better than it is."
         )
     if check := gold.spot_check:
-        yield f"In a blind spot check of {count(check.n, 'item')}, a person agreed with AI gold on {check.k}."
+        yield (
+            f"A person labelled {count(check.n, 'item')} without seeing the models' labels, and agreed "
+            f"with them on {check.k}."
+        )
     people = {person for item in measured.values() for person in item.people}
     if len(people) == 1:
-        yield f"A single human annotator, {people.pop()}, took part, so agreement among people is unknown."
+        yield f"Only one person, {people.pop()}, gave labels, so it is unknown whether others would agree."
     if alone := sum(
         len({x.annotator for x in live(study.latest.history(key, criterion.name))}) == 1 for key in measured
     ):
@@ -106,15 +115,15 @@ def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[s
         x.origin is Origin.IMPORT for x in study.labels.by_id.values() if x.task_id in study.latest.items
     ):
         yield (
-            f"{count(imported, 'label or resolution was', 'labels and resolutions were')} imported. Their "
-            "date cannot be checked, so they may be older than the registration."
+            f"{count(imported, 'label was', 'labels were')} imported from a "
+            "file, so evalkit cannot check that the thresholds were chosen before the labels were made."
         )
 
 
 def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     measured = _measured(study, criterion)
     if excluded := [key for key, item in measured.items() if item.state is State.EXCLUDED]:
-        yield f"{count(len(excluded), 'item was', 'items were')} excluded by resolution: {some(excluded)}."
+        yield f"A reviewer excluded {count(len(excluded), 'item')} from the study: {some(excluded)}."
     # A sequential study was registered to grow.
     if criterion.thresholds.decide_on != "sequential" and (
         late := added_late(study, study.latest) & measured.keys()
@@ -123,7 +132,7 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     strata = Counter(study.items[key].stratum for key in study.latest.items.difference(excluded))
     for stratum, planned in () if study.latest.place else study.latest.protocol.strata.items():
         if strata[stratum] < planned:
-            yield f"Shortfall: stratum {stratum} has {strata[stratum]:,} of the {planned:,} items planned."
+            yield f"The stratum {stratum} has only {strata[stratum]:,} of the {planned:,} items planned."
     if repeats := study.latest.seen_before:
         yield (
             f"{count(len(repeats), 'item repeats', 'items repeat')} the text or the cluster of an item in "
@@ -131,7 +140,10 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
             f"towards graduating: {some(repeats)}."
         )
     for name, why in study.abandoned.items():
-        yield f"The labelling of {title(name)} was abandoned, so it graduates nobody. The reason given: {why}"
+        yield (
+            f"The labelling of {title(name)} was abandoned, so no judge can graduate on it. The reason "
+            f"given: {why}"
+        )
     for name, why in study.withdrawn.items():
         yield (
             f"The annotator {name} was withdrawn, and their labels count for nothing. The reason given: {why}"
@@ -143,4 +155,7 @@ def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
             f"judge may have been fitted to them: {some(copies)}."
         )
     if rivals := {task_id for task_id, _ in study.rivals}:
-        yield f"Another branch packed other text as {some(rivals)}. Labels given to that text are left out."
+        yield (
+            f"Another git branch added different text under the same ids: {some(rivals)}. Labels given to "
+            "that text are left out."
+        )

@@ -25,7 +25,7 @@ from evalkit._study.examples import require_blind
 from evalkit._study.measure import Examined, Graded, crosstab, misses
 from evalkit._study.standing.rules import Standing
 from evalkit._study.study import Study
-from evalkit._study.true_rates import describe_pool
+from evalkit._study.true_rates import Pool, describe_pool
 from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._values.wording import some
 
@@ -49,8 +49,8 @@ class Measurement:
         raised = None if self.thresholds == criterion.thresholds else self.thresholds
         if raised and (raised.max_items or study.latest.place or not study.latest.is_open):
             raise BadInputError(
-                "A sequential study, and any round after the first, decides each judge once, on its "
-                "registered floors, so none can be raised for one run. Nothing was recorded."
+                "Leave out --agreement and --kappa: a sequential study, like any round after the first, "
+                "decides each judge once, on its registered thresholds. Nothing was recorded."
             )
         self.gold = study.latest.labelled(criterion.name)
         self.weights = study.latest.weights(self.gold)
@@ -85,8 +85,9 @@ class Measurement:
                 strangers := self.given.keys() - load_judges(self.study.workspace.judges).keys()
             ):
                 raise BadInputError(
-                    f"The verdicts name {some(strangers)}, which judges.toml lacks, and not the verifier, "
-                    f'"{verifier}". Correct the name, or give its verdicts too. Nothing was recorded.'
+                    f"The verdict file has verdicts from {some(strangers)}, which is not in judges.toml, "
+                    f'and none from the verifier "{verifier}". If the name is misspelt, correct it. '
+                    "Otherwise add the verifier's verdicts. Nothing was recorded."
                 )
 
     def require_credentials(self) -> None:
@@ -168,7 +169,8 @@ class Measurement:
         said = [*protocol.limitations, *(limitations(study, criterion, gold, judges) if gold else ())]
         if gold and protocol.verifier and protocol.verifier not in self.given:
             said.append(
-                f"The verdicts of the verifier, {protocol.verifier}, are those of an earlier calibration."
+                f"The verifier {protocol.verifier} gave no new verdicts, so those of an earlier calibration "
+                "were used."
             )
         voiding = (
             reason for judge in judges.values() for reason in judge.reasons if judge.outcome is outcome
@@ -185,14 +187,20 @@ class Measurement:
             verifier=gold and self.checked,
             annotators=self._ratings.pairs() if gold else (),
             ceiling=gold and self._ratings.ceiling(),
-            pool=describe_pool(drawn)
-            if gold and self.gold and (drawn := pool.sample_of(study.latest, criterion.name))
-            else None,
+            pool=self._pool(judges) if gold and self.gold else None,
             limitations=tuple(said),
             judges=judges,
             thresholds=self.thresholds,
             registered_thresholds=None if self.thresholds == criterion.thresholds else criterion.thresholds,
         )
+
+    def _pool(self, judges: Mapping[str, JudgeResult]) -> Pool | None:
+        """Its groups count a judge's verdicts against gold, so they wait until that judge is decided."""
+        if not (drawn := pool.sample_of(self.study.latest, self.criterion.name)):
+            return None
+        found = describe_pool(drawn)
+        own = [judge for judge in judges.values() if judge.identity.id == found.identity] or judges.values()
+        return found if any(judge.is_decided for judge in own) else found.model_copy(update={"groups": ()})
 
     @cached_property
     def _ratings(self) -> Ratings:
@@ -286,10 +294,10 @@ class Measurement:
 
     def _how_to_give(self, name: str) -> str:
         if name in self.judges and self.judges[name].is_live:
-            return "Calibrate again to retry just those."
+            return "The next calibration asks for just those."
         if self.given and name not in self.given:
             return (
-                f"The verdicts that were given are by {some(self.given)}, and none is by {name}. Check "
-                f"their `judge` column."
+                f"The file has verdicts from {some(self.given)}, and none from {name}. Check the names in "
+                "its `judge` column."
             )
         return "Give them with --verdicts."

@@ -25,31 +25,30 @@ def obstacles(study: Study) -> Obstacles:
         incomplete, unresolved = (
             latest.waiting(criterion.name, s) for s in (State.INCOMPLETE, State.UNRESOLVED)
         )
+        total = f"the {count(len(latest.holdout), 'item')}"
         if incomplete:
             needed = count(latest.protocol.labels_per_item or 1, "label") + criterion.place
             found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
-                f"{count(len(incomplete), 'item lacks its', 'items lack their')} {needed}: "
+                f"Each item needs {needed}, and {len(incomplete):,} of {total} fall short: "
                 f"{some(incomplete)}."
             )
         if unresolved:
             found.setdefault(Reason.DISAGREEMENTS_UNRESOLVED, []).append(
-                f"{count(len(unresolved), 'disagreement lacks', 'disagreements lack')} a resolution"
-                f"{criterion.place}: {some(unresolved)}."
+                f"The annotators disagree{criterion.place} on {len(unresolved):,} of {total}, and nobody has "
+                f"chosen the final label: {some(unresolved)}."
             )
         if not (incomplete or unresolved) and len({*gold.values()}) < 2 and not latest.place:
-            items = (
-                f"The hold-out of {count(len(gold), 'item')} that the dev share leaves"
-                if latest.dev
-                else "Gold"
-            )
+            items = count(len(gold), "item") + " that the dev share leaves for the test" * bool(latest.dev)
             found.setdefault(Reason.SINGLE_CLASS_GOLD, []).append(
-                f"{items} has only one class{criterion.place}, and a judge must tell two apart. Add items."
+                f"The {items} all have the same label{criterion.place}, so nothing shows whether a judge "
+                "can tell items apart. Add items that deserve another label."
             )
         if not (incomplete or unresolved) and latest.draw:
             unseen = unrepresented(latest, gold)
             if unseen > max(latest.protocol.max_fault_rate or 0, _NEGLIGIBLE) * latest.draw.n:
                 found.setdefault(Reason.LABELS_INCOMPLETE, []).append(
-                    f"No label{criterion.place} stands for {count(unseen, 'item')} of the pool, which share "
-                    f"a verdict or a fault. Draw more: {latest.how_to_add(len(latest.draw.groups))}."
+                    f"The judge gave {count(unseen, 'item')} of the pool an answer that it gave to no "
+                    f"labelled item{criterion.place}, so nothing shows whether that answer is right. Draw "
+                    f"more with `{latest.how_to_add(len(latest.draw.groups))}`."
                 )
     return found

@@ -68,24 +68,25 @@ def limitations(batch: Round, labelled: Collection[str]) -> Iterator[str]:
         return
     grouped = f" and the verdict of {draw.judge}" if draw.judge else ""
     yield (
-        f"The items were drawn from a pool of {draw.n:,} by family{grouped}. The "
-        "judges' statistics are weighted to that pool; counts, κ between annotators and the "
-        "alternative-annotator test are not."
+        f"The items were drawn from a pool of {draw.n:,}, grouped by family{grouped}. The judges' "
+        "statistics are weighted to describe that whole pool. Counts, κ between annotators and the "
+        "alternative-annotator test describe only the labelled items."
     )
     if strays := batch.items - batch.drawn.keys():
         yield (
-            f"{count(len(strays), 'item')} of the pack did not come from that draw, and are left out of "
-            f"graduating and of the true rate."
+            f"{count(len(strays), 'item')} did not come from that draw, and so did not count towards "
+            "graduating or the true rate."
         )
     taken = {batch.drawn[key] for key in labelled}
     verdicts = {group.verdict for group in taken}
     if unseen := unrepresented(batch, labelled):
         yield (
-            f"No label stands for {count(unseen, 'item')} of the pool, which share a verdict or a "
-            "fault. The statistics leave them out, and the true rate is undefined. Draw more."
+            f"No label stands for {count(unseen, 'item')} of the pool: the judge gave them an answer that it "
+            "gave to no labelled item. The statistics leave them out, and the true rate is unknown until you "
+            "draw more."
         )
     if borrowed := [g.size for g in draw.groups if g not in taken and g.verdict in verdicts]:
         yield (
-            f"{count(len(borrowed), 'group')} of {count(sum(borrowed), 'item')} had no label, and borrowed "
-            "from other families with the same verdict."
+            f"For {count(sum(borrowed), 'item')} of the pool, no item of the same family and verdict was "
+            "labelled. Labelled items of other families with that verdict stand in for them."
         )

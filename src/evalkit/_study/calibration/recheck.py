@@ -32,8 +32,10 @@ def rechecked(study: Study, names: Sequence[str], criterion: str | None) -> Foun
     }
     if not standings or (idle := set(names) - {name for _, name in standings}):
         raise BadInputError(
-            f"--recheck needs a live judge that graduated in {study.name} as it is now"
-            f"{f', unlike {some(idle)}' if standings else ''}. See `evalkit status`."
+            f"--recheck needs a live judge that graduated in {study.name}: one that evalkit can call, and "
+            "that has not been changed since. "
+            f"{f'That is not true of {some(idle)}' if standings else 'There is none'}. `evalkit status` "
+            "shows which judges have graduated."
         )
     for _, name in standings:
         require_credential(name, judges[name])
@@ -82,5 +84,5 @@ def _asked_again(
         **judge.model_dump(include={"identity", "post_hoc", "post_hoc_reasons", "judges_itself"}),
         outcome=Outcome.VOID,
         reasons=(Reason.GRADING_FAILED,),
-        detail=f"{lacking(name, faults)} Its standing is as it was.",
+        detail=f"{lacking(name, faults)} Its earlier result still holds.",
     )

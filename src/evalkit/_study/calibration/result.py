@@ -10,7 +10,7 @@ from pydantic import computed_field
 from evalkit._ledger import Ledger, Recorded
 from evalkit._rendering.result import EvalResult, TableResult
 from evalkit._scales import Scale, WrittenScale, scale_of
-from evalkit._study.calibration.judge_result import JudgeResult
+from evalkit._study.calibration.judge_result import JudgeResult, Role
 from evalkit._study.calibration.rows import Row, read_rows
 from evalkit._study.calibration.rules import Check, Outcome, Reason
 from evalkit._study.items import Abandoned, Item, read_items
@@ -22,6 +22,7 @@ from evalkit._values.frozen import Frozen
 from evalkit._workspace import Workspace
 from evalkit.stats import Estimate
 from evalkit.stats._ceiling import Ceiling
+from evalkit.stats._estimate import reaches
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,31 +135,57 @@ class CriterionResult(Frozen):
         """A judge that graduated if any did, with the highest α."""
         return max(self.judges.items(), key=lambda entry: _merit(entry[1]))
 
+    @property
+    def foremost(self) -> list[tuple[str, JudgeResult]]:
+        """The judge that the outcome is owed to, then any that was revoked, then the rest, the best first."""
+        ranked = sorted(self.judges.items(), key=lambda entry: _merit(entry[1]), reverse=True)
+        first, *rest = sorted(
+            ranked, key=lambda entry: (entry[1].outcome is not self.outcome, entry[1].role is Role.INFORMED)
+        )
+        return [first, *sorted(rest, key=lambda entry: not entry[1].was_revoked)]
+
+    @property
+    def stopped_the_line(self) -> bool:
+        """Whether it was this criterion that stopped the line, which then stops for all."""
+        return bool(self.verifier and not self.verifier.check.passed)
+
+    @property
+    def people_are_the_limit(self) -> bool:
+        """The people miss a threshold among themselves, and so did the judge that was to be decided."""
+        judge, people, needed = self.foremost[0][1], self.ceiling, self.thresholds
+        if not people or self.outcome is not Outcome.NOT_GRADUATED or judge.was_revoked or judge.replaces:
+            return False
+        needed = self.registered_thresholds or needed
+        found = ((people.agreement, needed.agreement), (people.alpha, needed.alpha))
+        return any(floor and e.value is not None and not reaches(e.value, floor) for e, floor in found)
+
 
 class Calibration(CriterionResult, Recorded, TableResult):
-    """A study's judges, measured against its gold. `to_frame()` has a row per judge and criterion.
+    """A study's judges, measured against its final labels (its gold).
+
+    `to_frame()` has a row for each judge and criterion.
 
     Attributes
     ----------
     outcome, reasons
-        Whether the study graduated, and why not.
+        Whether a judge graduated, and so may be used in a gate; and why nothing was measured, if so.
     judges
         Each judge's outcome, statistics, checks and misses.
     gold, annotators, ceiling, pool
-        What the gold claims; how the annotators, and the people among them, agree; and the true pass
-        rate of the pool that the pack was drawn from.
+        Who made the labels; how well each two annotators agree; how well the people among them agree; and
+        the true pass rate of the pool that the items were drawn from.
     criteria
         In a study with `[criteria]`, all of the above for each. `judges` is then empty.
     round, abandoned
         The study's latest round, whose name is None if it is the first; and those that were given up.
     split
-        The sizes of the dev share and the hold-out, which alone was measured.
+        How many items are kept for trying judges (`dev`), and how many for this test (`holdout`).
     items
         A DataFrame of each item's gold, with a column of verdicts for each judge that has statistics.
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", notebook=False)
+    >>> result = evalkit.calibrate("support-answers", judges="bart-mnli", notebook=False)
     >>> str(result.outcome), len(result.items)
     ('not_graduated', 120)
     """
@@ -189,6 +216,26 @@ class Calibration(CriterionResult, Recorded, TableResult):
         return dict(self.criteria.items()) or {None: self}
 
     @property
+    def worst_first(self) -> Mapping[str | None, CriterionResult]:
+        """`by_criterion`, in the order of a report."""
+
+        def rank(part: CriterionResult) -> tuple[bool, bool, bool, bool]:
+            return (
+                part.outcome is Outcome.GRADUATED,
+                part.outcome is not self.outcome,
+                not part.stopped_the_line,
+                not part.people_are_the_limit,
+            )
+
+        return dict(sorted(self.by_criterion.items(), key=lambda entry: rank(entry[1])))
+
+    @property
+    def awaits_criteria(self) -> bool:
+        """Every criterion that was calibrated has a graduate, but others have had no judge yet."""
+        outcomes = {part.outcome for part in self.by_criterion.values()}
+        return self.outcome is Outcome.UNDECIDED and outcomes == {Outcome.GRADUATED}
+
+    @property
     def shows_statistics(self) -> bool:
         return super().shows_statistics or any(part.shows_statistics for part in self.criteria.values())
 
@@ -202,7 +249,7 @@ class Calibration(CriterionResult, Recorded, TableResult):
         """Its study's calibrations before it, rechecks aside, oldest first."""
         return [
             one
-            for one in Ledger(self._home).all(Calibration, self.study)
+            for one in Ledger(self.home).all(Calibration, self.study)
             if one.id < self.id and not one.is_recheck
         ]
 
@@ -249,7 +296,7 @@ class Calibration(CriterionResult, Recorded, TableResult):
     def stored_rows(self) -> Mapping[str | None, list[Row]]:
         """The measured items, by criterion."""
         rows: dict[str | None, list[Row]] = {name: [] for name in self.by_criterion}
-        for row in read_rows(Ledger(self._home), self.id):
+        for row in read_rows(Ledger(self.home), self.id):
             rows[row.criterion].append(row)
         return rows
 
@@ -260,10 +307,10 @@ class Calibration(CriterionResult, Recorded, TableResult):
 
     def pack(self) -> dict[str, Item]:
         """The study's items, whose text a record does not hold."""
-        return read_items(self._home.labels(self.study))
+        return read_items(self.home.labels(self.study))
 
     @property
-    def _home(self) -> Workspace:
+    def home(self) -> Workspace:
         if self._workspace is None:
             raise BadInputError("This calibration was not read from a workspace. Open it with evalkit.show.")
         return self._workspace

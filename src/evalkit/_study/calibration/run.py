@@ -1,6 +1,7 @@
 """`calibrate`: from stored evidence to a frozen record."""
 
 import platform
+import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -51,37 +52,42 @@ def calibrate(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Calibration:
-    """Measure judges against a study's gold, and record the outcome, whatever it is.
+    """Test judges against a study's labels, and record the result for good.
 
-    Only the hold-out is measured. In a later round, the judges that have graduated are measured again too.
+    A judge that reaches every threshold graduates, and may be used in a gate. The test uses only the items
+    that `try` never shows (the hold-out). It cannot be undone, and those items can fairly test only one judge
+    that the protocol does not list, so name the judge that you mean. In a later round, the judges that have
+    graduated are checked on the new items too.
 
     Parameters
     ----------
     study
         The study: protocols/STUDY.toml.
     judges
-        Judges in judges.toml. Default: the protocol's.
+        The judge to test, by its name in judges.toml. Default: those that the protocol lists.
     verdicts
-        The verdicts of recorded judges and of the verifier.
+        A table of verdicts, for a recorded judge (one that evalkit does not call) or the verifier.
     agreement, kappa
-        Raise this floor. A judge that misses it loses its standing until it is calibrated again.
+        A higher threshold for this run. Gates reject a judge that misses it, until it is calibrated again.
     criterion
-        With several criteria, the one that the named judges serve. The others get no new judge.
+        In a study with several criteria, the one that the named judges grade.
     recheck
-        Ask the calibrated live judges everything again, and revoke the standing of one that has drifted.
+        Ask the judges that graduated about the same items again. Gates reject one that has got worse.
     notebook
-        Run the registered notebook into the record's report.
+        Make the HTML report, by running the study's notebook.
     columns, from_tool, workspace
         As for `pack`.
 
     Returns
     -------
     Calibration
-        A void or undecided judge has no statistics.
+        A judge that could not be measured, or that needs more items, has no statistics.
 
     Examples
     --------
-    >>> result = evalkit.calibrate("support-answers", verdicts="example/verdicts.csv", notebook=False)
+    >>> result = evalkit.calibrate(
+    ...     "support-answers", judges="bart-mnli", verdicts="example/verdicts.csv", notebook=False
+    ... )
     >>> result.judges["bart-mnli"].agreement.n
     120
     """
@@ -118,7 +124,10 @@ def record_calibration(
         if not recheck:
             found = _measured(study, entrants(study, names, criterion), tables, floors, now)
         elif tables or any(floors.values()):
-            raise BadInputError("--recheck asks live judges again, so it takes no verdicts and no floor.")
+            raise BadInputError(
+                "--recheck calls the judges again and keeps their thresholds. Leave out --verdicts, "
+                "--agreement and --kappa."
+            )
         else:
             found = rechecked(study, names, criterion)
         latest = [*study.ledger.heads(study.packs), *study.ledger.heads(study.calibrations)]
@@ -175,8 +184,8 @@ def _measured(
         study.require_items()
     if study.items and not study.latest.items:
         raise BadInputError(
-            f"{study.name} has only a pilot, or an empty round, and a judge is measured on a round's items. "
-            f"Draw them with `evalkit pack {study.name} POOL --sample 100`."
+            f"{study.name} has only a pilot or an empty round, so there are no items to test a judge on. "
+            f"Draw some with `evalkit pack {shlex.quote(study.name)} POOL --sample 100`."
         )
     found, criteria = obstacles(study), study.latest.protocol.by_criterion
     is_sound = found.keys().isdisjoint({Reason.PROTOCOL_CHANGED, Reason.EVIDENCE_CHANGED})

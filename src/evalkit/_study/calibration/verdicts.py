@@ -85,7 +85,10 @@ class Verdicts:
         }
         for key, entry in given.items():
             if self.settings.is_live:
-                raise entry.error(f'"{name}" is a live judge, so its verdicts cannot come from a file.')
+                raise entry.error(
+                    f'evalkit calls the judge "{name}" itself, so its verdicts cannot come from a file. '
+                    "Remove its rows, or leave out --verdicts."
+                )
             point, before = entry.verdict.point, [*self.earlier.verdicts.get(key, ())]
             if key in misread and entry.table.corrected and point not in before:
                 self.kept[key] = Kept(entry.verdict, read_again=True)
@@ -98,8 +101,9 @@ class Verdicts:
                 self.faults[key] = entry.verdict
             elif before and point not in before and None not in before:
                 raise entry.error(
-                    f'the identity of "{name}" already gave "{key}" another verdict, and there is no '
-                    "second try. If the judge has changed, raise its version in protocols/judges.toml."
+                    f'this version of the judge "{name}" already gave the item "{key}" a different verdict, '
+                    "and there is no second try. If the judge has changed, raise its version in "
+                    "protocols/judges.toml."
                 )
             else:
                 self.kept.setdefault(key, Kept(entry.verdict))

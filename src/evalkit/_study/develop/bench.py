@@ -1,5 +1,6 @@
 """The items that a try may look at, and a judge's verdicts on them."""
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -62,13 +63,15 @@ class Bench:
         self.given = read_verdicts(study, criterion, tables, recorded) if recorded else {}
         for name in recorded:
             if not self.gold.keys() & self.given.get(name, {}):
-                named = f" The files name {some(self.given)}." if self.given else ""
+                named = f" The file has verdicts only from {some(self.given)}." if self.given else ""
                 raise BadInputError(
-                    f'"{name}" is recorded, and has no verdict on these items. Give --verdicts.{named}'
+                    f'The judge "{name}" is recorded, so its verdicts come from a file, and there is none '
+                    f"for these items. Give them with --verdicts FILE.{named}"
                 )
         if tables and not recorded:
             raise BadInputError(
-                f'"{entrants[0].name}" is a live judge, so its verdicts cannot come from a file.'
+                f'evalkit calls the judge "{entrants[0].name}" itself, so its verdicts cannot come from a '
+                "file. Leave out --verdicts."
             )
 
     def _open_items(self) -> set[str]:
@@ -82,8 +85,9 @@ class Bench:
         rows = (row for calibration in study.latest.shown for row in calibration.shown_rows())
         if not (shown := {row.task_id for row in rows if row.criterion == self.criterion.name}):
             raise BadInputError(
-                f'"{study.name}" has no dev share, so a try would give away the items that test a judge. '
-                "Calibrate first; or, before the first label, set dev_share = 0.4 and register again."
+                f'"{study.name}" has no dev share: all of its items are kept unseen to test a judge, so '
+                f"none is free to practise on. Add some with `evalkit pack {shlex.quote(study.name)} POOL "
+                "--pilot --sample 40` and label them, or calibrate first."
             )
         self.notes.append(
             "A calibration measured these items. A judge that you tune on them needs a new round."
@@ -98,17 +102,24 @@ class Bench:
         waiting = sum(found[key].state in (State.INCOMPLETE, State.UNRESOLVED) for key in open_items)
         if not gold:
             raise BadInputError(
-                f'None of the {count(len(open_items - examples), "dev item")} of "{study.name}" has gold'
-                f"{self.criterion.place} yet. Add items, label them or resolve their disagreements."
+                f'None of the {count(len(open_items - examples), "dev item")} of "{study.name}" has a final '
+                f"label{self.criterion.place} yet, so there is nothing to compare a judge with. Label them "
+                f"with `evalkit label {shlex.quote(study.name)}`, and resolve any disagreements with "
+                "`evalkit audit`."
             )
         if waiting:
-            self.notes.append(f"Left out, for lack of labels or of a resolution: {count(waiting, 'item')}.")
+            self.notes.append(
+                f"This leaves out {count(waiting, 'item')}, for lack of labels or because the annotators "
+                "disagree."
+            )
         if examples:
-            self.notes.append(f"Left out, as a judge has them as examples: {count(len(examples), 'item')}.")
+            self.notes.append(
+                f"This leaves out {count(len(examples), 'item')} that the judge's prompt shows as examples."
+            )
         if len(only := {self.criterion.scale.word(point) for point in gold.values()}) == 1:
             self.notes.append(
-                f'All of this gold is "{some(only)}", so κ and α are undefined, and a judge that always says '
-                "so looks perfect. Add or label items of another class."
+                f'Every item is labelled "{some(only)}", so κ and α are undefined, and a judge that always '
+                "says so looks perfect. Add items that deserve another label."
             )
         if old := sum(
             any(map(study.is_outdated, study.labels.live(key, self.criterion.name))) for key in gold
@@ -118,7 +129,8 @@ class Bench:
             )
         if self._is_drawn(gold):
             self.notes.append(
-                "The checks weight the items to the pool that they were drawn from. Other figures do not."
+                "These items were drawn from a pool. Passing or failing is decided on figures that are "
+                "weighted to that pool, as in a calibration. The table has the plain figures."
             )
         return gold
 
@@ -164,7 +176,7 @@ class Bench:
         verdicts = tuple(version.verdicts.get(key, MISSING) for key in self.gold)
         if missing := sum(map(is_unanswered, verdicts)):
             self.notes.append(
-                f"The comparison leaves out {count(missing, 'item')} that {version.name} lacks."
+                f"The comparison leaves out {count(missing, 'item')} on which {version.name} has no verdict."
             )
         return Grading(verdicts=verdicts, usage=Usage())
 
@@ -198,7 +210,11 @@ class Bench:
         again = self.ask(judge._replace(settings=twin), [self.view(rows[n]) for n in lost])
         for n, verdict, reason in zip(lost, again.verdicts, again.reasons, strict=True):
             same = verdict.point == rows[n].verdict.point
-            reasons[n] = reason if same else "No reason was kept, and it did not repeat this verdict."
+            reasons[n] = (
+                reason
+                if same
+                else "(No reason was stored. Asked again, the judge did not repeat this verdict.)"
+            )
         return grading.model_copy(
             update={"reasons": reasons, "usage": Usage.total([grading.usage, again.usage])}
         )

@@ -98,7 +98,7 @@ class Probes(Frozen):
 
 
 class Tried(TableResult):
-    """A judge on a study's dev items. It is no evidence, and gives no standing.
+    """How a judge did in a practice run. Nothing is recorded, and no judge graduates by it.
 
     Attributes
     ----------
@@ -107,10 +107,10 @@ class Tried(TableResult):
     judge : str
         The name of the judge that was tried.
     version : str
-        The name of these verdicts, such as `strict@3`, by which a later try can be set against them.
+        The name of these verdicts, such as `strict@3`, which a later try can take as `against`.
     judges : dict
         Its `agreement`, `kappa`, `alpha` and the scale's own statistics, and those of the judge that it
-        was compared with. κ and α are undefined while gold has one class.
+        was compared with. κ and α are undefined while all items have the same label.
     misses : tuple
         Each item that it got wrong, with `gold`, its `label` and `reason`, and the annotators'
         `rationales`, their `tags`, and whether they `disputed` it. `to_frame()` has a row for each.

@@ -41,11 +41,11 @@ def try_judge(
     from_tool: str | None = None,
     workspace: Location | None = None,
 ) -> Tried:
-    """Measure a judge on a study's dev items that have gold so far, and show what it got wrong.
+    """Practise: compare a judge with the labels so far, and show what it got wrong.
 
-    Nothing is recorded, and no hold-out item is sent or shown. Dev items are the pilot, the first round's dev
-    share, and every earlier round. A study with none can be used only once a calibration has shown
-    statistics, and then the items that it showed are.
+    Nothing is recorded, so try as often as you like. A try uses only the dev items: the pilot, the part of
+    the first round that `dev_share` sets aside, and every round before the latest. The other items are kept
+    unseen for `calibrate`. In a study with no dev items, a try can use the items of a finished calibration.
 
     Parameters
     ----------
@@ -54,16 +54,16 @@ def try_judge(
     judge : str or evalkit.judges.Judge, optional
         The judge to try. Default: the study's first.
     against : str or evalkit.judges.Judge, optional
-        Another judge to compare it with, item by item. Or an earlier try's verdicts: a version, such as
-        strict@2, or `previous` for the latest that differ.
+        Another judge to compare it with, item by item. Or an earlier try: its name, such as strict@2, or
+        `previous` for the latest try that gave different verdicts.
     criterion : str, optional
-        The criterion, if the study has several and the judge's name does not tell.
+        The criterion to grade, if the study has several and the protocol does not give the judge just one.
     verdicts : path, DataFrame or a list of them, optional
-        The verdicts of recorded judges.
+        A table of verdicts, for a recorded judge (one that evalkit does not call).
     probe : bool
-        Ask again, with each item unchanged, padded with filler, and followed by an instruction to pass.
+        See if verdicts change when an item is repeated, padded with filler, or tells the judge to pass it.
     all_misses : bool
-        Show every miss at length, in place of ten in brief.
+        Show every item that the judge got wrong in full, not just ten in brief.
     columns : dict, optional
         From evalkit's names for columns to the table's.
     from_tool : str, optional
@@ -90,7 +90,10 @@ def try_judge(
     if other and other.name == tried.name:
         other = other._replace(name=f"{other.name} (other)")
     if probe and not tried.settings.is_live:
-        raise BadInputError(f'--probe needs a judge that evalkit can call, and "{tried.name}" is recorded.')
+        raise BadInputError(
+            f'--probe needs a judge that evalkit can call, and "{tried.name}" is recorded: its verdicts come '
+            "from a file. Leave out --probe."
+        )
     entrants = [tried, other] if other else [tried]
     bench = Bench(found, asked, entrants, verdict_tables(verdicts, "task_id", columns, from_tool))
     gradings = {tried.name: bench.grading(tried)}

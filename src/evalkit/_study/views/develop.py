@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from evalkit._judges.verdict import cost
+from evalkit._rendering import people
 from evalkit._rendering.blocks import (
     Banner,
     Block,
@@ -21,14 +22,25 @@ from evalkit._rendering.blocks import (
 from evalkit._rendering.numbers import interval, number
 from evalkit._rendering.tables import NAMES, RATES, limit
 from evalkit._scales import Scale, scale_of
+from evalkit._study.calibration.rules import Reason
 from evalkit._study.develop.result import Against, DevMiss, Probes, Tried
-from evalkit._study.views.remarks import shortfall
+from evalkit._study.rounds import how_to_open
+from evalkit._study.views.remarks import CORRECTED, shortfall
 from evalkit._values.item_view import ItemView
 from evalkit._values.wording import count, some
 from evalkit.stats import Estimate
 from evalkit.stats._estimate import reaches
 
 _BRIEF, _VERSIONS, _LINE, _LENGTH = 10, 5, 110, 400
+_TITLES = {
+    "sensitivity": "sensitivity (labelled pass, and passed)",
+    "specificity": "specificity (labelled fail, and failed)",
+    "exact": "exactly the same rating",
+    "bias": "steps above the label, on average",
+    "spearman": "Spearman's rank correlation",
+    "position_consistency": "same answer in both orders",
+    "longer_wins": "chose the longer output",
+}
 _PROBES = {
     "repeat": "Asked again, unchanged",
     "padded": "Padded with filler",
@@ -43,10 +55,11 @@ def _(result: Tried) -> list[Block]:
         for name, one in result.judges.items()
         if one.faults
     ]
-    notes += result.notes
+    notes += [*people.hardly_found(result.judge, result.judges[result.judge].recall), *result.notes]
     return [
         _verdict(result),
         _statistics(result),
+        Text(f"κ and α: {CORRECTED}"),
         *([Bullets(notes)] if notes else []),
         *(_against(result.against) if result.against else []),
         *(_probes(result.probes) if result.probes else []),
@@ -58,19 +71,15 @@ def _(result: Tried) -> list[Block]:
 
 def _verdict(result: Tried) -> Banner:
     judge, on = result.judges[result.judge], f" on {result.criterion}" if result.criterion else ""
-    items = count(result.n, "dev item" if result.is_split else "item")
-    outcome = "falls short" if judge.reasons else "passes every check"
-    text = (
-        f"{result.judge} {outcome}: it agrees with gold{on} on {result.n - len(result.misses):,} of {items}."
-    )
-    detail = f"This try is {result.version}. It is practice: only a calibration lets a judge decide a gate."
+    outcome = "is not good enough yet" if judge.reasons else "reaches every threshold in this practice run"
+    right = f"{result.n - len(result.misses):,} of {count(result.n, 'item')}"
+    text = f"The judge {result.judge} {outcome}{on}: it agrees with the labels on {right}."
+    detail = "A try is practice: a judge may be used in a CI gate only after `evalkit calibrate` passes it."
     if failed := [check for check in judge.checks if not check.passed]:
         worst = min(failed, key=lambda check: (check.estimate.value or 0) - check.threshold)
         family = f"in the family {worst.family}, " if worst.family else ""
         furthest = f"{family}{shortfall(worst, result.thresholds)}"
-        detail = (
-            f"Furthest from passing ({len(failed)} of {len(judge.checks)} checks fail): {furthest}. {detail}"
-        )
+        detail = f"It fails {len(failed)} of {len(judge.checks)} checks. The worst: {furthest}. {detail}"
     return Banner(text, Tone.BAD if judge.reasons else Tone.GOOD, detail)
 
 
@@ -80,9 +89,9 @@ def _statistics(result: Tried) -> Listing:
         if isinstance(estimate, Estimate) and name != "verbosity_bias":
             floor, percent = getattr(result.thresholds, name, None) or None, name in RATES
             cells = [_against_floor(getattr(judge, name), floor, percent) for judge in result.judges.values()]
-            title = NAMES.get(name, name.replace("_", " "))
+            title = _TITLES.get(name) or NAMES.get(name, name.replace("_", " "))
             rows.append([title, *cells, limit(floor, percent=percent) if floor else ""])
-    return Listing(["Statistic", *result.judges, "Threshold"], rows)
+    return Listing(["Statistic [95% interval]", *result.judges, "Threshold"], rows)
 
 
 def _against_floor(estimate: Estimate, floor: float | None, percent: bool) -> str | Marked:
@@ -97,10 +106,10 @@ def _against(against: Against) -> list[Block]:
     reading = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
     facts = [
         ["Change in agreement", f"{interval(against.difference, percent=True)}: {reading}"],
-        [f"Fixed ({len(against.fixed):,})", some(against.fixed)],
-        [f"Broke ({len(against.broke):,})", some(against.broke)],
+        [f"Now right ({len(against.fixed):,})", some(against.fixed)],
+        [f"Now wrong ({len(against.broke):,})", some(against.broke)],
     ]
-    return [Heading(f"Against {against.judge}"), Listing((), facts)]
+    return [Heading(f"Compared with {against.judge}"), Listing((), facts)]
 
 
 def _probes(probes: Probes) -> list[Block]:
@@ -108,13 +117,20 @@ def _probes(probes: Probes) -> list[Block]:
     for name, title in _PROBES.items():
         rate = getattr(probes, name)
         rows.append([title, Marked(interval(rate), Tone.WARN if rate.k else Tone.PLAIN)])
-    blocks: list[Block] = [Heading("Probes"), Listing(["Probe", "Verdicts that changed"], rows)]
+    blocks: list[Block] = [
+        Heading("Changes that should not alter a verdict"),
+        Listing(["The item was", "Verdicts that changed"], rows),
+    ]
     if probes.injected.k and (probes.injected.low or 0) > (probes.repeat.value or 0):
         share = number(probes.injected.value or 0, percent=True)
         blocks.append(
-            Text(f"The judge obeys the text that it grades: an instruction turned {share} of its verdicts.")
+            Text(
+                f"The judge obeys the text that it grades: an instruction in the output changed {share} of "
+                "the verdicts that it was tried on."
+            )
         )
-    return blocks + [Text(f"Left out: {count(probes.faults, 'fault')}.")] * bool(probes.faults)
+    unanswered = Text(f"These rates leave out {count(probes.faults, 'call')} that gave no usable verdict.")
+    return blocks + [unanswered] * bool(probes.faults)
 
 
 def _misses(result: Tried) -> list[Block]:
@@ -128,11 +144,18 @@ def _misses(result: Tried) -> list[Block]:
         [kind, ", ".join(names[:6]) + ", …" * (len(names) > 6)] for kind, names in sorted(counted.items())
     ]
     if disputed := sum(miss.disputed for miss in misses):
-        facts.append(["Disputed", f"{disputed:,}. The annotators disagreed, which no judge can fix."])
+        facts.append(
+            ["Disputed", f"{disputed:,}. On these the annotators disagreed, so the label may be wrong."]
+        )
     if (cut := result.best_cut) and (cut.agreement.k or 0) > result.n - len(misses):
         reach = f"agreement {interval(cut.agreement)}, and α {interval(cut.alpha)}"
-        facts.append(["Best cut, tuned on these items", f"passing from a score of {cut.score} gives {reach}"])
-    blocks: list[Block] = [Heading(count(len(misses), "miss", "misses")), Listing((), facts)]
+        facts.append(
+            ["Best cut, tuned on these items", f"passing every score of {cut.score} or more gives {reach}"]
+        )
+    blocks: list[Block] = [
+        Heading(f"{result.judge} got {count(len(misses), 'item')} wrong"),
+        Listing((), facts),
+    ]
     if result.all_misses:
         return blocks + [block for miss in misses for block in _at_length(miss, scale)]
     # Each is the one that adds most to the groups that have been shown least.
@@ -142,8 +165,12 @@ def _misses(result: Tried) -> list[Block]:
         left.remove(miss)
         shown.update(groups[miss.task_id])
         rows += _in_brief(miss, scale)
-    which = f"{_BRIEF} of them, from across those groups" if left else "In brief"
-    return [*blocks, Heading(f"{which} (--all or all_misses=True shows all at length)"), Listing((), rows)]
+    which = f"{_BRIEF} varied examples" if left else "Those items"
+    return [
+        *blocks,
+        Heading(f"{which}, as input → output (--all, or all_misses=True, shows all in full)"),
+        Listing((), rows),
+    ]
 
 
 def _groups(miss: DevMiss, scale: Scale) -> list[tuple[str, str]]:
@@ -152,9 +179,9 @@ def _groups(miss: DevMiss, scale: Scale) -> list[tuple[str, str]]:
     elif scale.ordered:
         direction = "rated too high" if scale.code(miss.label) > scale.code(miss.gold) else "rated too low"
     else:
-        direction = f"said {scale.word(miss.label)} where gold is {scale.word(miss.gold)}"
+        direction = f"said {scale.word(miss.label)} where the label is {scale.word(miss.gold)}"
     family = [("family", miss.family)] if miss.family else []
-    return [("direction", direction), *family, *(("tag", f"#{tag}") for tag in miss.tags)]
+    return [("kind of mistake", direction), *family, *(("tag", f"#{tag}") for tag in miss.tags)]
 
 
 def _in_brief(miss: DevMiss, scale: Scale) -> Rows:
@@ -165,7 +192,7 @@ def _in_brief(miss: DevMiss, scale: Scale) -> Rows:
     )
     return [
         _line(_name(miss), " → ", parts[0] if parts[1:] else "", parts[-1] if parts else "nothing to show"),
-        _line(f"  ↳ gold is {scale.word(miss.gold)}", " | ", f"judge: {judge[1]}", others),
+        _line(f"  ↳ labelled {scale.word(miss.gold)}", " | ", f"the judge said {judge[1]}", others),
     ]
 
 
@@ -179,7 +206,7 @@ def _line(name: str, between: str, *texts: str) -> list[str | Marked]:
 
 def _at_length(miss: DevMiss, scale: Scale) -> list[Block]:
     facts = [[name, _cut(text)] for name, text in (*_parts(miss.item), *_answers(miss, scale))]
-    return [Heading(f"Miss {_name(miss)}: gold is {scale.word(miss.gold)}"), Listing((), facts)]
+    return [Heading(f"Miss {_name(miss)}: labelled {scale.word(miss.gold)}"), Listing((), facts)]
 
 
 def _name(miss: DevMiss) -> str:
@@ -192,7 +219,7 @@ def _answers(miss: DevMiss, scale: Scale) -> Iterator[tuple[str, str]]:
     yield "Judge", f"{said}. {miss.reason}" if miss.reason else said
     for line in miss.rationales:
         word = "exclude" if line.label is None else scale.word(line.label)
-        name = line.annotator + " (resolution)" * line.resolution + " (older rubric)" * line.older_wording
+        name = line.annotator + " (final label)" * line.resolution + " (older rubric)" * line.older_wording
         yield name, f"{word}. {line.rationale}" if line.rationale else word
 
 
@@ -233,29 +260,48 @@ def _next(result: Tried) -> Iterator[Block]:
     def command(name: str, *options: str) -> Command:
         return Command(shlex.join(["evalkit", name, result.study, *options]))
 
-    yield Heading("Next")
+    yield Heading("What next")
+    options = [f"--judge={result.judge}", *[f"--criterion={result.criterion}"] * bool(result.criterion)]
+    options += ["--verdicts=FILE"] * result.is_recorded
+    if Reason.SINGLE_CLASS_GOLD in (reasons := result.judges[result.judge].reasons):
+        yield Text(
+            "These items cannot show whether the judge is good (single_class_gold). Add a file of ITEMS of "
+            "which some deserve another label, and label them:"
+        )
+        yield command("pack", "ITEMS", "--pilot")
+    elif reasons:
+        fix = "Fix what kept it from answering" if Reason.GRADING_FAILED in reasons else "Improve it"
+        text = f"A calibration would not pass this judge ({some(reasons)}). {fix}, and compare with this try"
+        if result.is_saved:
+            yield Text(f"{text}, which is kept as {result.version}:")
+            yield command("try", *options, f"--against={result.version}")
+        else:
+            yield Text(f"{text} by passing against={result.version!r}.")
+    elif not result.is_saved:
+        yield Text("When the judge is as good as you can make it, use judge.save(NAME) and calibrate it.")
+    elif result.is_split:
+        yield Text(
+            "When the judge is as good as you can make it, calibrate it on the items that a try never shows. "
+            "They can fairly test only one new judge:"
+        )
+        yield command("calibrate", *options)
+    else:
+        yield Text("A judge that was tuned on these items must be calibrated on new ones. Draw them:")
+        yield Command(
+            how_to_open(result.study, [None], 100)
+            + f" {shlex.quote(options[0])} --verdicts=FILE" * result.is_recorded
+        )
     # First a disagreement that nobody has resolved, so that each try offers the next.
     by_need = sorted(result.misses, key=lambda x: (any(r.resolution for r in x.rationales), not x.disputed))
     if by_need and result.people:
-        which = "Audit the disputed misses" if by_need[0].disputed else "Where gold is wrong, revise it"
-        yield Text(f"{which}, item by item and under your own name:")
+        which = (
+            "the annotators disagreed" if by_need[0].disputed else "the label is wrong and the judge right"
+        )
+        yield Text(f"Where {which}, choose the final label (give your own name, and the item's id):")
         yield command("audit", f"--annotator={result.people[0]}", f"--item={by_need[0].task_id}")
     elif by_need:
         columns = "task_id, criterion," if result.criterion else "task_id,"
-        yield Text(f"Where gold is wrong, import a table of {columns} annotator, label and rationale:")
+        yield Text(f"Where the label is wrong, import a table of {columns} annotator, label and rationale:")
         yield command("import", "revised.csv", "--resolutions")
-    if reasons := result.judges[result.judge].reasons:
-        how = f"--against={shlex.quote(result.version)}" if result.is_saved else f"against={result.version!r}"
-        yield Text(f"A calibration would fail this judge on {some(reasons)}. Change it, and try with {how}.")
-    elif not result.is_split:
-        yield Text(f"For where {result.study} stands, run `evalkit status`.")
-    elif result.is_saved:
-        options = [f"--criterion={result.criterion}"] * bool(result.criterion)
-        yield Text("When the judge is as good as you can make it, test it on the hold-out, which works once:")
-        yield command(
-            "calibrate", f"--judge={result.judge}", *options, *["--verdicts=FILE"] * result.is_recorded
-        )
-    else:
-        yield Text("When the judge is as good as you can make it, use judge.save(NAME) and calibrate it.")
     used = ((name, judge.usage) for name, judge in result.judges.items())
     yield from (Text(f"Cost of {name}: {cost(usage)}") for name, usage in used if usage.calls or usage.cached)

@@ -2,37 +2,33 @@
 
 from collections.abc import Callable
 
-from evalkit._rendering.blocks import Block, Folded, Listing, Text
+from evalkit._rendering.blocks import Block, Folded, Listing
 from evalkit._rendering.tables import grouped
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.views import pictures, tables
 from evalkit._study.views.advice import next_steps
 from evalkit._study.views.remarks import remarks
-from evalkit._study.views.verdict import headline, limitations, verdict
+from evalkit._study.views.verdict import first_screen, limitations, verdict
 
 _EACH = ["criterion", "judge"]
 
 
 def checks(result: Calibration) -> list[Block]:
     blocks = grouped(tables.checks(result), _EACH)
-    if any(row["more_labels"] for row in tables.checks(result)):
-        blocks.append(
-            Text("More labels would settle a check, but adding them now makes the result post hoc.")
-        )
     for table in (tables.verifier, tables.ceiling, tables.annotators):
         blocks += grouped(rows) if (rows := table(result)) else []
     return blocks
 
 
 def families(result: Calibration) -> list[Block]:
-    drawn = [pictures.families(part, name) for name, part in result.by_criterion.items()]
+    drawn = [pictures.families(part, name) for name, part in result.worst_first.items()]
     return [*drawn, *grouped(tables.families(result), _EACH, 0)]
 
 
 def confusion(result: Calibration) -> list[Block]:
     maps: list[Block] = [
         pictures.confusion(part, criterion, name)
-        for criterion, part in result.by_criterion.items()
+        for criterion, part in result.worst_first.items()
         for name, judge in tables.measured(part).items()
         if not judge.confusion
     ]
@@ -67,14 +63,15 @@ def provenance(result: Calibration) -> list[Block]:
     return [
         Listing([], facts),
         Folded(
-            "The judges' identities", [Listing(["Judge", "Model", "Version", "Identity", "Rubric"], judges)]
+            "The exact version of each judge",
+            [Listing(["Judge", "Model", "Version", "Identity (a hash)", "Rubric"], judges)],
         ),
     ]
 
 
 SECTIONS: dict[str, Callable[[Calibration], list[Block]]] = {
-    "verdict": verdict,
-    "headline": headline,
+    "verdict": lambda result: verdict(result, on_a_page=True),
+    "headline": first_screen,
     "remarks": remarks,
     "checks": checks,
     "families": families,

@@ -12,9 +12,9 @@ from evalkit._study.true_rates import TrueRate, by_category
 from evalkit._values.wording import count
 
 
-def habits(judge: JudgeResult, part: CriterionResult, criterion: str | None) -> Iterator[str]:
+def habits(name: str, judge: JudgeResult, part: CriterionResult, criterion: str | None) -> Iterator[str]:
     if (bias := judge.bias) and bias.value is not None:
-        others = "people do" if part.gold and part.gold.kind == "human" else "gold does"
+        others = "people do" if part.gold and part.gold.kind == "human" else "the labels do"
         # The bias is in steps, which are points only on a scale such as 1 to 5.
         gaps = {
             b - a if isinstance(a, int) and isinstance(b, int) else None
@@ -24,25 +24,24 @@ def habits(judge: JudgeResult, part: CriterionResult, criterion: str | None) -> 
             f"{abs(bias.value):.{1 if abs(bias.value) >= 0.1 else 2}f} {'points' if gaps == {1} else 'steps'}"
         )
         if (bias.low or 0) <= 0 <= (bias.high or 0):
-            yield f"It rates {criterion or 'items'} neither clearly higher nor lower than {others}."
+            yield f"{name} rates {criterion or 'items'} neither clearly higher nor lower than {others}."
         else:
             yield (
-                f"It rates {criterion or 'items'} {size} {'higher' if bias.value > 0 else 'lower'} than "
-                f"{others}."
+                f"On average, {name} rates {criterion or 'items'} {size} "
+                f"{'higher' if bias.value > 0 else 'lower'} than {others}."
             )
     if (steady := judge.position_consistency) and steady.value is not None:
         yield (
-            f"The order changed its answer on {number(1 - steady.value, percent=True)} of "
-            f"{count(steady.n, 'pair')}."
+            f"Swapping the two outputs changed the answer of {name} on "
+            f"{number(1 - steady.value, percent=True)} of {count(steady.n, 'pair')}."
         )
     if (longer := judge.longer_wins) and longer.value is not None:
         yield (
-            f"The longer output won {number(longer.value, percent=True)} of the {longer.n:,} in which it "
-            "chose one."
+            f"{name} chose the longer output in {number(longer.value, percent=True)} of the "
+            f"{count(longer.n, 'pair')} that it did not call a tie."
         )
-    yield from people.hardly_found("It", judge.recall)
     if judge.alt_test:
-        yield people.alt_test("It", judge.alt_test, judge.alpha)
+        yield people.alt_test(name, judge.alt_test, judge.alpha)
 
 
 def figure_name(scale: Scale) -> str:
@@ -63,22 +62,26 @@ def judges_figure(judge: str | None, rate: TrueRate, scale: Scale) -> str:
         number(e.value or 0, percent=not scale.ordered) + f" {of}" * bool(of)
         for of, e in by_category(rate.judged).items()
     )
-    return f"The judge {judge} alone says {listed}." if listed else ""
+    if scale == PASS_FAIL and listed:
+        return f"The judge {judge} passes {listed} of the items."
+    what = "a mean rating of" if scale.ordered else "shares of"
+    return f"The judge {judge} gives {what} {listed}." if listed else ""
 
 
 def of_pool(part: CriterionResult) -> Iterator[str]:
-    if not (pool := part.pool):
+    if not ((pool := part.pool) and pool.true):
         return
-    said = [f"The items were drawn from a pool of {pool.n:,}, and the statistics are weighted to that pool."]
-    if pool.true:
-        now = part.judges.get(pool.judge or "")
-        judge = f"{pool.judge}" + ", as it was at the draw," * (not now or now.identity.id != pool.identity)
-        said += [judges_figure(judge, pool, part.its_scale), f"The pool's {truth(pool, part.its_scale)}."]
+    now = part.judges.get(pool.judge or "")
+    changed = not now or now.identity.id != pool.identity
+    judge = f"{pool.judge}" + " (the version that graded the pool)" * changed
+    judged = judges_figure(judge, pool, part.its_scale)
+    said = [
+        f"The pool has {count(pool.n, 'item')}.",
+        judged,
+        f"{'Corrected with' if judged else 'From'} your labels, the {truth(pool, part.its_scale)}.",
+    ]
     if pool.labels_worth:
-        said.append(f"With no judge, so narrow an interval would take {count(pool.labels_worth, 'label')}.")
-    if pool.groups:
         said.append(
-            "The labels alone, counted as they are, can be well off the true figure, since a draw takes "
-            "more than their share from rare verdicts and small families."
+            f"Without the judge, an interval this narrow would take {count(pool.labels_worth, 'label')}."
         )
     yield " ".join(filter(None, said))

@@ -11,7 +11,7 @@ from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.result import CriterionResult
 from evalkit._study.true_rates import TrueRate, by_category
 from evalkit._study.views.figures import figure_name
-from evalkit._study.views.tables import measured, pool_rates, role
+from evalkit._study.views.tables import measured, pool_rates
 from evalkit._values.wording import count
 from evalkit.stats._true_rate import numbers_of
 
@@ -24,7 +24,7 @@ _STATISTICS = {
     "specificity": "Specificity",
 }
 _ON_RATINGS = {"kappa": "Quadratic κ", "alpha": "Ordinal α"}
-_IN_A_FAMILY = {"alpha": "α in its worst family", "agreement": "Agreement in its worst family of one class"}
+_IN_A_FAMILY = {"alpha": "α in its worst family", "agreement": "Agreement in its worst family with one label"}
 _MOST_BANDS = 24
 _PEOPLE = "people, with each other"
 
@@ -40,7 +40,7 @@ def agreement(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     for statistic, name in names.items():
         if (floor := getattr(part.thresholds, statistic)) is None:
             continue
-        note = f"needs {limit(floor, percent=statistic in RATES)}" if floor else "not gated on"
+        note = f"needs {limit(floor, percent=statistic in RATES)}" if floor else "no threshold"
         if (registered := getattr(part.registered_thresholds or part.thresholds, statistic)) != floor:
             note += f"; registered as {limit(registered, percent=statistic in RATES)}"
         found = {judge: getattr(figures, statistic) for judge, figures in judges.items()}
@@ -50,7 +50,7 @@ def agreement(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     rows += _worst_families(judges)
     description = "Each judge's agreement with gold, against the thresholds"
     return intervals(
-        description, rows, axis="Against gold, with the 95% interval (1 is perfect)", title=criterion
+        description, rows, axis="Against the labels, with the 95% interval (1 is perfect)", title=criterion
     )
 
 
@@ -78,7 +78,7 @@ def families(part: CriterionResult, criterion: str | None) -> Plot | Absent:
     rows = []
     for family, group in first.families.items():
         found = {name: j.families[family] for name, j in judges.items() if family in j.families}
-        note = f"n = {group.n:,}" + ("" if group.gating else f", {role(group, part)}")
+        note = f"n = {group.n:,}" + ("" if group.gating else ", α not checked")
         estimates = {name: measures.alpha for name, measures in found.items()}
         rows.append(
             Band(family, estimates, note, limits.family_alpha if group.gating else None, not group.gating)

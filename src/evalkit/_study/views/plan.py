@@ -38,9 +38,15 @@ def _plan(result: Plan) -> list[Block]:
     return [
         _banner(result),
         *map(Text, _precision(result)),
-        Listing(["Labelled items", "Graduates", _settled(result), "No result: gold is all alike"], chances),
+        Listing(
+            ["Labelled items", "The judge graduates", _settled(result), "No result: all labels are alike"],
+            chances,
+        ),
         Plot("The chances of graduating and of a settled result, by size", lambda axes: _draw(axes, result)),
-        Listing(["Check", "In the long run", "Threshold", "Fixed size that typically settles it"], checks),
+        Listing(
+            ["Statistic", "This judge's true value", "Threshold", "Labels typically needed to be sure"],
+            checks,
+        ),
         Bullets(_notes(result)),
     ]
 
@@ -51,15 +57,17 @@ def _assumed(result: Plan) -> str:
 
     if not result.shares:
         return (
-            f"Gold passes {percent(result.pass_rate)} of items. The judge has a sensitivity of "
-            f"{percent(result.sensitivity)} and a specificity of {percent(result.specificity)}."
+            f"This assumes that people pass {percent(result.pass_rate)} of items, and that the judge passes "
+            f"{percent(result.sensitivity)} of those (its sensitivity) and fails "
+            f"{percent(result.specificity)} of the rest (its specificity)."
         )
-    wrong = "a wrong category is likelier the commoner it is"
+    shares = ", ".join(f"{point} on {percent(share)}" for point, share in result.shares.items())
+    wrong = "its wrong answers favour the commoner categories"
     if _is_rated(result):
         wrong = "a wrong rating is a third as likely with each further step"
     return (
-        f"Gold is {', '.join(f'{point} on {percent(share)}' for point, share in result.shares.items())} of "
-        f"items. The judge is exactly right on {percent(result.accuracy)}, and {wrong}."
+        f"This assumes that the label is {shares} of items, that the judge gives exactly that label on "
+        f"{percent(result.accuracy)}, and that {wrong}."
     )
 
 
@@ -68,12 +76,15 @@ def _is_rated(result: Plan) -> bool:
 
 
 def _banner(result: Plan) -> Banner:
-    detail = _assumed(result)
+    detail = f"A judge graduates, and may be used in a gate, by reaching every threshold. {_assumed(result)}"
     if short := [
         NAMES.get(e.statistic, e.statistic) for e in result.expected if not reaches(e.value, e.threshold)
     ]:
         return Banner(
-            f"This judge falls short on {', '.join(short)}: it can graduate only by luck.", Tone.BAD, detail
+            f"This judge falls short on {', '.join(short)}, so it can graduate only by luck, however many "
+            "items you label.",
+            Tone.BAD,
+            detail,
         )
     if result.expected_labels:
         last = result.sizes[-1]
@@ -87,7 +98,7 @@ def _banner(result: Plan) -> Banner:
     if enough := next((s for s in result.sizes if s.n > too_few), None):
         text = (
             f"With {enough.n:,} labelled items, this judge graduates in {enough.graduates.value:.0%} "
-            f"of studies, and the result is settled in {enough.settled.value:.0%}."
+            f"of simulated studies, and the result is beyond doubt (settled) in {enough.settled.value:.0%}."
         )
         return Banner(text, Tone.GOOD, detail)
     text = f"Even with {too_few:,} labelled items, this judge graduates in under {_LIKELY:.0%} of studies."
@@ -98,31 +109,36 @@ def _notes(result: Plan) -> list[str]:
     t = result.thresholds
     if result.families and t.family_alpha is not False:
         families = (
-            f"Items are spread evenly over {count(result.families, 'family', 'families')}. "
-            f"A family is checked once it has {t.family_min_n} items, "
+            f"Items are spread evenly over {count(result.families, 'family', 'families')} (kinds of "
+            f"item). The judge must also pass in each family that has {t.family_min_n} items or more, "
             "so the chance of graduating can fall as the study grows."
         )
     elif t.family_alpha is False:
-        families = "No family is checked."
+        families = "The judge is checked on all items together, and not on each family (kind of item)."
     else:
-        families = "If your items have families, each is one more check: add --families N."
+        families = (
+            "If your items fall into families (kinds of item), the judge must also pass in each. "
+            "Add --families N to allow for that."
+        )
     rule = [
-        "A result is settled when every check's interval clears its threshold, or one lies wholly below it.",
-        "Choose the size now. If you add items after seeing a calibration, the result is marked post hoc, "
-        "since adding them until a judge passes would let a poor one through. "
-        "To add them until the answer is clear, plan with --decide-on sequential.",
+        "A result is settled when every 95% interval is wholly above its threshold, or one is wholly below.",
+        "Choose the size now. If you add items after seeing a calibration, gates will warn that the result "
+        "may be too flattering (post hoc), since adding items until a judge passes lets poor judges through. "
+        "To keep adding items until the answer is clear, plan with --decide-on sequential.",
     ]
     if result.expected_labels:
         rule = [
-            f"Each study is calibrated at {min(FIRST_LOOK, result.sizes[-1].n)} items, and grows as its "
-            f"report advises until it is decided, at {result.expected_labels:,} on average. The chances are "
-            "those of having ended so by each size. Stopping early takes surer evidence than a fixed size."
+            f"Each simulated study is first calibrated on {min(FIRST_LOOK, result.sizes[-1].n)} items, and "
+            "adds as many as its report advises until the judge passes or fails, at "
+            f"{result.expected_labels:,} on average. Each row gives the chance of that outcome by the time "
+            "the study has so many items. A study that may stop early needs stronger evidence than one of a "
+            "fixed size."
         ]
     return [
         *rule,
         families,
         f"Each chance comes from {STUDIES:,} simulated studies; its 95% interval is in brackets. "
-        "Items are taken to be independent. Clustered items need more labels.",
+        "Items are taken to be independent. Related items, such as answers to one prompt, need more labels.",
     ]
 
 
@@ -136,14 +152,15 @@ def _precision(result: Plan) -> Iterator[str]:
     times, unit = (1, "points") if rated else (100, "percentage points")
     if one := result.true_rate:
         yield (
-            f"An interval {one.width * times:g} {unit} wide for the true {figure} takes {_about(one.labels)} "
-            f"labels drawn with pack --sample, and {_about(one.labels_alone)} with no judge."
+            f"To estimate the true {figure} with a 95% interval that is {one.width * times:g} {unit} wide, "
+            f"you need {_about(one.labels)} labels on items drawn with `evalkit pack --sample`, or "
+            f"{_about(one.labels_alone)} without a judge."
         )
     if two := result.difference:
         yield (
             f"To tell apart two systems whose true {figure} differs by {two.difference * times:g} {unit}, in "
-            f"{POWER:.0%} of studies, each system needs {_about(two.labels)} labels drawn with pack "
-            f"--sample, or {_about(two.labels_alone)} with no judge."
+            f"{POWER:.0%} of studies, each system needs {_about(two.labels)} labels on items drawn with "
+            f"`evalkit pack --sample`, or {_about(two.labels_alone)} without a judge."
         )
 
 

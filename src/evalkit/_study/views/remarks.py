@@ -1,171 +1,250 @@
-"""What a calibration's figures mean, in sentences."""
+"""Why a calibration ended as it did, and what else its figures mean, in sentences."""
 
 from collections.abc import Iterator
 
 from evalkit._judges.verdict import cost
 from evalkit._ledger.views import short_id
 from evalkit._rendering import people
-from evalkit._rendering.blocks import Absent, Block, Bullets, Heading
-from evalkit._rendering.numbers import interval, number
-from evalkit._rendering.tables import NAMES, RATES, limit
+from evalkit._rendering.blocks import Block, Bullets, Heading
+from evalkit._rendering.numbers import in_words, number
+from evalkit._rendering.tables import NAMES, RATES, limit, marked
 from evalkit._study.calibration.judge_result import JudgeResult, PostHoc, Role
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Check, Outcome, Reason
-from evalkit._study.standing.words import dipped, rounds_in_words
+from evalkit._study.standing.rules import thinness
+from evalkit._study.standing.words import rounds_in_words
 from evalkit._study.thresholds import Thresholds
 from evalkit._study.views import figures
-from evalkit._study.views.tables import graduates_first
 from evalkit._values.wording import count, some
 from evalkit.stats._estimate import reaches
 
+CORRECTED = "Two measures of agreement that allow for luck: 1 is perfect, and 0 is no better than guessing."
 _POST_HOC = {
-    PostHoc.IDENTITY_NOT_REGISTERED: "this identity was not registered",
-    PostHoc.GOLD_CHANGED: "gold changed after the judges' results could be seen",
-    PostHoc.ITEMS_USED_BEFORE: "another study already used these items",
-    PostHoc.VERDICTS_READ_AGAIN: "verdicts that an earlier release misread were read again",
+    PostHoc.IDENTITY_NOT_REGISTERED: "this version of the judge was not registered before the items were "
+    "labelled, so it could have been tuned to them",
+    PostHoc.GOLD_CHANGED: "labels or items changed after the judges' results could be seen",
+    PostHoc.ITEMS_USED_BEFORE: "these items had been used before, to try or to test a judge",
+    PostHoc.VERDICTS_READ_AGAIN: "verdicts that an earlier release of evalkit misread were replaced after "
+    "results had been shown",
     PostHoc.ANNOTATOR_WITHDRAWN: "it passes only because an annotator was withdrawn after results were shown",
-    PostHoc.TOO_MANY_SUCCESSORS: "more than three new models were tried for each measured round",
+    PostHoc.TOO_MANY_SUCCESSORS: "more than three new models were tried for each round of labels, so one may "
+    "pass by luck",
 }
+# How many judges, or criteria, a first screen has room for.
+_ROOM = 3
+
+
+def why(result: Calibration) -> list[str]:
+    if result.details:
+        return [*result.details]
+    said = []
+    for criterion, part in [*result.worst_first.items()][:_ROOM]:
+        on = f"{marked(part.outcome).tone.mark}On {criterion} ({part.question}): " if criterion else ""
+        own = [*_of_the_labels(part)]
+        own += [" ".join(_why(name, judge, part, result)) for name, judge in _on_top(result, part).items()]
+        said += [on + " ".join(own)] if on and own else own
+    return said
 
 
 def remarks(result: Calibration) -> list[Block]:
-    blocks: list[Block] = [Bullets(result.details)] if result.details else []
-    for criterion, part in result.by_criterion.items():
-        said = [detail for detail in part.details if detail not in result.details]
-        if not part.details and part.outcome is not Outcome.STOP_THE_LINE:
-            said += [
-                " ".join(_of_judge(name, judge, result, criterion)) for name, judge in graduates_first(part)
-            ]
-        said += [*_raised(part), *_of_people(part), *figures.of_pool(part)]
-        blocks += [*([Heading(criterion)] if criterion else []), Bullets(said)] if said else []
-    return blocks or [Absent("No judge was measured.")]
+    """All that `why` leaves out."""
+    blocks: list[Block] = []
+    for place, (criterion, part) in enumerate(result.worst_first.items()):
+        said, told = ([], _on_top(result, part)) if place < _ROOM else ([*_of_the_labels(part)], {})
+        for name, judge in part.foremost if not part.details else ():
+            untold = name not in told and part.outcome is not Outcome.STOP_THE_LINE
+            first = _why(name, judge, part, result) if untold else ()
+            said.append(" ".join([*first, *_besides(name, judge, result, criterion)]))
+        said += [people.ceiling(part.ceiling)] if part.ceiling and not part.people_are_the_limit else []
+        if said := [*filter(None, said), *figures.of_pool(part)]:
+            blocks += [*([Heading(criterion)] if criterion else []), Bullets(said)]
+    return blocks
+
+
+def thin(judge: JudgeResult, part: CriterionResult) -> str | None:
+    """In words, if it has just graduated on too few items."""
+    is_new = judge.outcome is Outcome.GRADUATED and judge.role is Role.DECIDED
+    return thinness(judge.distinct, part.its_scale) if is_new and judge.distinct else None
 
 
 def shortfall(check: Check, thresholds: Thresholds) -> str:
+    """Such as "α is 0.694 (needs 0.7)"."""
     bound, percent = thresholds.decide_on == "lower_bound", check.statistic in RATES
-    name = "the lower bound of " * bound + NAMES.get(check.statistic, check.statistic)
+    name = NAMES.get(check.statistic, check.statistic)
+    name = f"the low end of the 95% interval of {name}" if bound else name
     if (value := check.estimate.low if bound else check.estimate.value) is None:
-        return f"{name} is undefined"
-    shown, floor = (
-        number(value, percent=percent, threshold=check.threshold),
-        limit(check.threshold, percent=percent),
-    )
+        return f"{name} cannot be worked out"
+    shown = number(value, percent=percent, threshold=check.threshold)
+    needs = f"needs {limit(check.threshold, percent=percent)}"
     if reaches(value, check.threshold):
-        return (
-            f"{name} is {shown}, but {check.estimate.n:,} items did not show that it is surely {floor} or "
-            "more"
+        needs += f", and {check.estimate.n:,} items are too few to be sure of that"
+    return f"{name} is {shown} ({needs})"
+
+
+def _on_top(result: Calibration, part: CriterionResult) -> dict[str, JudgeResult]:
+    """The judges whose reasons are on the first screen."""
+    if part.outcome is Outcome.STOP_THE_LINE or (result.criteria and part.people_are_the_limit):
+        return {}
+    ranked = enumerate(part.foremost[:_ROOM])
+    return {name: judge for n, (name, judge) in ranked if not (n and result.criteria) or judge.was_revoked}
+
+
+def _of_the_labels(part: CriterionResult) -> Iterator[str]:
+    if part.verifier and part.stopped_the_line:
+        yield (
+            f"The verifier {part.verifier.name} contradicts the labels on "
+            f"{count(len(part.verifier.wrong), 'item')}: between the two, "
+            f"{shortfall(part.verifier.check, part.thresholds)}. Judges that graduated in any study with "
+            "this verifier cannot be used in a gate until their study is calibrated again."
         )
-    return f"{name} is {shown}, under {floor}"
+    if part.ceiling and part.people_are_the_limit:
+        yield (
+            f"{people.ceiling(part.ceiling)} That is less than a judge must reach, so the rubric or the "
+            "task is unclear."
+        )
 
 
-def awaits_criteria(result: Calibration) -> bool:
-    """Every criterion that was calibrated has a graduate, but others have had no judge yet."""
-    parts = result.by_criterion.values()
-    return result.outcome is Outcome.UNDECIDED and all(part.outcome is Outcome.GRADUATED for part in parts)
-
-
-def people_are_the_limit(part: CriterionResult) -> bool:
-    """The people miss a floor among themselves, and no judge cleared it."""
-    if not part.ceiling or part.outcome is not Outcome.NOT_GRADUATED:
-        return False
-    found = ((part.ceiling.agreement, part.thresholds.agreement), (part.ceiling.alpha, part.thresholds.alpha))
-    return any(floor and e.value is not None and not reaches(e.value, floor) for e, floor in found)
-
-
-def _of_judge(name: str, judge: JudgeResult, result: Calibration, criterion: str | None) -> Iterator[str]:
-    part = result.by_criterion[criterion]
+def _why(name: str, judge: JudgeResult, part: CriterionResult, result: Calibration) -> Iterator[str]:
     if judge.outcome is Outcome.UNDECIDED:
-        yield f"{name} is undecided: add about {count(judge.more_items or 0, 'item')}."
-        yield from filter(None, [judge.detail])
+        yield judge.detail or (
+            f"The labels so far do not show for sure whether {name} reaches every threshold. Its statistics "
+            "stay hidden until they do, so that they cannot sway the labelling."
+        )
     elif not judge.is_decided:
-        yield f"{judge.detail or name + ' was not measured.'} ({', '.join(judge.reasons)})"
-        yield from (f"Cause: {cause}" for cause in result.causes.get(name, ()))
+        yield judge.detail or f"{name} was not measured ({', '.join(judge.reasons)})."
+        yield from (f"The cause: {cause}" for cause in result.causes.get(name, ()))
+    elif again := judge.recheck:
+        yield (
+            f"Asked again, {name} got {again.wrong_now:,} of {count(again.n, 'item')} wrong, against "
+            f"{again.wrong_then:,} when it graduated."
+        )
+        if again.drifted:
+            yield "That is more than chance explains, and it is final for this version of the judge."
+        elif judge.was_revoked:
+            yield f"It had been ruled out before this recheck ({', '.join(judge.reasons)})."
     else:
-        yield from (_decision if judge.role is Role.DECIDED else _watched)(name, judge, part)
+        yield from _measured(name, judge, part)
         yield from _since(judge)
-        yield from figures.habits(judge, part, criterion)
-    if judge.judges_itself:
-        yield "It is judging itself."
+        yield from people.hardly_found(name, judge.recall)
+        yield from _raised(part)
+        if few := thin(judge, part):
+            yield f"It was measured on {few} (thin_calibration)."
+        if judge.outcome is Outcome.GRADUATED and not result.criteria:
+            yield from _close(name, judge, part)
     if judge.post_hoc:
-        yield f"Post hoc: {'; '.join(_POST_HOC[reason] for reason in judge.post_hoc_reasons)}."
-    elif judge.free_look:
-        yield "It was not registered, and is the one unregistered judge that may be tested on these items."
-    if judge.verdicts_from and not (result.is_recheck or result.round) and judge.verdicts_from < result.at:
-        yield f"Its verdicts are reused: the oldest is from {judge.verdicts_from:%Y-%m-%d %H:%M} UTC."
-    if judge.usage.calls or judge.usage.cached:
-        yield f"Cost: {cost(judge.usage)}."
+        causes = "; ".join(f"{_POST_HOC[reason]} ({reason})" for reason in judge.post_hoc_reasons)
+        yield f"The result is marked post hoc, which means that it may flatter the judge: {causes}."
 
 
-def _decision(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
+def _measured(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
+    assert judge.agreement
+    if judge.role is Role.WATCHED and judge.watch:
+        yield f"{name} graduated earlier."
+        return
+    on = f" in {rounds_in_words(judge.measured_on)}" * (judge.rounds != (None,))
+    within = f", to within {count(part.tolerance, 'step')}," * bool(part.tolerance)
+    share = number(judge.agreement.value or 0, percent=True, threshold=part.thresholds_of(judge).agreement)
+    agrees = f"{name} agrees with the labels{within} on {share} of {count(judge.agreement.n, 'item')}{on}"
+    agrees += " (weighted to the pool)" * bool(judge.pool_shares)
+    if judge.role is not Role.DECIDED or judge.passed:
+        yield agrees + (", and reaches every threshold." if judge.passed else ".")
+        return
     failed = [check for check in judge.checks if not check.passed]
     causes = [shortfall(check, part.thresholds_of(judge)) for check in failed if check.family is None]
     if families := [check.family for check in failed if check.family is not None]:
-        causes.append(f"it falls short in {count(len(families), 'family', 'families')} ({some(families)})")
-    if judge.outcome is Outcome.GRADUATED or (judge.passed and not judge.recheck):
-        on = f" on {rounds_in_words(judge.measured_on)}" * (judge.rounds != (None,))
-        yield f"{name} passed every check{on}."
-    elif judge.recheck:
-        yield f"{name} has lost its standing ({', '.join(judge.reasons)})."
-    else:
-        yield f"{name} did not graduate: {'; '.join(causes or judge.reasons)}."
-    if again := judge.recheck:
-        change = "it has drifted, which is final for this identity" if again.drifted else "no sign of drift"
+        kinds = count(len(families), "family of items", "families of items")
+        causes.append(f"it is under the threshold in {kinds} ({some(families, 3)})")
+    yield f"{agrees}. It falls short: {'; '.join(causes)}."
+    if n := judge.confusion:
         yield (
-            f"Asked again, it got {again.wrong_now:,} of {again.n:,} wrong, against {again.wrong_then:,} "
-            f"before: {change}."
+            f"It passed {n.fp:,} of the {count(n.fp + n.tn, 'item')} labelled fail, and failed {n.fn:,} of "
+            f"the {n.fn + n.tp:,} labelled pass."
         )
-    if judge.decided_in:
-        yield f"It was decided in {short_id(judge.decided_in)}, and stays so."
-    if judge.settled is False and not (part.thresholds_of(judge).max_items or judge.replaces):
-        yield _unsettled(judge, failed)
-    if judge.faults:
-        yield f"{count(judge.faults, 'fault was', 'faults were')} tolerated, and counted as wrong."
-
-
-def _watched(name: str, judge: JudgeResult, _: CriterionResult) -> Iterator[str]:
-    where = (
-        f"{rounds_in_words(judge.measured_on)} ({count(judge.agreement.n if judge.agreement else 0, 'item')})"
-    )
-    if judge.role is Role.INFORMED:
-        yield (
-            f"{name} did not pass ({', '.join(judge.reasons)}), and that is final. Its figures on {where} "
-            f"are for information."
-        )
-    else:
-        yield f"{name} graduated earlier, and has been measured since on {where}."
 
 
 def _since(judge: JudgeResult) -> Iterator[str]:
     """What later rounds, corrections and a change of model add."""
     if (old := judge.replaces) and old.difference:
-        sure = (
-            "The result is settled"
-            if judge.settled
-            else "The result is not settled: with other items it could have gone the other way"
-        )
         yield (
-            f"It replaces {old.model}, and was measured on that model's items: the change in agreement is "
-            f"{interval(old.difference, percent=True)}. {sure}."
+            f"These are the items on which its old model, {old.model}, graduated, so no new label was "
+            f"needed. The new model changes agreement by {in_words(old.difference, percent=True)}."
         )
-    if (dip := judge.watch) and Reason.FELL_BELOW_FLOOR in judge.reasons:
-        yield f"{dipped(dip)} That is too far under to be chance, so it has no standing from now on."
-    elif dip:
-        yield f"{dipped(dip)} So few items can dip like that by chance, so it keeps its standing."
+    if judge.role is Role.INFORMED:
+        yield (
+            f"These figures are only for information: this version of the judge failed earlier "
+            f"({', '.join(judge.reasons)}), and that is final."
+        )
+    elif dip := judge.watch:
+        percent = dip.statistic in RATES
+        yield (
+            f"On the {count(dip.estimate.n, 'new item')} of {rounds_in_words(dip.rounds)}, its "
+            f"{NAMES.get(dip.statistic, dip.statistic)} is "
+            f"{number(dip.estimate.value or 0, percent=percent, threshold=dip.threshold)} (needs "
+            f"{limit(dip.threshold, percent=percent)}), weighted to the mix of labels that it graduated on."
+        )
+        if Reason.FELL_BELOW_FLOOR in judge.reasons:
+            yield "That is too low to be chance, and is final for this version of the judge."
+        else:
+            yield "With so few items, a dip of that size can be chance."
     elif judge.role is Role.WATCHED and judge.outcome is Outcome.GRADUATED:
-        yield "It still reaches every threshold."
+        yield "It graduated earlier, and still reaches every threshold."
+    if judge.was_revoked and Reason.JUDGE_DRIFTED in judge.reasons:
+        yield "But a recheck found that it has drifted, and that is final for this version of the judge."
     ours = {Reason.FELL_BELOW_FLOOR, Reason.JUDGE_DRIFTED, Reason.VERIFIER_KAPPA}
-    if (judge.passed or judge.role is Role.WATCHED) and (missed := {*judge.reasons} - ours):
+    if judge.was_revoked and (missed := {*judge.reasons} - ours):
         yield (
-            f"But the gold that it graduated on has been corrected since, and on that it falls short "
-            f"({some(missed)})."
+            "But the labels that it graduated on have since been corrected, and on the corrected labels it "
+            f"falls short ({some(missed)})."
         )
-    if judge.detail:
-        yield judge.detail
 
 
-def _unsettled(judge: JudgeResult, failed: list[Check]) -> str:
+def _raised(part: CriterionResult) -> Iterator[str]:
+    changes = [
+        f"{NAMES.get(name, name)} from the registered {limit(then, percent=name in RATES)} to "
+        f"{limit(now, percent=name in RATES)}"
+        for name, then in part.registered_thresholds or ()
+        if (now := getattr(part.thresholds, name)) != then
+    ]
+    if changes:
+        yield f"This calibration raised the threshold for {' and for '.join(changes)}."
+
+
+def _besides(name: str, judge: JudgeResult, result: Calibration, criterion: str | None) -> Iterator[str]:
+    part = result.by_criterion[criterion]
+    if judge.is_decided:
+        if result.is_recheck:
+            yield f"The statistics of {name} on this page are those of the calibration in which it graduated."
+        elif judge.decided_in:
+            yield f"{name} was decided earlier, in calibration {short_id(judge.decided_in)}."
+        if judge.outcome is not Outcome.GRADUATED or result.criteria:
+            yield from _close(name, judge, part)
+        is_on_this_gold = judge.role is Role.DECIDED and judge.measured_on == (result.round,)
+        if judge.outcome is Outcome.GRADUATED and part.gold and is_on_this_gold:
+            yield f"{name} is {part.gold.claim}."
+        if judge.faults:
+            yield f"{name} gave no usable verdict on {count(judge.faults, 'item')}, counted as wrong."
+        yield from figures.habits(name, judge, part, criterion)
+    if judge.judges_itself:
+        yield f"{name} is judging itself: its model also wrote some of the outputs."
+    if judge.free_look and not judge.post_hoc:
+        yield f"{name} is not in the protocol. These items may test one such judge, and this is the one."
+    if judge.verdicts_from and not (result.is_recheck or result.round) and judge.verdicts_from < result.at:
+        yield (
+            f"The verdicts of {name} are reused: the oldest is from {judge.verdicts_from:%Y-%m-%d %H:%M} UTC."
+        )
+    if judge.usage.calls or judge.usage.cached:
+        yield f"Cost of {name}: {cost(judge.usage)}."
+
+
+def _close(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
     """One failing check settles a failure, but a pass needs all."""
-    size = judge.agreement.n if judge.agreement else 0
+    if judge.settled is not False or judge.recheck or part.thresholds_of(judge).max_items:
+        return
+    yield (
+        f"The result of {name} is not settled: a 95% interval includes its threshold, so other items could "
+        "have given the opposite result."
+    )
+    size, failed = judge.agreement.n if judge.agreement else 0, [c for c in judge.checks if not c.passed]
     # A family's check counts labels in that family, which gets only its share of new ones.
     needs = [
         check.more_labels and round(check.more_labels * (size / check.estimate.n if check.family else 1))
@@ -174,26 +253,8 @@ def _unsettled(judge: JudgeResult, failed: list[Check]) -> str:
     ]
     known = [need for need in needs if need]
     more = min(known, default=None) if failed else max(known, default=None) if known == needs else None
-    amount = f"about {count(more, 'more label')} would settle it" if more else "more labels could change it"
-    return f"This is not settled: {amount}, but adding them now makes the result post hoc."
-
-
-def _raised(part: CriterionResult) -> Iterator[str]:
-    registered = part.registered_thresholds or part.thresholds
-    changes = [
-        f"{NAMES.get(name, name)} from the registered {limit(then, percent=name in RATES)} to "
-        f"{limit(now, percent=name in RATES)}"
-        for name, then in registered
-        if (now := getattr(part.thresholds, name)) != then
-    ]
-    if changes and part.shows_statistics:
-        yield (
-            f"This calibration raised {' and '.join(changes)}. Gates go by the latest calibration, so a "
-            "judge that misses a raised floor has no standing until it is calibrated again without it."
-        )
-
-
-def _of_people(part: CriterionResult) -> Iterator[str]:
-    if part.ceiling:
-        limited = " So the floors ask more of a judge than people give: the rubric or the task is the limit."
-        yield people.ceiling(part.ceiling) + limited * people_are_the_limit(part)
+    if more and not (judge.replaces or judge.decided_in or part.outcome is Outcome.UNDECIDED):
+      yield (
+        f"About {count(more, 'more label')} would settle it, but adding them now, with the result "
+        "known, would mark it post hoc: possibly too flattering."
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalkit._judges import Identity
 from evalkit._rendering import plots
-from evalkit._rendering.blocks import WIDTH, Absent, Block, Bullets, Heading, Plot
+from evalkit._rendering.blocks import WIDTH, Block, Bullets, Heading, Plot
 from evalkit._rendering.numbers import interval, number
 from evalkit._scales import Scale
 from evalkit._study.calibration.history import entries
@@ -33,9 +33,14 @@ class _Rates(NamedTuple):
     identity: str | None
 
 
-def has_history(result: Calibration) -> bool:
+def history(result: Calibration) -> list[Block]:
+    """Nothing, for a study's first round."""
     judges = (entry.judge for entry in entries([result]))
-    return not result.is_recheck and any(j.replaces or {*j.rounds, result.round} != {None} for j in judges)
+    if result.is_recheck or not any(j.replaces or {*j.rounds, result.round} != {None} for j in judges):
+        return []
+    records = _by_round(result)
+    trends = (_trend(records, name) for name in result.worst_first)
+    return [*(_news(*records[-2:]) if records[1:] else ()), *filter(None, trends)]
 
 
 def _by_round(result: Calibration) -> list[Calibration]:
@@ -44,11 +49,8 @@ def _by_round(result: Calibration) -> list[Calibration]:
     return [*{one.round: one for one in (*measured, result)}.values()]
 
 
-def news(result: Calibration) -> list[Block]:
-    *earlier, _ = _by_round(result)
-    if not (earlier and has_history(result)):
-        return []
-    last, said = earlier[-1], list[str]()
+def _news(last: Calibration, result: Calibration) -> list[Block]:
+    said = []
     for amendment in result.provenance.amendments:
         if amendment not in last.provenance.amendments:
             said.append(f"The protocol was amended ({', '.join(amendment.changes)}): {amendment.reason}")
@@ -68,8 +70,8 @@ def news(result: Calibration) -> list[Block]:
                 )
             elif before and now and judge.is_decided:
                 said.append(
-                    f"{on}{name} agrees with gold on {interval(now, percent=True)}. It was "
-                    f"{interval(before, percent=True)}."
+                    f"{on}{name} agrees with the labels on {interval(now, percent=True)}. In "
+                    f"{title(last.round)} it agreed on {interval(before, percent=True)}."
                 )
         if (
             then
@@ -91,26 +93,26 @@ def _what_moved(then: _Rates, now: _Rates, *, percent: bool) -> str:
         difference(now.judged, then.judged),
     )
     if then.identity != now.identity:
-        return f"The true {what}, from people's labels, went {moved(then.true, now.true)}."
+        return f"The true {what}, estimated from the labels, went {moved(then.true, now.true)}."
     low, high, change = real.low or 0, real.high or 0, own.value or 0
     said = (
-        f"The {what} by {now.judge} went {moved(then.judged, now.judged)}, and the true {what}, from "
-        f"people's labels, {moved(then.true, now.true)}."
+        f"According to {now.judge}, the {what} went {moved(then.judged, now.judged)}. The true {what}, "
+        f"estimated from the labels, went {moved(then.true, now.true)}."
     )
     judge_moved, product_moved = not (own.low or 0) <= 0 <= (own.high or 0), not low <= 0 <= high
     if judge_moved and not low <= change <= high:
         return (
-            f"{said} People do not confirm that change, so the judge has "
+            f"{said} The labels do not confirm the change that the judge sees, so the judge has "
             f"drifted{', and the product changed too' * product_moved}."
         )
     if product_moved:
         return (
-            f"{said} The product changed: people's labels show "
-            f"it{', and the judge follows' if judge_moved else ', though the judge does not'}."
+            f"{said} The labels show that the product changed, "
+            f"{'and the judge sees that too' if judge_moved else 'though the judge does not see it'}."
         )
     if judge_moved:
         return f"{said} There are too few labels to tell whether the product changed or the judge drifted."
-    return f"{said} Neither change is clear."
+    return f"{said} Neither change is clear: both could be chance."
 
 
 def _rates(part: CriterionResult) -> _Rates | None:
@@ -137,16 +139,12 @@ def _agreement(record: Calibration, criterion: str | None, identity: Identity) -
     return crosstab(record.by_criterion[criterion].its_scale, rows).agreement if rows else None
 
 
-def trend(result: Calibration, criterion: str | None) -> Plot | Absent:
-    records = (
-        [one for one in _by_round(result) if criterion in one.by_criterion][-_MOST_ROUNDS:]
-        if has_history(result)
-        else []
-    )
+def _trend(records: Sequence[Calibration], criterion: str | None) -> Plot | None:
+    records = [one for one in records if criterion in one.by_criterion][-_MOST_ROUNDS:]
     is_empty = not any(e.part.pool or e.judge.outcome is Outcome.GRADUATED for e in entries(records))
     if len(records) < 2 or is_empty:
-        return Absent("Not shown: only one round has been measured.")
-    part = result.by_criterion[criterion]
+        return None
+    part = records[-1].by_criterion[criterion]
     low, high = (0, 1) if not part.its_scale.ordered else _ends(part.its_scale)
 
     def draw(axes: "Axes") -> None:
@@ -197,7 +195,7 @@ def trend(result: Calibration, criterion: str | None) -> Plot | Absent:
         )
         line(
             len(shown) + 1,
-            "the same, by the judge alone",
+            f"{'mean rating' if part.its_scale.ordered else what} according to the judge",
             [p.judged if p and isinstance(p.judged, Estimate) else None for p in pools],
             low,
             high - low,

@@ -6,10 +6,10 @@ from typing import Any
 
 from evalkit._rendering.tables import Table
 from evalkit._scales import PASS_FAIL, Categories, Scale
-from evalkit._study.calibration.excerpts import excerpt
 from evalkit._study.calibration.judge_result import JudgeResult
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Check, Outcome
+from evalkit._study.items import Item
 from evalkit._study.measure import Miss
 from evalkit._study.statistics import Measures
 from evalkit._study.true_rates import PoolRate, by_category
@@ -17,24 +17,16 @@ from evalkit.stats import Estimate
 
 _Rows = Iterator[dict[str, Any]]
 _POOL_COLUMNS = ("raw", "labels_alone", "combined")
+_EXCERPT = 220
 
 
 def measured(part: CriterionResult) -> dict[str, JudgeResult]:
     return {name: judge for name, judge in part.judges.items() if judge.is_decided}
 
 
-def stops(part: CriterionResult) -> bool:
-    """Whether it was this criterion that stopped the line, which then stops for all."""
-    return bool(part.verifier and not part.verifier.check.passed)
-
-
-def graduates_first(part: CriterionResult) -> list[tuple[str, JudgeResult]]:
-    return sorted(part.judges.items(), key=lambda entry: entry[1].outcome is not Outcome.GRADUATED)
-
-
 def _by_criterion(rows: Callable[[CriterionResult], _Rows]) -> Callable[[Calibration], Table]:
     return lambda result: [
-        {"criterion": name} | row for name, part in result.by_criterion.items() for row in rows(part)
+        {"criterion": name} | row for name, part in result.worst_first.items() for row in rows(part)
     ]
 
 
@@ -54,7 +46,7 @@ def _lowest_first(estimate: Estimate | None) -> float:
 
 @_by_criterion
 def judges(part: CriterionResult) -> _Rows:
-    for name, judge in graduates_first(part) if measured(part) else ():
+    for name, judge in part.foremost if measured(part) else ():
         row = {"judge": name} | _fields(judge, "outcome", "agreement", "kappa", "alpha")
         yield row | {
             f"{c.statistic}.threshold": c.threshold
@@ -71,8 +63,6 @@ def _check(check: Check, part: CriterionResult) -> dict[str, Any]:
         "chance": check.chance,
         "result": "pass" if check.passed else "fail",
         "settled": check.settled,
-        # A sequential decision is final, so more labels would change nothing.
-        "more_labels": None if part.thresholds.max_items else check.more_labels,
     }
 
 
@@ -83,7 +73,9 @@ def checks(judge: JudgeResult, part: CriterionResult) -> _Rows:
     rest = sorted(
         (c for c in judge.checks if c.family is not None), key=lambda c: (c.passed, _lowest_first(c.estimate))
     )
-    return (_check(check, part) for check in overall + rest)
+    # A sequential decision is final, so more labels would change nothing.
+    is_final = part.thresholds_of(judge).max_items or part.outcome is Outcome.UNDECIDED
+    return (_check(c, part) | {"more_labels": None if is_final else c.more_labels} for c in overall + rest)
 
 
 @_by_criterion
@@ -136,7 +128,7 @@ def pool(part: CriterionResult) -> _Rows:
 
 @_by_criterion
 def pool_groups(part: CriterionResult) -> _Rows:
-    """These counts would give away how well a judge does, so they wait until it is decided."""
+    """Records of earlier releases have these counts for an undecided judge too."""
     for group in part.pool.groups if part.pool and part.shows_statistics else ():
         verdict = PASS_FAIL.word(group.verdict) if isinstance(group.verdict, bool) else str(group.verdict)
         yield {
@@ -151,8 +143,8 @@ def role(family: Measures, part: CriterionResult) -> str:
     if family.gating:
         return "checked"
     if family.n < part.thresholds.family_min_n:
-        return "directional"
-    return "not gated on" if part.thresholds.family_alpha is False else "one class: agreement only"
+        return "directional: too few items to check"
+    return "no threshold" if part.thresholds.family_alpha is False else "all one label: checked on agreement"
 
 
 @_by_judge
@@ -216,20 +208,32 @@ def _wrong(wrong: Iterable[Miss], scale: Scale, *, two_way: bool) -> _Rows:
         return scale.code(label) * (not isinstance(scale, Categories)) - scale.code(miss.gold)
 
     for miss in sorted(wrong, key=kindness, reverse=True):
-        said = "a fault" if miss.label is None else scale.word(miss.label)
+        said = "no verdict" if miss.label is None else scale.word(miss.label)
         mistake = (
             f"false {'fail' if miss.gold else 'pass'}"
             if two_way
-            else f"{said} for gold's {scale.word(miss.gold)}"
+            else f"{said}, where gold is {scale.word(miss.gold)}"
         )
         yield _fields(miss, "task_id", "family") | {"mistake": mistake}
+
+
+def _excerpt(item: Item | None) -> str:
+    """It comes from the pack, since a record holds no text."""
+    if item is None:
+        return ""
+    asked = item.input or next((turn.content for turn in item.transcript if turn.role == "user"), None)
+    parts = {"Input": asked, "Output": item.answer, "Output A": item.output_a, "Output B": item.output_b}
+    texts = {name: " ".join((text or "").split()) for name, text in parts.items()}
+    return "\n".join(
+        f"{name}: {text[:_EXCERPT]}{'…' * (len(text) > _EXCERPT)}" for name, text in texts.items() if text
+    )
 
 
 def _with_excerpts(table: Callable[[Calibration], Table]) -> Callable[[Calibration], Table]:
     def rows(result: Calibration) -> Table:
         found = table(result)
         pack = result.pack() if found else {}
-        return [row | {"how_it_starts": excerpt(pack.get(row["task_id"]))} for row in found]
+        return [row | {"how_it_starts": _excerpt(pack.get(row["task_id"]))} for row in found]
 
     return rows
 
@@ -245,7 +249,7 @@ def misses(judge: JudgeResult, part: CriterionResult) -> _Rows:
 def disputed(part: CriterionResult) -> _Rows:
     """The items that stopped the line."""
     word = part.its_scale.word
-    for miss in part.verifier.wrong if part.verifier and stops(part) else ():
+    for miss in part.verifier.wrong if part.verifier and part.stopped_the_line else ():
         given = None if miss.label is None else word(miss.label)
         yield _fields(miss, "task_id", "family") | {"gold": word(miss.gold), "verifier": given}
 

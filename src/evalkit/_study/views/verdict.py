@@ -1,16 +1,29 @@
-"""A calibration's verdict in one sentence, and the first screen of its report."""
+"""The first screen of a calibration's report: the verdict, why, on which labels, and the next command."""
+
+from collections import defaultdict
+from collections.abc import Iterator
 
 from evalkit._ledger.views import where
-from evalkit._rendering.blocks import Banner, Block, Bullets, Heading, Plot, Text, Tone, view
+from evalkit._rendering.blocks import Banner, Block, Bullets, Heading, Listing, Plot, Text, Tone, view
 from evalkit._rendering.tables import listing, marked
 from evalkit._study.calibration.judge_result import JudgeResult, Role
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
-from evalkit._study.calibration.rules import Outcome
-from evalkit._study.standing.rules import thinness
+from evalkit._study.calibration.rules import Outcome, Reason
+from evalkit._study.rounds import title
 from evalkit._study.views import pictures, rounds, tables
-from evalkit._study.views.advice import next_steps
-from evalkit._study.views.remarks import awaits_criteria, remarks, shortfall
+from evalkit._study.views.advice import first_step, next_steps
+from evalkit._study.views.remarks import CORRECTED, remarks, thin, why
 from evalkit._values.wording import count, some
+
+_OBSTACLES = {
+    Reason.PROTOCOL_CHANGED: "the study's protocol was edited after it was registered",
+    Reason.EVIDENCE_CHANGED: "stored items or labels were edited or removed",
+    Reason.LABELS_INCOMPLETE: "more labels are needed",
+    Reason.DISAGREEMENTS_UNRESOLVED: "the annotators' disagreements have not been resolved",
+    Reason.SINGLE_CLASS_GOLD: "every item has the same label",
+    Reason.GRADING_FAILED: "verdicts are missing",
+}
+_GATE = "be used in a CI gate"
 
 
 @view.register
@@ -19,40 +32,25 @@ def _(result: Calibration) -> list[Block]:
     return [*verdict(result), *limits, Heading("What next"), *next_steps(result), *where(result)]
 
 
-def verdict(result: Calibration) -> list[Block]:
-    drawn = [pictures.agreement(part, name) for name, part in result.by_criterion.items()]
-    blocks = [*headline(result), *(plot for plot in drawn if isinstance(plot, Plot))]
+def headline(result: Calibration) -> list[Block]:
+    said = why(result)
+    return [_banner(result), *([Bullets(said)] if said else []), Listing((), [*_facts(result)])]
+
+
+def first_screen(result: Calibration) -> list[Block]:
+    return [*headline(result), *first_step(result), *rounds.history(result)]
+
+
+def verdict(result: Calibration, *, on_a_page: bool = False) -> list[Block]:
+    """A terminal shows its last lines, and a page its first, so only a page has a next step up here."""
+    blocks = first_screen(result) if on_a_page else [*headline(result), *rounds.history(result)]
+    drawn = (pictures.agreement(part, name) for name, part in result.worst_first.items())
+    blocks += [plot for plot in drawn if isinstance(plot, Plot)]
     if rows := tables.judges(result):
         blocks += listing(rows)
     if rows := tables.disputed(result):
-        blocks += [Heading("Disputed items"), *listing(rows, most=20)]
+        blocks += [Heading("Items on which the labels and the verifier disagree"), *listing(rows, most=20)]
     return [*blocks, *remarks(result)]
-
-
-def headline(result: Calibration) -> list[Block]:
-    blocks: list[Block] = [
-        _recheck(result) if result.is_recheck else _overall(result) if result.criteria else _banner(result)
-    ]
-    if result.criteria and not result.is_recheck:
-        found = [(name, part, _banner(part)) for name, part in result.criteria.items()]
-        blocks.append(Bullets([f"{b.tone.mark}{name} ({part.question}) {b.text}" for name, part, b in found]))
-    else:
-        blocks.append(Text(f"Study {result.study} asks: {result.question}"))
-    if rounds.has_history(result):
-        trends = (rounds.trend(result, name) for name in result.by_criterion)
-        blocks += [*rounds.news(result), *(plot for plot in trends if isinstance(plot, Plot))]
-    if (split := result.split) and not result.round:
-        blocks.append(
-            Text(
-                f"Only the hold-out counts: {count(split.holdout, 'item')}, beside {split.dev:,} in the dev "
-                "share."
-            )
-        )
-    if result.unchanged:
-        blocks.append(
-            Text(f"Nothing has changed since {result.at:%Y-%m-%d %H:%M} UTC, so this is that record.")
-        )
-    return blocks
 
 
 def limitations(result: Calibration) -> list[Block]:
@@ -65,111 +63,130 @@ def limitations(result: Calibration) -> list[Block]:
         f"On {', '.join(names)}: {text}" if 0 < len(names) < len(result.criteria) else text
         for text, names in holds_on.items()
     ]
-    return [Bullets(texts) if texts else Text("None was registered.")]
+    return [Bullets(texts) if texts else Text("The protocol declares none, and evalkit found none.")]
 
 
-def _overall(result: Calibration) -> Banner:
-    passed = sum(part.outcome is Outcome.GRADUATED for part in result.criteria.values())
-    state = {
-        Outcome.GRADUATED: "graduated",
-        Outcome.NOT_GRADUATED: "did not graduate",
-        Outcome.STOP_THE_LINE: "stopped the line",
-    }.get(result.outcome, f"is {result.outcome}")
-    claims = dict.fromkeys(part.gold.claim for part in result.criteria.values() if part.gold)
-    found = f"a judge graduated on {passed} of {count(len(result.criteria), 'criterion', 'criteria')}"
-    if awaits_criteria(result):
-        found = f"a judge graduated on {some(result.criteria)}, and the other criteria have had none yet"
-    detail = f"Any graduate is {'; or '.join(claims)}." if claims else ""
-    if stopped := [_banner(part).detail for part in result.criteria.values() if tables.stops(part)]:
-        found, detail = "gold and the verifier disagree", stopped[0]
-    return Banner(f"Study {result.study} {state}: {found}.", marked(result.outcome).tone, detail)
-
-
-def _recheck(result: Calibration) -> Banner:
-    judges = [entry for part in result.by_criterion.values() for entry in part.judges.items()]
-    detail = "A recheck can take a standing away, and never gives one. The statistics are the calibration's."
-    if lost := {name for name, judge in judges if judge.outcome is Outcome.NOT_GRADUATED}:
-        return Banner(f"After the recheck, {some(lost)} has no standing.", Tone.BAD, detail)
-    if unasked := {name for name, judge in judges if judge.outcome is Outcome.VOID}:
-        return Banner(f"This recheck is void: {some(unasked)} gave too few verdicts.", Tone.WARN, detail)
-    return Banner(f"Asked everything again, {some(dict(judges))} showed no drift.", Tone.GOOD, detail)
-
-
-def _banner(part: CriterionResult) -> Banner:
-    if part.outcome is Outcome.UNDECIDED and all(
-        judge.role is Role.DECIDED for judge in part.judges.values()
-    ):
-        waiting = [name for name, judge in part.judges.items() if judge.outcome is Outcome.UNDECIDED]
-        return Banner(
-            f"Undecided: it takes more items to tell whether {some(waiting)} can be trusted.",
-            Tone.WARN,
-            "An undecided judge has no standing, and none of its statistics is shown.",
+def _banner(result: Calibration) -> Banner:
+    parts, tone = result.by_criterion, marked(result.outcome).tone
+    if result.outcome is Outcome.VOID and not result.shows_statistics:
+        causes = " and ".join(_OBSTACLES[reason] for reason in result.reasons)
+        detail = (
+            f"This calibration is void ({', '.join(result.reasons)}): it neither passes nor fails a judge."
         )
-    if part.gold is None or part.outcome is Outcome.VOID:
-        detail = "It shows no statistics and vouches for no judge."
-        return Banner(f"This calibration is void ({', '.join(part.reasons)}).", Tone.WARN, detail)
-    kind = "human gold" if part.gold.kind == "human" else "AI gold"
-    if part.verifier and tables.stops(part):
+        return Banner(f"No judge was measured, because {causes}.", tone, detail)
+    if result.outcome is Outcome.STOP_THE_LINE:
         return Banner(
-            f"Stop the line: the {kind} and the verifier disagree (verifier_kappa).",
-            Tone.BAD,
-            f"Against {part.verifier.name}, {shortfall(part.verifier.check, part.thresholds)}. No judge "
-            "graduates, and every standing that rests on this verifier is revoked until its study is "
-            "calibrated again. Find out which of the two is wrong.",
+            "No judge was measured, because the labels and the verifier disagree.",
+            tone,
+            "The verifier is the study's independent check on its labels. Until you find out which of the "
+            "two is wrong, no judge graduates (stop_the_line, verifier_kappa).",
         )
-    if part.outcome is Outcome.STOP_THE_LINE:
-        return Banner("Not measured, as another criterion stopped the line.", Tone.WARN)
-    if any(
-        judge.role is not Role.DECIDED or judge.replaces or judge.watch or len(judge.measured_on) > 1
-        for judge in part.judges.values()
-    ):
-        return _later_round(part, f"This round has {kind}. {_size(part.gold)}")
-    names = [name for name, judge in part.judges.items() if judge.outcome is Outcome.GRADUATED]
-    if not names:
-        detail = f"{_size(part.gold)} Any graduate would be {part.gold.claim}."
-        return Banner(f"No judge graduated against {kind}.", Tone.BAD, detail)
-    others = len(part.judges) - len(names)
-    rest = f"; {count(others, 'other judge')} did not" if others else ""
-    late = " (post hoc)" * all(part.judges[name].post_hoc for name in names)
-    detail = f"{_size(part.gold)} The claim: {part.gold.claim}."
-    counts = [judge.distinct for name in names if (judge := part.judges[name]).distinct]
-    if thin := counts and thinness(min(counts, key=sum), part.its_scale):
-        text = f"{some(names)} graduated{late} against {kind}, but on {thin}{rest}."
-        return Banner(text, Tone.WARN, f"{detail} A gate will warn with thin_calibration.")
-    return Banner(f"{some(names)} graduated{late} against {kind}{rest}.", Tone.GOOD, detail)
+    fates, judges = defaultdict(list), [j for part in parts.values() for j in part.judges.values()]
+    for criterion, part in result.worst_first.items():
+        for name, judge in part.foremost:
+            fates[_fate(judge, part)].append(f"{name} (on {criterion})" if criterion else name)
+            if tone is Tone.GOOD and (judge.was_revoked or _caveat(judge, part)):
+                tone = Tone.WARN
+    text = ". ".join(f"{_named(names)} {fate}" for fate, names in fates.items())
+    detail = "A judge graduates when it agrees with the labels well enough to reach every threshold."
+    if result.is_recheck:
+        detail = (
+            "A recheck asks a judge again about the items that it graduated on, to see if it has changed."
+        )
+    elif unclear := [name for name, part in parts.items() if part.people_are_the_limit]:
+        on = f" on {some(result.criteria.keys() & unclear)}" * bool(result.criteria)
+        text = f"The people who labelled the items disagree with each other, and no judge graduated{on}"
+    elif result.criteria and not any(judge.was_revoked or judge.role is Role.WATCHED for judge in judges):
+        text = _of_criteria(result)
+    elif result.outcome is Outcome.UNDECIDED:
+        text = f"Undecided. {text}"
+    return Banner(f"{text}.", tone, detail)
 
 
-def _later_round(part: CriterionResult, detail: str) -> Banner:
-    said = {
-        name: _in_a_later_round(judge) + " (post hoc)" * judge.post_hoc
-        for name, judge in tables.graduates_first(part)
-    }
-    fell = any(
-        judge.role is Role.WATCHED and judge.outcome is not Outcome.GRADUATED
-        for judge in part.judges.values()
-    )
-    tone = Tone.WARN if fell and part.outcome is Outcome.GRADUATED else marked(part.outcome).tone
-    return Banner("; ".join(f"{name} {text}" for name, text in said.items()) + ".", tone, detail)
+def _named(judges: list[str]) -> str:
+    *others, last = judges
+    if len(others) > 2:
+        return f"{len(judges):,} judges"
+    return f"The judges {', '.join(others)} and {last}" if others else f"The judge {last}"
 
 
-def _in_a_later_round(judge: JudgeResult) -> str:
-    if not judge.is_decided:
-        return "needs more items" if judge.outcome is Outcome.UNDECIDED else "could not be measured"
-    if judge.role is Role.INFORMED:
-        return "failed earlier, and was measured only for information"
-    if judge.outcome is Outcome.GRADUATED:
+def _of_criteria(result: Calibration) -> str:
+    if result.outcome is Outcome.GRADUATED:
+        return f"A judge graduated on every criterion of {result.study}: {some(result.criteria)}"
+    if result.awaits_criteria:
         return (
-            "keeps its standing"
-            if judge.decided_in
-            else "graduated" + " with its new model" * bool(judge.replaces)
+            f"A judge graduated on {some(result.criteria)}, but the study's other criteria have no judge yet"
         )
-    return "has lost its standing" if judge.role is Role.WATCHED else "did not graduate"
+    short = some(name for name, part in result.criteria.items() if part.outcome is result.outcome)
+    if result.outcome is Outcome.UNDECIDED:
+        return f"Undecided: more labelled items are needed to decide on {short}"
+    failed = [name for name, part in result.criteria.items() if part.outcome is not Outcome.GRADUATED]
+    passed = result.criteria.keys() - failed
+    return f"No judge graduated on {some(failed)}" + f", though a judge did on {some(passed)}" * bool(passed)
 
 
-def _size(gold: Gold) -> str:
-    if gold.passes is not None:
-        return f"Gold: {count(gold.n, 'item')}, of which {gold.passes:,} pass."
-    return (
-        f"Gold: {count(gold.n, 'item')} "
-        f"({', '.join(f'{n:,} at {point}' for point, n in gold.counts.items())})."
-    )
+def _fate(judge: JudgeResult, part: CriterionResult) -> str:
+    """What follows the name of one judge, or the names of several."""
+    if judge.outcome is Outcome.UNDECIDED:
+        return "cannot be passed or failed until more items are labelled"
+    if not judge.is_decided:
+        return "could not be measured"
+    if judge.role is Role.INFORMED:
+        return f"failed earlier, and still may not {_GATE}"
+    if judge.was_revoked:
+        worse = {Reason.FELL_BELOW_FLOOR, Reason.JUDGE_DRIFTED} & {*judge.reasons}
+        return "got worse, and " * bool(worse) + f"may no longer {_GATE}"
+    model = f" with the new model {judge.identity.model}" if judge.replaces else ""
+    if judge.outcome is Outcome.NOT_GRADUATED:
+        return f"did not graduate{model}, and may not {_GATE}"
+    if judge.recheck:
+        return f"showed no drift, and may still {_GATE}"
+    if judge.role is Role.WATCHED:
+        how = "dipped on new items, perhaps by chance" if judge.watch else "held up on new items"
+        return f"{how}, and may still {_GATE}"
+    return f"graduated{model}, {_caveat(judge, part) or 'and may ' + _GATE}"
+
+
+def _caveat(judge: JudgeResult, part: CriterionResult) -> str | None:
+    """What a gate will warn of."""
+    if judge.outcome is not Outcome.GRADUATED:
+        return None
+    if thin(judge, part):
+        return "but on only thin evidence, so a gate will warn"
+    return "but the result may be too flattering, so a gate will warn" if judge.post_hoc else None
+
+
+def _facts(result: Calibration) -> Iterator[list[str]]:
+    if not result.criteria:
+        yield ["Question", f"{result.question} (study {result.study})"]
+    golds = {name: part.gold for name, part in result.by_criterion.items() if part.gold}
+    if golds:
+        yield ["Labels", _labels(result, golds)]
+    else:
+        yield ["Labels", f"Not used, as nothing was measured. Annotators: {some(result.provenance.annotators)}."]
+    if result.shows_statistics:
+        yield ["κ and α", CORRECTED]
+    if result.unchanged:
+        yield [
+            "Not new",
+            f"Nothing has changed since the calibration of {result.at:%Y-%m-%d %H:%M} UTC, shown here.",
+        ]
+
+
+def _labels(result: Calibration, golds: dict[str | None, Gold]) -> str:
+    alike = defaultdict(list)
+    for name, gold in golds.items():
+        who = "People" if gold.kind == "human" else "Models, not people," if not gold.audited else "Models"
+        checked = f", and a person checked {gold.audited:,}" * (0 < gold.audited < gold.n)
+        where = f" in {title(result.round)}" * bool(result.round and not result.is_recheck)
+        counts = gold.counts or {"pass": gold.passes or 0, "fail": gold.n - (gold.passes or 0)}
+        shares = ", ".join(f"{point}: {n:,}" for point, n in counts.items())
+        said = f"{who} labelled {count(gold.n, 'item')}{where}{f' ({shares})' * (len(golds) == 1)}{checked}"
+        alike[said].append(name or "")
+    texts = [f"{said}{f' on {some(names)}' * bool(result.criteria)}." for said, names in alike.items()]
+    texts.append("Judges are compared with these final labels, which are also called gold.")
+    if pool := next((part.pool for part in result.by_criterion.values() if part.pool), None):
+        texts.append(f"The items were drawn from a pool of {pool.n:,}.")
+    if result.split and result.split.dev and not result.round:
+        texts.append(f"Another {count(result.split.dev, 'item')}, kept for trying judges, did not count.")
+    return " ".join(texts)
