@@ -261,7 +261,7 @@ def test_strata_are_reported_and_a_shortfall_declared(tmp_path):
     result = w.calibrate(tmp_path)
     assert result.judges["judge"].strata["fresh"].agreement.k == 40
     said = " ".join(result.limitations)
-    for words in ("English only.", "fresh has 40 of the 96", "date cannot be checked", "only 20 fail"):
+    for words in ("English only.", "fresh has only 40 of the 96", "date cannot be checked", "only 20 fail"):
         assert words in said
 
 
@@ -316,7 +316,7 @@ def test_status_names_each_next_step(tmp_path):
 
 def test_misspelt_verifier_does_not_fall_back_on_its_old_verdicts(tmp_path):
     w.calibrate(w.study(tmp_path, **VERIFIED), w.verdicts(GOLD) + w.verdicts(GOLD, "check"))
-    with pytest.raises(BadInputError, match="name Check"):
+    with pytest.raises(BadInputError, match="verdicts from Check"):
         w.calibrate(tmp_path, w.verdicts(GOLD, "Check", wrong=GOLD))
     assert "those of an earlier calibration" in w.calibrate(tmp_path).limitations[-1]
 

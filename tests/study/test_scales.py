@@ -53,7 +53,7 @@ def test_gold_follows_the_rule(scale, labels, rule, gold):
         ('scale = [1, "two"]', "", "all numbers"),
         ('scale = "likert"', "", "scale"),
         (f"{FIVE}\ntolerance = 4", "", "any two ratings would agree"),
-        (f"{FIVE}\ntolerance = 2\nmax_fault_rate = 0.01", "", "could not count as wrong"),
+        (f"{FIVE}\ntolerance = 2\nmax_fault_rate = 0.01", "", "every answer is right"),
         ('gold = "median"', "", "ordered points"),
         (FIVE, "[thresholds]\nsensitivity = 0.9", "needs the pass/fail scale"),
         ("", '[criteria.one]\nscale = "preference"\n[criteria.two]', "study of its own"),

@@ -197,8 +197,8 @@ def test_a_dev_share_of_one_class_says_so(root):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "Give --verdicts"),
-        ({"verdicts": w.verdicts(TRUTH, "jugde")}, "The files name jugde"),
+        ({}, "with --verdicts FILE"),
+        ({"verdicts": w.verdicts(TRUTH, "jugde")}, "verdicts only from jugde"),
         ({"verdicts": w.verdicts(TRUTH), "probe": True}, "is recorded"),
         ({"judge": "absent"}, 'no judge "absent"'),
     ],

@@ -96,7 +96,11 @@ def _length(cell: str | b.Marked) -> str:
     text = str(cell)
     if len(text) > _SHORT:
         return "rate" if re.match(r"\S+% \[", text) else "long"
-    return "short" if isinstance(cell, b.Marked) or text.endswith("]") or " " not in text or len(text) <= _WORD else ""
+    return (
+        "short"
+        if isinstance(cell, b.Marked) or text.endswith("]") or " " not in text or len(text) <= _WORD
+        else ""
+    )
 
 
 def _row(header: Sequence[str], cells: Sequence[str | b.Marked]) -> str:

@@ -39,5 +39,5 @@ def hardly_found(subject: str, recall: Mapping[str, Estimate] | None) -> Iterato
         elif found.value < _HALF:
             yield (
                 f'{subject} {"hardly ever finds" if found.value <= _HALF / 2 else "mostly misses"} "{name}": '
-                f"of the items with that label, it finds {interval(found, percent=True)}."
+                f"its recall of that category is {interval(found, percent=True)}."
             )

@@ -254,7 +254,7 @@ def _close(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str
     known = [need for need in needs if need]
     more = min(known, default=None) if failed else max(known, default=None) if known == needs else None
     if more and not (judge.replaces or judge.decided_in or part.outcome is Outcome.UNDECIDED):
-      yield (
-        f"About {count(more, 'more label')} would settle it, but adding them now, with the result "
-        "known, would mark it post hoc: possibly too flattering."
-    )
+        yield (
+            f"About {count(more, 'more label')} would settle it, but adding them now, with the result "
+            "known, would mark it post hoc: possibly too flattering."
+        )

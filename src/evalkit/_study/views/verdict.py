@@ -163,7 +163,10 @@ def _facts(result: Calibration) -> Iterator[list[str]]:
     if golds:
         yield ["Labels", _labels(result, golds)]
     else:
-        yield ["Labels", f"Not used, as nothing was measured. Annotators: {some(result.provenance.annotators)}."]
+        yield [
+            "Labels",
+            f"Not used, as nothing was measured. Annotators: {some(result.provenance.annotators)}.",
+        ]
     if result.shows_statistics:
         yield ["κ and α", CORRECTED]
     if result.unchanged:
