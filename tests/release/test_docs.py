@@ -143,6 +143,13 @@ class Reader:
         assert study in Workspace.find(None).studies()
 
 
+class Newcomer(Reader):
+    def use_screen(self, command, study, *flags):
+        """Five items, all failed, so that some labels contradict the models'."""
+        keys = [*Study(Workspace.find(None), study).items][:5]
+        evalkit.import_labels(study, [{"task_id": key, "label": "fail"} for key in keys], annotator=flags[1])
+
+
 def truth(output):
     return "fail" if "wrong" in output else "pass"
 
@@ -211,7 +218,7 @@ def finds_what_its_rubric_names(prompt):
 
 
 def test_tutorial_reaches_a_gate_that_fails_the_ten_cases_that_it_promises(home):
-    Reader().follow(TUTORIAL)
+    Newcomer().follow(TUTORIAL)
     (gate,) = (evalkit.show(record.name) for record in w.records(home / "shop", "gate"))
     assert "regression" in gate.reasons
     assert (len(gate.baseline.broke), "before-tax" in gate.baseline.broke) == (10, True)
