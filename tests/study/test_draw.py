@@ -184,3 +184,12 @@ def test_draw_needs_room_for_its_groups_its_verdicts_and_an_empty_pack(root):
     evalkit.pack("s", POOL[:5], workspace=root)
     with pytest.raises(BadInputError, match="packed without --sample"):
         draw(root, 10)
+
+
+def test_draw_follows_the_judges_own_column_and_not_the_labels_beside_it(root):
+    (root / "protocols/judges.toml").write_text(w.JUDGES)
+    w.write_protocol(root)
+    evalkit.register("s", workspace=root)
+    rows = [row | {"label": i < 20, "judge": i < 5} for i, row in enumerate(w.items(40))]
+    drawn = evalkit.pack("s", rows, sample=10, verdicts=rows, workspace=root).draw
+    assert {group.verdict: group.size for group in drawn.groups} == {True: 5, False: 35}

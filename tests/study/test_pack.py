@@ -99,3 +99,9 @@ def test_over_long_text_is_cut_visibly_and_keeps_both_ends(tmp_path):
     assert (output[:5], output[-3:]) == ("start", "end")
     assert "[100,100 characters cut by evalkit]" in output
     assert len(output) <= 100_000
+
+
+def test_family_must_be_spelled_as_the_pack_has_it(root):
+    w.study(root, rows=w.items(2, family="Billing"), labelled=False)
+    with pytest.raises(BadInputError, match='differs from "Billing"'):
+        evalkit.pack("s", w.items(3, family="billing")[2:], workspace=root)

@@ -141,7 +141,7 @@ def test_week_is_three_commands_and_a_week_of_passes_is_not_void(graduated):
         15,
     )
     assert (reasons(gate(graduated)), "--round w10" in status(graduated).next_step) == ([], True)
-    assert "judge keeps its standing" in w.cli(graduated, "show", result.id).out
+    assert "judge held up on new items" in w.cli(graduated, "show", result.id).out
 
 
 def test_fall_is_final_whatever_judge_is_named_and_whatever_is_corrected(graduated):

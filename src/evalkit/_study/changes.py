@@ -69,8 +69,8 @@ def changed_evidence(study: Study) -> list[str]:
     if lost := seen.keys() - labels.keys():
         files = {seen[key] for key in lost} - {""} or _likely_files(study)
         where = some(f"labels/{study.name}/{file}" for file in files)
-        changes.append(f"Lines in {where} were edited or removed; their ids: {some(lost)}.")
-    return changes
+        changes.append(f"Lines in {where} were edited or removed: {count(len(lost), 'label')} in all.")
+    return [f"{change} Restore the file from git." for change in changes]
 
 
 def _likely_files(study: Study) -> set[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit._judges import Grading, JudgeSettings, Usage, grade, load_judges
-from evalkit._judges.recorded import MISSING, check_criteria, given_verdicts
+from evalkit._judges.recorded import MISSING, check_criteria, given_verdicts, judge_columns
 from evalkit._readers import Table
 from evalkit._readers.cells import CellError
 from evalkit._scales import Point
@@ -256,12 +256,10 @@ def _recorded(
     study: Study, pool: Offer, name: str, criterion: Criterion, tables: Sequence[Table]
 ) -> list[Point | None]:
     check_criteria(tables, study.protocol.by_criterion)
+    people = [*filter(study.protocol.is_person, study.protocol.annotators)]
     # A pool can be large, so one plain table, with a row for each item at most, is read by its columns.
-    if (
-        len(tables) == 1
-        and tables[0].has("label")
-        and not (criterion.name or criterion.scale.paired or tables[0].ids_made)
-    ):
+    is_plain = len(tables) == 1 and not (criterion.name or criterion.scale.paired or tables[0].ids_made)
+    if is_plain and None in judge_columns(tables[0], criterion.scale, [name], people):
         ids, words = tables[0].ids("task_id"), tables[0].words("label")
         if {*tables[0].words("judge")} <= {name, None}:
             if ids != pool.ids and len(by_id := dict(zip(ids, words, strict=True))) == len(ids):
@@ -273,7 +271,7 @@ def _recorded(
                     return [*map(points.__getitem__, words)]
     ids = [*map(unmarked, pool.ids)] if any(table.ids_made for table in tables) else pool.ids
     given = given_verdicts(
-        tables, "task_id", set(ids), [name], scale=criterion.scale, criterion=criterion.name
+        tables, "task_id", set(ids), [name], scale=criterion.scale, criterion=criterion.name, people=people
     ).get(name, {})
     return [given[key].verdict.point if key in given else None for key in ids]
 

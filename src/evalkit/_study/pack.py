@@ -81,7 +81,7 @@ def pack(
     tables = verdict_tables(verdicts, "task_id", columns, from_tool)
     with found.writing():
         if found.labelling_began and (changes := changed_evidence(found)):
-            raise DamagedEvidenceError(f"{changes[0]} Restore the file from git before adding items.")
+            raise DamagedEvidenceError(f"{changes[0]} Nothing was added.")
         batch, abandoned = destination(found, round, pilot=pilot, abandon=abandon)
         paired = (
             found.protocol.paired
@@ -89,6 +89,7 @@ def pack(
             else table.has("output_a") and found.written_protocol.paired
         )
         offer, mask = Offer(table, paired=paired), Masker()
+        table.require_spelled_as("family", {item.family for item in found.items.values() if item.family})
         if table.ids_made and batch.name:
             offer.ids = [marked(key, batch.name) for key in offer.ids]
         elsewhere = found.items.keys() - batch.items - unrecorded(found)

@@ -110,6 +110,8 @@ def _with_judges_kept(
                 if study.has_judge
                 else f"start the next with `{study.how_to_open_a_round(100)}`"
             )
+            if study.has_judge:
+                way_out += f" (or give the round up: `{study.how_to_open_a_round(100)} --abandon WHY`)"
             raise BadInputError(
                 f"protocols/{study.name}.toml changes {', '.join(changes)}, but labelling has begun on "
                 f"{title(latest.name)}, and the rules of a test cannot change halfway. For now, you can "

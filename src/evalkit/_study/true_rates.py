@@ -88,7 +88,8 @@ class Pool(PoolRate):
     """The items that a pack was drawn from, by the verdicts of `judge` when it had this `identity`.
 
     The figures come from hold-out labels, whether or not the judge graduates, and can be worked out from
-    `groups`. `families` has each family's pass rate, and `by_family` all of its figures.
+    `groups`. `families` has each family's pass rate, and `by_family` all of its figures. A calibration
+    leaves `groups` empty until that judge is decided, since they would give away how it is doing.
     """
 
     judge: str | None
