@@ -225,7 +225,7 @@ def test_judge_without_a_credential_warns_loudly_scores_nothing_and_is_no_baseli
     gate = w.gate(root, w.outputs(20))
     assert (decided(gate), gate.counts["skipped"], server.calls) == (("warn", "no_judge_credential"), 20, 0)
     assert (gate.pass_rate.value, gate.result.score, gate.result.passed) == (None, None, False)
-    with pytest.raises(BadInputError, match="20 skipped"):
+    with pytest.raises(BadInputError, match="20 cases with no score"):
         evalkit.baseline(gate.id, workspace=root)
     file = w.write_rows(root / "outputs.jsonl", w.outputs(20))
     done = w.cli(root, "gate", "q", file, "--subject", "agent", "--summary", "summary.md", "--json")

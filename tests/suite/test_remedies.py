@@ -379,7 +379,7 @@ def old_calibration(user):
 def old_calibration_of_a_recorded_judge(user):
     user.has_a_recorded_judge(max_calibration_days=30)
     waits_30_days(user)
-    user.reads("a check every 30 days", "cannot ask a recorded judge again")
+    user.reads("a check every 30 days", "cannot ask it again")
     user.starts_a_study(verdicts=True)
     user.is_rid_of_it()
 

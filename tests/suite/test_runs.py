@@ -124,7 +124,7 @@ def test_explain_asks_again_for_the_reason_of_a_cached_fail_which_stands(judged,
 
 def test_run_with_an_error_cannot_be_pinned(root):
     w.suite(root)
-    with pytest.raises(BadInputError, match="1 errored case"):
+    with pytest.raises(BadInputError, match="1 case with no score"):
         evalkit.baseline(run(root, w.outputs(99)).id, workspace=root)
 
 

@@ -22,6 +22,7 @@ from evalkit._values.errors import BadInputError, EvalkitError, UnknownRecordErr
 T = TypeVar("T")
 _TEXTS = ("suite", "subject", "subject_kind", "revision", "base")
 _TABLES = ("outputs", "verdicts")
+_REQUIRED = {"suite", "subject", "outputs"}
 
 
 class _Handler(APIHandler):
@@ -129,19 +130,12 @@ def _request(data: bytes) -> dict[str, Any]:
         raise BadInputError("The body must be UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise BadInputError(f"The body {explain(error)}") from None
-    if not isinstance(body, dict) or not {"suite", "subject", "outputs"} <= body.keys() <= {
-        *_TEXTS,
-        *_TABLES,
-    }:
+    if not isinstance(body, dict) or not _REQUIRED <= body.keys() <= {*_TEXTS, *_TABLES}:
         raise BadInputError(
             "The body must be a JSON object with the keys suite, subject and outputs. The only other keys "
             "allowed are subject_kind, revision, verdicts and, for a gate, base."
         )
-    body = {
-        name: value
-        for name, value in body.items()
-        if value is not None or name in ("suite", "subject", "outputs")
-    }
+    body = {name: value for name, value in body.items() if value is not None or name in _REQUIRED}
     for name, value in body.items():
         if name in _TEXTS and not isinstance(value, str):
             raise BadInputError(f"In the body, `{name}` must be a string.")

@@ -210,11 +210,7 @@ def score(
         or (max_cost_usd is not None and signals.cost_usd is None)
     ):
         return CaseOutcome.SKIPPED, None, "a signal is missing"
-    return (
-        (CaseOutcome.PASS, _SEVERITIES[severity], "low findings")
-        if severity
-        else (CaseOutcome.PASS, 1.0, "clean")
-    )
+    return CaseOutcome.PASS, _SEVERITIES[severity or "none"], "low findings" if severity else "clean"
 
 
 def _tally(sessions: Sequence[ScoredSession]) -> Tally:

@@ -187,7 +187,9 @@ def trend_plot(card: Card, most: int = _MOST_POINTS) -> Plot:
             axes.stairs(thresholds, edges, baseline=None, label="threshold", clip_on=False, **plots.THRESHOLD)
         bottom = max(min(figures[~np.isnan(figures)], default=0) - 0.1, 0)
         for x in np.flatnonzero(np.isnan(rates)):
-            axes.annotate("   no pass rate", (x, bottom), rotation=90, ha="center", va="bottom", size="small")
+            axes.annotate(
+                "no pass rate", (x, bottom), (0, 9), textcoords="offset points", rotation=90, ha="center"
+            )
         for label, (applies, style) in _MARKS.items():
             if marked := [x for x in places if applies(points[x])]:
                 heights = np.nan_to_num(rates[marked], nan=bottom)

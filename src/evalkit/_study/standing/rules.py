@@ -6,7 +6,7 @@ This is the one place that decides it. docs/standing.md has the same rules as a 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalkit._judges import Verdict
 from evalkit._scales import PASS_FAIL, Point, Scale
@@ -174,13 +174,12 @@ def shortfalls(scale: Scale, graded: Sequence[Graded], thresholds: Thresholds) -
     """The checks that the judge's estimates miss. Gold of one class shows nothing, and so fails."""
     found = Examination(scale, graded, thresholds.on_estimates)
     if found.table.gold_has_one_class:
-        fields = {
+        bar: dict[str, Any] = {
+            "statistic": "kappa",
             "estimate": found.table.kappa,
             "threshold": thresholds.kappa,
-            "passed": False,
-            "settled": False,
         }
-        return (Check.model_validate(fields | {"reason": Reason.SINGLE_CLASS_GOLD, "statistic": "kappa"}),)
+        return (Check(reason=Reason.SINGLE_CLASS_GOLD, passed=False, settled=False, **bar),)
     return () if found.assessment.graduates else tuple(c for c in found.assessment.checks if not c.passed)
 
 

@@ -67,10 +67,10 @@ def baseline(record: str, *, workspace: Location | None = None) -> Pin:
     ledger = Ledger(Workspace.find(workspace))
     run = read_measured(ledger, record)
     if not can_be_pinned(run):
-        errors, skipped = run.counts[CaseOutcome.ERROR], run.counts[CaseOutcome.SKIPPED]
+        unscored = run.counts[CaseOutcome.ERROR] + run.counts[CaseOutcome.SKIPPED]
         raise BadInputError(
-            f"{run.id} cannot be the baseline: it has {count(errors, 'errored case')} and {skipped:,} "
-            "skipped, and a later regression in those cases would go unseen. `evalkit run` with --explain "
+            f"{run.id} cannot be the baseline: it has {count(unscored, 'case')} with no score, "
+            "and a later regression in those cases would go unseen. `evalkit run` with --explain "
             "says why they were not scored. Fix that, and name a run in which every case was scored."
         )
     earlier = standing_pins(ledger, run.suite).get((run.subject_kind, run.subject), [])

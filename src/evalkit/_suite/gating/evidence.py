@@ -74,6 +74,8 @@ class JudgeEvidence(Frozen):
     key_variable: str | None = Field(default=None, exclude=True)
     # It was revoked because the labels and the verifier disagree, and not because it drifted.
     labels_in_doubt: bool = False
+    # With AI gold, how many items a person would have to label: the dev items are among them.
+    study_items: int | None = None
 
 
 class AgainstBaseline(Difference):

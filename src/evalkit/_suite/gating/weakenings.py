@@ -1,6 +1,7 @@
 """Every way in which a suite has been made easier since an earlier commit.
 
 A weakening's words name what it was changed to, since an override covers just those that it lists.
+Signed overrides hold these words, so they never change.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -217,20 +218,15 @@ def _is_worse(earlier: Measured, later: Measured, current: Mapping[str, str], sa
 
 
 def of_files(judge: SuiteJudge, commit: str) -> Iterator[str]:
-    """The files that a python judge reads: against the commit's, or if it lacks one, against its
-    calibration's.
-    """
+    """The files that a python judge reads: against the commit's or, if it lacks one, its calibration's."""
     root, calibrated = judge.ledger.workspace.root, judge.upkeep.files if judge.upkeep else set()
     names = {name for name, _ in calibrated}.union(*(grading.files for grading in judge.gradings))
     if not names:
         return
     then = {name: file_hash(data) for name, data in files_at(root, commit, names.__contains__).items()}
     for name, now in sorted(file_hashes(root, names).items()):
-        if (
-            {then[name]} - {now}
-            if name in then
-            else {was for file, was in calibrated if file == name} - {now}
-        ):
+        earlier = {then[name]} if name in then else {was for file, was in calibrated if file == name}
+        if earlier - {now}:
             yield (
                 f"the file {name}, which the judge {judge.name} reads, was changed, to "
                 f"{now[:16] or 'nothing'}"

@@ -86,9 +86,8 @@ def publish(
         for row, fingerprint in zip(rows, draft.fingerprints_on(checks), strict=True):
             row["fingerprint"] = fingerprint
         data = lines.encode(rows)
-        if [(head.settings, content(ledger.data(head.id, CASES))) for head in heads] == [
-            (settings, content(data))
-        ]:
+        stored = [(head.settings, content(ledger.data(head.id, CASES))) for head in heads]
+        if stored == [(settings, content(data))]:
             same = {"unchanged": True, "dropped_columns": draft.dropped_columns}
             return heads[0].with_cases(ledger).model_copy(update=same)
         return ledger.add(draft, {CASES: data}).holding(rows)

@@ -35,11 +35,9 @@ def corrected_pass_rate(scoring: Scoring, scored: Scored) -> tuple[Estimate | No
     if judge.standing.facts and judge.standing.facts.decided.part.pool:
         return estimate, _ASSUMES
     # Whatever the true rate, such a judge passes between its rate of false passes and its sensitivity.
-    share, least, most = (
-        sum(passed) / len(passed),
-        1 - (table.recall(0).value or 0),
-        table.recall(1).value or 0,
-    )
+    share = sum(passed) / len(passed)
+    least = 1 - (table.recall(0).value or 0)
+    most = table.recall(1).value or 0
     if estimate.value is not None and not (reaches(share, least) and reaches(most, share)):
         return None, (
             f"Withheld: the judge passed {share:.1%} here, but a judge that errs as it did in its study "

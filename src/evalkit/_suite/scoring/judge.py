@@ -91,6 +91,7 @@ class SuiteJudge:
             "revoked_by": facts.drifted_in or facts.line_stopped_in,
             "labels_in_doubt": bool(facts.line_stopped_in and not facts.drifted_in),
             "gold": found.gold.kind,
+            "study_items": len(self.study.items) if self.study and found.gold.kind == "ai" else None,
             "claim": found.claim,
             "post_hoc": bool(found.post_hoc),
             "alpha_gated": not thresholds.ungated,

@@ -161,10 +161,8 @@ class Scoring:
     def scored(self, ids: Collection[str] | None = None, checks: Collection[str] | None = None) -> Scored:
         """Of all the cases and checks, or of some."""
         settings, given, places = self.suite.settings, self.submission, self.places
-        names, fingerprints = (
-            [name for name in self.endings if checks is None or name in checks],
-            self.fingerprints,
-        )
+        names = [name for name in self.endings if checks is None or name in checks]
+        fingerprints = self.fingerprints
         if len(names) < len(self.endings):
             kept = [check for check in self.checks if check.name in names]
             fingerprints = self._with_judges(self.suite.fingerprints_on(kept), names)
@@ -180,12 +178,7 @@ class Scoring:
         cases, each = [self.suite.cases[place] for place in places], given.trials
         slots = places if each == 1 else [slot for place in places for slot in given.slots(place)]
         columns = [self.endings[name] for name in names]
-        found = list(
-            map(
-                of_trial,
-                zip(*([column[slot] for slot in slots] for column in columns), strict=True),
-            )
-        )
+        found = [*map(of_trial, zip(*([column[slot] for slot in slots] for column in columns), strict=True))]
         endings, trials = [ending for _, ending in found], []
         if each > 1:
             of_case = cache(rows.of_case)

@@ -114,10 +114,8 @@ def trial_numbers(table: Table, trials: int) -> list[int | None]:
 
 
 def _rows_by_slot(table: Table, suite: Publication, numbers: Sequence[int | None]) -> list[int | None]:
-    trials, places = (
-        suite.settings.trials or 1,
-        {case.case_id: place for place, case in enumerate(suite.cases)},
-    )
+    trials = suite.settings.trials or 1
+    places = {case.case_id: place for place, case in enumerate(suite.cases)}
     offsets = {number: offset for offset, number in enumerate(sorted(set(numbers), key=lambda n: n or 0))}
     rows: list[int | None] = [None] * (len(places) * trials)
     for row, case_id in enumerate(table.ids("case_id", unique=trials == 1)):

@@ -66,7 +66,7 @@ def _for_the_suite(gate: Gate, reason: str) -> Iterator[_Step]:
     if reason in MINIMUMS | _DROPS | {"scoring_errors", "tolerated_errors"}:
         yield _step(
             "See why each case did not pass, fix the cause, and run the gate again. OUTPUTS is the file of "
-            "outputs that this gate was given:",
+            f"outputs that this gate was given{_their_verdicts(gate)}:",
             [*_run(gate, "OUTPUTS"), "--explain"],
         )
     may_be_baseline = can_be_pinned(gate) and MINIMUMS.isdisjoint(gate.reasons)
@@ -84,8 +84,8 @@ def _for_the_suite(gate: Gate, reason: str) -> Iterator[_Step]:
                 f"In case {gate.subject} is misspelt, see which subjects have a baseline:", ["status"]
             )
         yield _step(
-            "Make a new baseline: score outputs that you trust, such as your main branch's, give the id that "
-            "this prints to the second command, and commit reports/:",
+            "Make a new baseline from outputs that you trust, such as your main branch's, and commit "
+            f"reports/. RUN_ID is the id that the first command prints{_their_verdicts(gate)}:",
             _run(gate, "TRUSTED_OUTPUTS"),
             ["baseline", "RUN_ID"],
         )
@@ -96,7 +96,7 @@ def _for_the_suite(gate: Gate, reason: str) -> Iterator[_Step]:
         first = (
             "Put the cases of both branches in one file, CASES"
             if reason == "suite_forked"
-            else "If the changes were not meant, undo them. CASES is the file of the suite's cases"
+            else "If the changes were not meant, undo them in the suite's file and its cases (CASES)"
         )
         yield _step(f"{first}. Then publish the suite again:", ["publish", gate.suite, "CASES"])
     elif reason == "budget_blocked":
@@ -130,12 +130,12 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
         case "judge_uncalibrated" if judge.criteria_to_choose:
             return _setting(gate, f'Name the criterion, as in criterion = "{judge.criteria_to_choose[0]}",')
         case "judge_uncalibrated" if not judge.study:
-            return _setting(gate, f'Name a study in which {name} graduated, as in study = "NAME",')
+            return _setting(gate, f'Name a study that has calibrated the judge {name}, as in study = "NAME",')
         case "judge_uncalibrated" | "judge_unwatched":
             return _step("Measure the judge against the study's labels, and commit reports/:", calibrate)
         case "judge_below_target" if judge.labels_in_doubt:
-            text = "That calibration lists the items on which they disagree, and says how to correct them:"
-            return _step(f"Read the calibration that found this. {text}", ["show", str(judge.revoked_by)])
+            text = "Correct the labels or the verifier. The calibration that found the dispute says how:"
+            return _step(text, ["show", str(judge.revoked_by)])
         case "judge_below_target" if judge.standing is Rank.UNDECIDED:
             return _step("Label more items, and calibrate again. This says how many, and how:", ["status"])
         case "judge_below_target":
@@ -153,7 +153,9 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
         case "calibration_expired" if (judge.days_since_checked or 0) < 0:
             return _step("Correct this machine's clock, or if it is right, run the gate after that date.")
         case "calibration_expired" if judge.recorded:
-            return new_study("evalkit cannot ask a recorded judge again, so test it on new items")
+            return new_study(
+                "This judge's verdicts come from a file, so evalkit cannot ask it again. Test it on new items"
+            )
         case "judge_drifted" | "calibration_expired" | "judge_data_changed":
             return _step(
                 "Ask the judge about all of the study's items again, and commit reports/. If it passes, run "
@@ -169,7 +171,7 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return _step(
                 f"Have a person who is an annotator in protocols/{study}.toml label those items."
                 + accept * (reason == "ai_gold_not_accepted"),
-                ["audit", study, "--spot-check", str(judge.n)],
+                ["audit", study, "--spot-check", str(judge.study_items or judge.n)],
             )
         case "no_judge_credential":
             return _step(
@@ -179,7 +181,9 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             places = {"input": "`input` to the cases", "reference": "`expected` to the cases"}
             columns = " and ".join(places.get(part, f"`{part}` to the outputs") for part in judge.view_lacks)
             publish = [["publish", gate.suite, "CASES"]] * bool(places.keys() & {*judge.view_lacks})
-            return _step(f"Add the column {columns}, and run the gate again.", *publish)
+            return _step(
+                f"Add the column {columns}, and {'publish them:' if publish else 'gate again.'}", *publish
+            )
         case "judge_model_changed":
             return _step(
                 f"Give the judge {name} a new `version` in protocols/judges.toml, and measure the new model "
@@ -214,6 +218,10 @@ def _run(gate: Gate, outputs: str) -> list[str]:
     kind = ["--subject-kind", gate.subject_kind] * (gate.subject_kind != "agent")
     verdicts = ["--verdicts", "VERDICTS"] * any(judge.recorded for judge in gate._judges)
     return ["run", gate.suite, outputs, "--subject", gate.subject, *kind, *verdicts]
+
+
+def _their_verdicts(gate: Gate) -> str:
+    return ", and VERDICTS has the judge's verdicts on the outputs" * any(j.recorded for j in gate._judges)
 
 
 def _as_baseline(gate: Gate, when: str, *, worse: bool = False) -> _Step:
