@@ -1,14 +1,31 @@
 """`status`, as a person reads it."""
 
+import re
+from collections.abc import Iterator
+
 from evalkit._rendering.blocks import Block, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._status.status import Status
 from evalkit._study.annotators import AnnotatorFigures
+from evalkit._study.next_step import Stage
 from evalkit._study.standing.rules import Rank
 from evalkit._study.standing.words import standing_in_words
-from evalkit._study.status import JudgeStatus
+from evalkit._study.status import JudgeStatus, StudyStatus
 from evalkit._values.wording import count
 
+_STAGES = {
+    Stage.INVALID: "its protocol has an error",
+    Stage.REGISTERED: "registered, and waiting for items",
+    Stage.RESOLVING: "annotators disagree on some items",
+    Stage.READY: "labelled, and ready to test judges",
+}
+_FILES = {
+    "ITEMS": "a table of outputs to label",
+    "POOL": "a table of new outputs to draw from",
+    "FILE": "a table of the judge's verdicts on the items",
+    "CASES": "a table of a suite's cases",
+    "OUTPUTS": "a table of your system's outputs on a suite's cases",
+}
 _EMPTY = (
     "There is no study or suite yet. Copy protocols/study.toml.example to protocols/NAME.toml, edit it, and "
     "run `evalkit register NAME`."
@@ -31,57 +48,59 @@ def _annotator(one: AnnotatorFigures) -> str:
 
 
 def _standing(name: str, judge: JudgeStatus) -> str:
-    mark = Tone.GOOD.mark if judge.standing is Rank.GRADUATED else ""
+    mark, more = Tone.GOOD.mark * (judge.standing is Rank.GRADUATED), judge.more_items
     notes = [
-        standing_in_words(judge.standing, judge.n),
-        *(
-            ["post hoc (decided after results on these labels were seen, so a gate warns)"]
-            if judge.post_hoc
-            else []
-        ),
-        *([f"needs about {count(judge.more_items, 'more labelled item')}"] if judge.more_items else []),
-        *filter(None, [judge.claim]),
+        "not tested yet"
+        if judge.standing is Rank.UNCALIBRATED
+        else standing_in_words(judge.standing, judge.n),
+        judge.post_hoc and "post hoc (the result may flatter the judge, so a gate warns)",
+        more and f"needs about {count(more, 'more labelled item')}",
+        judge.claim,
     ]
-    return ". ".join([f"{mark}{name}: {', '.join(notes)}", *judge.notes])
+    return ". ".join([f"{mark}{name}: {', '.join(note for note in notes if note)}", *judge.notes])
+
+
+def _facts(study: StudyStatus) -> Iterator[list[str]]:
+    items = f"{study.items:,}"
+    if study.incomplete or study.unresolved:
+        items += f"; {study.incomplete:,} lack labels" * bool(study.incomplete)
+        items += f"; annotators disagree on {study.unresolved:,}" * bool(study.unresolved)
+        items += ", which holds nothing up" * (study.stage in (Stage.READY, Stage.CALIBRATED))
+    yield ["Items", items]
+    if study.round or study.pilot:
+        latest = f"; the latest is {study.round}" if study.round else ""
+        pilot = f"; a pilot of {count(study.pilot, 'item')}" if study.pilot else ""
+        yield ["Rounds", f"{study.rounds:,}{latest}{pilot}"]
+    if split := study.split:
+        home = f" of round {study.round}" if study.round else ""
+        yield ["Split", f"{split.dev:,} to try judges on; {split.holdout:,}{home} held back to test them"]
+    for name, one in study.annotators.items():
+        yield [f"Annotator {name}", _annotator(one) if one.n else "no labels"]
+    yield from (["Note", note] for note in study.notes)
+
+
+def _study(name: str, study: StudyStatus) -> list[Block]:
+    parts = {"Judge": study.judges} | {f"Judge of {key}": one.judges for key, one in study.criteria.items()}
+    judges = [[title, _standing(*entry)] for title, part in parts.items() for entry in part.items()]
+    stage = _STAGES.get(study.stage, study.stage)
+    if study.stage is Stage.CALIBRATED:
+        passed = sum(one.standing is Rank.GRADUATED for part in parts.values() for one in part.values())
+        stage = f"tested; {count(passed, 'judge') if passed else 'no judge'} graduated (met every threshold)"
+    facts = _facts(study) if study.labels else ()
+    return [Heading(f'Study "{name}": {stage}'), Listing([], [*facts, *judges, ["Next", study.next_step]])]
 
 
 @view.register
 def _status(result: Status) -> list[Block]:
-    blocks: list[Block] = []
-    for name, study in result.studies.items():
-        labels = ", ".join(f"{annotator} {n:,}" for annotator, n in study.labels.items())
-        facts = [
-            [
-                "Items",
-                f"{study.items:,}; {study.incomplete:,} lack labels, {study.unresolved:,} disputed",
-            ],
-            ["Labels", labels],
-        ]
-        if split := study.split:
-            facts.insert(
-                1, ["Split", f"{split.dev:,} to try judges on, {split.holdout:,} held out to test them"]
-            )
-        if study.round or study.pilot:
-            latest = f"; the latest is {study.round}" if study.round else ""
-            pilot = f"; a pilot of {count(study.pilot, 'item')}" if study.pilot else ""
-            facts.insert(1, ["Rounds", f"{study.rounds:,}{latest}{pilot}"])
-        facts += [[f"Annotator {who}", _annotator(one)] for who, one in study.annotators.items() if one.n]
-        facts += [["Note", note] for note in study.notes]
-        judges = [["Judge", _standing(*entry)] for entry in study.judges.items()]
-        judges += [
-            [f"Judge of {criterion}", _standing(*entry)]
-            for criterion, part in study.criteria.items()
-            for entry in part.judges.items()
-        ]
-        blocks += [
-            Heading(f"Study {name}: {study.stage}"),
-            Listing([], [*(facts if labels else []), *judges, ["Next", study.next_step]]),
-        ]
+    blocks = [block for name, study in result.studies.items() for block in _study(name, study)]
     for name, suite in result.suites.items():
         state = f"version {suite.suite_version}, {count(suite.n, 'case')}" if suite.n else "not published"
         state += ", with unpublished changes" if suite.n and not suite.published else ""
         pins = [
             [f"Baseline of {pin.subject}", f"{pin.run}, {interval(pin.pass_rate)}"] for pin in suite.baselines
         ]
-        blocks += [Heading(f"Suite {name}: {state}"), Listing([], [*pins, ["Next", suite.next_step]])]
+        blocks += [Heading(f'Suite "{name}": {state}'), Listing([], [*pins, ["Next", suite.next_step]])]
+    steps = " ".join(one.next_step for one in (*result.studies.values(), *result.suites.values()))
+    if files := [f"{word} is {what}" for word, what in _FILES.items() if word in re.split(r"\W", steps)]:
+        blocks += [Heading("In these commands"), Text(f"{'; '.join(files)}.")]
     return blocks or [Text(_EMPTY)]

@@ -16,8 +16,8 @@ def destination(
     latest = study.latest
     if pilot and (name is not None or abandon is not None):
         raise BadInputError(
-            "--pilot adds items to read and learn from, and --round and --abandon start a batch that tests a "
-            "judge. Items cannot do both. Give either --pilot or --round."
+            "--pilot cannot go with --round or --abandon: a pilot's items are to read and learn from, and a "
+            "round's items test judges. Leave out --pilot, or the others."
         )
     if abandon is not None and (name is None or not abandon.strip()):
         raise BadInputError(
@@ -29,7 +29,7 @@ def destination(
         return latest, None
     if twin := next((one for one in study.rounds if name.casefold() == (one.name or "").casefold()), None):
         raise BadInputError(
-            f"{study.name} has had {title(twin.name)} already, and items can be added only to the latest, "
+            f'"{twin.name}" is the name of an earlier round, and items can be added only to the latest, '
             f"{title(latest.name)}. Leave out --round to add to the latest, or start a new round: "
             f"`{study.how_to_open_a_round(30)}`. Nothing was added."
         )
@@ -44,8 +44,7 @@ def destination(
         )
     if abandon is not None and latest.is_measured:
         raise BadInputError(
-            f"The judges were already tested on {title(latest.name)}, so it cannot be given up, and need not "
-            "be. Leave out --abandon."
+            f"There is nothing to abandon, as {title(latest.name)} is finished. Leave out --abandon."
         )
     given_up = None if abandon is None else Abandoned(round=latest.name, reason=abandon.strip())
     return Round(study, latest.place + 1, name, [], set()), given_up

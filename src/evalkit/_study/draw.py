@@ -52,8 +52,8 @@ def sample_of(
     study, earlier, families = batch.study, batch.draw, pool.groups.get("family", [None] * len(pool.ids))
     if not (pilot or earlier) and batch.items - unrecorded(study):
         raise BadInputError(
-            f'"{study.name}" has items that were packed without --sample, and mixed with those a sample '
-            f"would no longer be random. Draw it as a new round: `{study.how_to_open_a_round(size)}`. If "
+            f'"{study.name}" has items that were packed without --sample, so a random sample cannot be '
+            f"added to them. Draw it as a new round: `{study.how_to_open_a_round(size)}`. If "
             f"nothing is labelled yet, you can delete labels/{study.name}/pack.jsonl instead."
         )
     # What the pilot took after the round's first draw stays in its pool, which must not change.
@@ -128,7 +128,7 @@ def _grouper(
     if pilot:
         raise BadInputError("A pilot is drawn at random, with no judge. Leave out --judge and --verdicts.")
     if tables and not (name or choices):
-        raise BadInputError("The study has no judge. Say whose verdicts these are with --judge.")
+        raise BadInputError("Add --judge NAME, the judge in protocols/judges.toml that gave these verdicts.")
     if not (name or choices or listed):
         return None, None
     return choices[0] if choices else (name or listed[0][0], next(iter(criteria.values())))
@@ -168,7 +168,7 @@ def _require_room(size: int, groups: int, kind: str) -> None:
     if size < groups:
         raise BadInputError(
             f"A sample of {size:,} is too small for the pool's {groups:,} {kind}, each of which needs an "
-            "item. Draw more, or use fewer families."
+            "item. Raise --sample, or merge values of the table's family column."
         )
 
 
@@ -214,7 +214,7 @@ def _graded(
 ) -> tuple[list[Point | None], Usage]:
     """The judge's verdict on each row of the pool. None is a fault, or a row that is left out."""
     if judge.is_live and tables:
-        raise BadInputError(f'evalkit calls the judge "{name}" itself. Leave out --verdicts.')
+        raise BadInputError(f'evalkit gets the verdicts of "{name}" by running it. Leave out --verdicts.')
     grading = Grading(verdicts=(), usage=Usage())
     if judge.is_live:
         views, since = (

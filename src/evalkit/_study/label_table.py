@@ -61,9 +61,9 @@ def _label_columns(protocol: Protocol, table: Table) -> Iterator[tuple[str, str 
     names = {fold(name): name for name in known or ()}
     if not any(fold(column) in names for column in table.names):
         raise BadInputError(
-            f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). Name it in '
-            "the header, give its name with --column label=NAME, or name a column after each annotator "
-            "or each criterion."
+            f'{table.name} has no column "label" (it has {some(map(quoted, table.names), 20)}). Rename the '
+            "column of labels, or give its name with --column label=NAME, or name a column after each "
+            "annotator or each criterion."
         )
     scales = [criterion.scale for criterion in protocol.by_criterion.values()]
     for column in table.names:

@@ -174,7 +174,7 @@ def plan(
     rates = {"pass_rate": pass_rate, "sensitivity": sensitivity, "specificity": specificity}
     if used == PASS_FAIL:
         if shares is not None or accuracy is not None:
-            raise BadInputError("shares and accuracy are for ratings or categories. List those with --scale.")
+            raise BadInputError("shares and accuracy need a scale's answers. List those with --scale 1,2,3.")
         cells, assumed = _pass_fail_cells(rates), dict[str, Any](rates)
     elif rates != _RATES or min_sensitivity is not None or min_specificity is not None:
         raise BadInputError(

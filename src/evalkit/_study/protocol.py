@@ -63,7 +63,9 @@ class Protocol(CriterionKeys):
         taken = {"pack"}
         for name in annotators:
             if checked_name("an annotator", name).casefold() in taken:
-                raise ValueError(f'"{name}" would share a file with the pack or another annotator. Rename it')
+                raise ValueError(
+                    f'labels by "{name}" would share a file with the pack or another annotator. Rename it'
+                )
             taken.add(name.casefold())
         return annotators
 
@@ -75,12 +77,14 @@ class Protocol(CriterionKeys):
                 f"{count(len(self.annotators), 'annotator')}. Add annotators, or lower labels_per_item."
             )
         if len({criterion.scale.paired for criterion in self.by_criterion.values()}) > 1:
-            raise ValueError("a preference needs items with two outputs, so give it a study of its own.")
+            raise ValueError(
+                "a preference compares two outputs, unlike the other criteria. Give it a study of its own."
+            )
         if len({one.thresholds.decide_on == "sequential" for one in self.by_criterion.values()}) > 1:
-            raise ValueError('criteria share their items, so all or none must be decided as "sequential".')
+            raise ValueError('criteria share their items, so set decide_on = "sequential" on all or none.')
         if self.verifier in self.judge_names:
             raise ValueError(
-                f'"{self.verifier}" is the verifier, so it cannot be a judge too. Keep one role.'
+                f'"{self.verifier}" is the verifier, which checks the labels. Take it out of judges.'
             )
         for model in self.subject_models:
             if name := self.annotator_using(model):
@@ -109,10 +113,14 @@ class Protocol(CriterionKeys):
         thresholds: Thresholds = keys["thresholds"]
         gold: GoldRule = keys["gold"] or "unanimous"
         if not scale.ordered and (own.gold == "median" or own.tolerance):
-            raise ValueError(f'{prefix}tolerance and gold = "median" need a scale of ordered points.')
+            raise ValueError(
+                f'{prefix}tolerance and gold = "median" need ordered points, as in scale = [1, 2, 3]. '
+                "Set such a scale, or remove them."
+            )
         if own.ordered is not None and isinstance(keys["scale"] or "", str):
             raise ValueError(
-                f"{prefix}ordered is for a scale that lists its points. List them, or remove the key."
+                f"{prefix}ordered is for a scale that lists its answers, as in scale = [1, 2, 3]. "
+                "Set such a scale, or remove ordered."
             )
         for rate in {"sensitivity", "specificity"} - {*scale.statistics}:
             if getattr(thresholds, rate, None) is not None:
@@ -120,7 +128,7 @@ class Protocol(CriterionKeys):
         if self.max_fault_rate and any(scale.agrees(x, scale.wrong_answer(x)) for x in scale.points):
             raise ValueError(
                 f"{prefix}tolerance is so wide that on some items every answer is right, even a failed call "
-                "to the judge. Lower tolerance, or remove max_fault_rate."
+                "to the judge. Lower tolerance, or remove max_fault_rate so that no failed call is allowed."
             )
         gold = "majority" if gold == "median" and not scale.ordered else gold
         return Criterion(
@@ -168,7 +176,7 @@ class Protocol(CriterionKeys):
         if name not in self.annotators:
             raise BadInputError(
                 f'"{name}" is not a registered annotator. Choose from: {some(self.annotators, 20)}; '
-                "or add them to the protocol and run `evalkit register --amend`."
+                "or add them to the protocol and run `evalkit register STUDY --amend WHY`."
             )
         if why := self.annotators[name].withdrawn:
             raise BadInputError(

@@ -80,8 +80,9 @@ def register(study: str, *, amend: str | None = None, workspace: Location | None
 def _require_still_withdrawn(study: Study, protocol: Protocol) -> None:
     if back := study.withdrawn.keys() - protocol.withdrawn.keys():
         raise BadInputError(
-            f"{some(back)} was withdrawn from {study.name}, which is final. Keep that line under "
-            "[annotators], with `withdrawn`. To let that person label afresh, add them under another name."
+            f"{some(back)} was withdrawn from {study.name}, which is final. Put their entry, with "
+            f"`withdrawn`, back under [annotators] in protocols/{study.name}.toml. To let that person label "
+            "afresh, add them under another name."
         )
 
 
@@ -115,8 +116,8 @@ def _with_judges_kept(
             raise BadInputError(
                 f"protocols/{study.name}.toml changes {', '.join(changes)}, but labelling has begun on "
                 f"{title(latest.name)}, and the rules of a test cannot change halfway. For now, you can "
-                "only add a human annotator or withdraw an annotator. Undo the change, finish labelling "
-                f"and {way_out}; then make the change. To test another judge you need no change: run "
+                "only add a human annotator or withdraw an annotator. Undo the change for now. You can make "
+                f"it after you finish labelling and {way_out}. To test another judge you need no change: "
                 f"`evalkit calibrate {study.name} --judge NAME`."
             )
     elif not latest.awaits_calibration and (

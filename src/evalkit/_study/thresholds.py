@@ -46,8 +46,8 @@ class Thresholds(Settings):
         most = cls.model_fields["family_min_n"].default
         if type(value) is not int or not 1 <= value <= most:
             raise ValueError(
-                f"family_min_n is {value!r}, but it can only be made stricter, so that more families "
-                f"are checked. Give a whole number from 1 to {most}."
+                f"family_min_n is {value!r}, the size from which a family of items is checked by itself. It "
+                f"can be lowered but not raised. Give a whole number from 1 to {most}."
             )
         return value
 
