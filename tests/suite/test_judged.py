@@ -96,7 +96,7 @@ def test_peoples_labels_are_not_taken_for_the_verdicts_of_a_judge_whose_column_i
     assert w.cli(tmp_path, "init", "evals", "--table", start, "--people", person, "--judges", "gpt").code == 0
     root = tmp_path / "evals"
     later = [row | {"output": f"new {row['output']}"} for row in table_of(60, label="pass", **own)]
-    with pytest.raises(BadInputError, match='no verdicts in a column "gpt"'):
+    with pytest.raises(BadInputError, match="no verdicts from the judge gpt"):
         w.gate(root, later, verdicts=later)
     assert not w.records(root, "gate")
     assert w.gate(root, later, verdicts=[row | {"gpt": "fail"} for row in later]).pass_rate.k == 0
@@ -108,7 +108,7 @@ def test_peoples_labels_are_not_taken_for_the_verdicts_of_a_judge_whose_column_i
 def test_person_called_label_is_not_taken_for_the_judge_before_there_is_a_baseline(root):
     w.study(root, annotators='label = { kind = "human" }', keys="labels_per_item = 1", labelled=False)
     w.suite(root, w.cases(2), scorer="llm_judge", judge="judge", study="s")
-    with pytest.raises(BadInputError, match="is a person's answers"):
+    with pytest.raises(BadInputError, match="seems to hold people's labels"):
         run(root, w.outputs(2), verdicts=labelled(w.outputs(2), "pass"))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from evalkit._judges.recorded import Given, given_verdicts, judge_columns
 from evalkit._ledger import Ledger
 from evalkit._readers import Table
-from evalkit._readers.columns import fold
 from evalkit._suite.gating.baseline import standing_pins
 from evalkit._suite.gating.results import read_measured
 from evalkit._suite.publishing.judge_keys import judge_of
@@ -39,22 +38,26 @@ def recorded_verdicts(
 
     for judge in (judge for judge in recorded if not judge.is_ambiguous):
         names, criterion = sorted({one.name for one in recorded}), judge.check.settings.criterion
+        people = judge.study.protocol.people if judge.study and judge.study.registrations else ()
         for table in submission.verdicts:
-            columns = judge_columns(table, judge.scale, names)
+            columns = judge_columns(table, judge.scale, names, people)
             if judge.name in columns:
                 judge.found["own_column"] = True
             elif None in columns and not (table.tool or table.maps("label")):
-                _refuse_peoples_labels(ledger, judge, table)
+                _refuse_a_change_of_column(ledger, judge, table)
         given = given_verdicts(
-            submission.verdicts, "case_id", places, names, scale=judge.scale, criterion=criterion, key=keys
+            submission.verdicts,
+            "case_id",
+            places,
+            names,
+            scale=judge.scale,
+            criterion=criterion,
+            key=keys,
+            people=people,
         )
         if not given:
-            raise BadInputError(
-                f'The suite grades the criterion "{criterion}", and --verdicts has no verdict on it. Check '
-                "the file's `criterion` column."
-                if criterion
-                else f"--verdicts has no verdict of the judge {judge.name}. Fill in its column."
-            )
+            on = f' on the suite\'s criterion "{criterion}"' if criterion else ""
+            raise BadInputError(f"--verdicts has no verdicts from the judge {judge.name}{on}. Add them.")
         if judge.name not in given:
             raise BadInputError(
                 f'The verdicts are by {some(given)}, but the suite\'s judge is "{judge.name}". Give that '
@@ -68,21 +71,14 @@ def recorded_verdicts(
     return found
 
 
-def _refuse_peoples_labels(ledger: Ledger, judge: SuiteJudge, table: Table) -> None:
-    """A `label` column that names no judge holds verdicts, unless the workspace suggests otherwise."""
+def _refuse_a_change_of_column(ledger: Ledger, judge: SuiteJudge, table: Table) -> None:
+    """Where verdicts have come in the judge's own column, a `label` that names no judge may be anyone's."""
     if judge.name in (named := table.words("judge")) or None not in named:
         return
-    people = judge.study.protocol.annotators if judge.study and judge.study.registrations else ()
     pins = (pin for pins in standing_pins(ledger, judge.suite.suite).values() for pin in pins)
-    if "label" in map(fold, people):
-        sign = f'In the study {judge.check.settings.study}, "label" is a person\'s answers'
-    elif any(one.own_column for pin in pins for one in read_measured(ledger, pin.run)._judges):
-        sign = "The baseline's verdicts came in a column named after the judge"
-    else:
-        return
-    raise BadInputError(
-        f'{table.name} has no verdicts in a column "{judge.name}", which is the suite\'s judge. {sign}, so '
-        "this file's \"label\" column was not taken for the judge's verdicts. Add the column "
-        f'"{judge.name}"; '
-        'or, if "label" does hold them, give --column label=label. Nothing was recorded.'
-    )
+    if any(one.own_column for pin in pins for one in read_measured(ledger, pin.run)._judges):
+        raise BadInputError(
+            f"{table.name} has no verdicts from the judge {judge.name}. The baseline's came in a column "
+            'named after the judge, which this file lacks, and its "label" column may hold the labels of '
+            'people. Add that column or, if "label" does hold the verdicts, pass --column label=label.'
+        )
