@@ -5,6 +5,8 @@ import sys
 import pytest
 from readers.reading import labels, outputs, read, refusal
 
+from evalkit._readers import Role, read_table
+
 CLEAN = (
     'task_id,annotator,label,rationale\n007,José,pass,"Fine, really"\n7,bo,fail,\nNA,bo,pass,"Two\nlines"\n'
 )
@@ -176,3 +178,9 @@ def test_a_row_of_totals_is_not_an_item(save, role, last):
 def test_an_item_may_be_called_total_or_begin_with_an_apostrophe(save):
     path = save("id,input\n-1,a\n'-1,b\ntotal,What do I owe?\n")
     assert read("items", path).ids("task_id", unique=True) == ["-1", "'-1", "total"]
+
+
+def test_a_label_above_the_header_is_not_dropped_as_a_title(save):
+    path = save("1,ann,pass\nid,annotator,label\n2,ann,pass\n")
+    said = refusal(read_table, path, role=Role.LABELS, required=["task_id"], optional=["annotator", "label"])
+    assert "row 1: this row looks like data" in said

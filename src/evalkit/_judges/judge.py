@@ -82,9 +82,8 @@ class Judge:
         """
         found = Workspace.find(workspace)
         if name not in (known := load_judges(found.judges)):
-            raise BadInputError(
-                f'protocols/judges.toml has no judge "{name}". Choose from: {some(known, 20)}.'
-            )
+            way_out = f"Choose from: {some(known, 20)}." if known else "Add one there, or with Judge.save."
+            raise BadInputError(f'protocols/judges.toml has no judge "{name}". {way_out}')
         return cls(workspace=found.root, **known[name].model_dump(exclude_unset=True))
 
     def grade(

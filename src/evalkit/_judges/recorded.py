@@ -145,10 +145,10 @@ def _require_verdicts_in_label(
             "judges' names. Rename that column after the judge."
         )
     if not table.has("label"):
-        raise BadInputError(
-            f'{lacks} It has no column named after the judge, and no column "label" (it has '
-            f"{some(map(quoted, table.names), 20)}). Name the column of verdicts after its judge, or pass "
-            "--column label=NAME."
+        raise table.lacks(
+            "label",
+            f"Nor is any column named after the judge {some(expected)}, so the table has no verdicts to "
+            "read. Name the column of verdicts after its judge, or pass --column label=NAME.",
         )
     signed = any(fold(x) == "annotator" and annotators & {*table.words(x)} for x in table.names)
     if expected and not names and (signed or "label" in map(fold, annotators)):

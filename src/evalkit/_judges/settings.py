@@ -60,6 +60,16 @@ class Connection(Settings):
     input_price: float | None = Field(default=None, ge=0, strict=True)
     output_price: float | None = Field(default=None, ge=0, strict=True)
 
+    @field_validator("provider", mode="before")
+    @classmethod
+    def _is_a_provider(cls, name: object) -> object:
+        if name not in [*Provider]:
+            raise ValueError(
+                f'"{name}" is not allowed. It must be one of {", ".join(Provider)}. For any server with an '
+                'OpenAI-compatible API, such as Ollama or Gemini, give "openai" and a base_url.'
+            )
+        return name
+
     @field_validator("structured_output")
     @classmethod
     def _false_is_unset(cls, wanted: bool | None) -> bool | None:

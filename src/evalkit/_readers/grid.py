@@ -23,7 +23,8 @@ def read_grid(request: Request, rows: Iterator[list[Any]], header_row: int, *, c
     *above, header = islice(rows, header_row + 1)
     kept, width = request.choose(header), len(header)
     needed = [kept[name] for name in request.required if name in kept]
-    if above and len(above[-1]) == width and _could_be_data(above[-1], needed):
+    telling = needed + [kept[x] for x in ("label",) if x in kept and x not in request.required]
+    if above and len(above[-1]) == width and _could_be_data(above[-1], telling):
         raise request.error(
             f"row {header_row}",
             f"this row looks like data, but the header is below it, in row {header_row + 1}. Move the header "

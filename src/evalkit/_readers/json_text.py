@@ -35,7 +35,9 @@ def explain(error: ValueError | RecursionError) -> str:
     if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
         return "ends in the middle of a value. The text may be cut off: export the file again."
     problem = error.msg.removesuffix(" at").lower()
-    return f"is not valid JSON ({problem} at column {error.colno}). Write the file with a JSON library."
+    return (
+        f"is not valid JSON ({problem} at column {error.colno}). Correct it, or write it with a JSON library."
+    )
 
 
 def decode_deep_row(text: str, start: int) -> tuple[Any, int]:

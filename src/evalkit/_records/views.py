@@ -12,6 +12,8 @@ from evalkit._values.wording import count
 
 _MEANINGS = {
     "graduated": "graduated: the judge agreed with the labels well enough to be used in a gate.",
+    "not_graduated": "not graduated: the judge fell short on the statistics named under Reasons "
+    "(family_alpha is α within one group of items).",
     "undecided": "undecided: more labels are needed to tell whether the judge is good enough.",
     "void": "void: the calibration could not decide, for the reason in its row, such as missing labels.",
     "post hoc": "post hoc: the judge was tested after results on these labels had been seen, so it may have "
@@ -47,7 +49,8 @@ def _findings(result: Findings) -> list[Block]:
         for name, judge in part.judges.items()
     ]
     claims = {
-        f"The judges that graduated in {found.study} are {part.gold.claim}.": None
+        f"In {found.study}{f', round {found.round}' * bool(found.round)}, the judges that graduated are "
+        f"{part.gold.claim}.": None
         for found, _, part in parts
         if part.gold and part.outcome == "graduated"
     }

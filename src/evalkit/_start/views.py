@@ -10,6 +10,7 @@ from evalkit._start.demo import Attempt, Demo
 from evalkit._start.layout import Started
 from evalkit._start.start import StartedStudy
 from evalkit._study.calibration.result import Calibration
+from evalkit._study.calibration.rules import Reason
 from evalkit._study.develop.result import Tried
 from evalkit._study.views import tables
 from evalkit._study.views.verdict import headline, limitations, verdict
@@ -22,7 +23,8 @@ def _(result: Demo) -> list[Block]:
     return [
         Text(
             "This demo tests judges against stored labels. A judge graduates if it agrees with the labels "
-            "well enough, and only then may it decide a gate in CI."
+            "well enough, and only then may it decide a gate in CI. Your labels would come from people; a "
+            "model made the demo's. Brackets hold 95% intervals, and κ and α are agreement beyond chance."
         ),
         Heading("1. A warning: judges that sound plausible need not be any good"),
         *_calibration(result.calibration, result.workspace),
@@ -37,14 +39,14 @@ def _(result: Demo) -> list[Block]:
             "The first hold-out has now been seen, so it cannot fairly test a judge that was changed since."
         ),
         *_attempt(second, result.workspace),
-        Heading("4. Keeping the judge honest: a week later, it is checked on a new round of items"),
+        Heading("4. A week later: the judge is checked on a new round of items"),
         *_calibration(result.week, result.workspace),
         Heading("The demo is ready"),
         Command(f"cd {shlex.quote(result.workspace)}"),
         Text(
-            f"The suite {pin.suite} uses the judge that graduated. Its baseline, the agent's current "
-            f"outputs, passes {interval(pin.pass_rate)} of the cases. Gate a new version of the agent "
-            "against that:"
+            f"The suite {pin.suite} uses the judge that graduated. The agent's current outputs are its "
+            f"baseline, with a pass rate of {interval(pin.pass_rate)}. Gate a new version of the agent "
+            "against them:"
         ),
         Command(f"evalkit gate {pin.suite} example/{pin.suite}/candidate.csv --subject {pin.subject}"),
         Text("Read what a judge got wrong:"),
@@ -60,17 +62,17 @@ def _attempt(attempt: Attempt, workspace: str) -> list[Block]:
 
 def _try(tried: Tried) -> Text:
     judge = tried.judges[tried.judge]
-    faults = f" It gave no verdict on {count(judge.faults, 'item')}." if judge.faults else ""
-    agrees = f"agrees with the labels on {interval(judge.agreement)} of the items"
-    return Text(f"On the dev share, the judge {tried.judge} {agrees}.{faults}")
+    said = f"agrees with the labels on {interval(judge.agreement)}."
+    if judge.faults:
+        said += f" Its code crashed on {count(judge.faults, 'item')}, which count as wrong."
+    return Text(f"On the dev share, the judge {tried.judge} {said}")
 
 
 def _calibration(result: Calibration, workspace: str) -> list[Block]:
-    # Overall figures can clear the thresholds while a family does not.
     why = [
-        Text(f"{name} falls short on {', '.join(judge.reasons)}.")
+        Text(f"{name} clears the overall thresholds, but its α is too low in a family (one kind of item).")
         for name, judge in result.judges.items()
-        if judge.reasons and result.split
+        if judge.reasons == (Reason.FAMILY_ALPHA,)
     ]
     report = [Text(f"Report: {Path(workspace, result.report)}")] if result.report else []
     return [*headline(result), *listing(tables.judges(result)), *why, *report]
@@ -101,7 +103,7 @@ def _started_study(result: StartedStudy) -> list[Block]:
         blocks.append(
             Text(
                 f"The table's inputs are now the test cases of the suite {pin.suite}. Its outputs are the "
-                f"baseline that later gates compare with: the judge passes {interval(pin.pass_rate)} of them."
+                f"baseline that later gates compare with: their pass rate is {interval(pin.pass_rate)}."
             )
         )
     notes = [Bullets(result.notes)] if result.notes else []
