@@ -111,7 +111,7 @@ def test_an_unfinished_eval_gives_no_cases(log, tmp_path):
 
 def test_a_wrong_file_or_role_is_refused(log, save):
     assert "--from inspect" in refusal(outputs, log)
-    assert "but not labels" in refusal(read, "labels", log, tool="inspect")
+    assert "labels cannot be read from" in refusal(read, "labels", log, tool="inspect")
     assert "is not an Inspect log" in refusal(outputs, save('{"a": 1}', "log.json"), tool="inspect")
 
 

@@ -74,7 +74,7 @@ def test_two_answers_by_one_person_are_never_taken_for_one(export):
 
 def test_a_wrong_export_or_role_is_refused(export, save):
     assert "not JSON-MIN" in refusal(labels, save('[{"id": 1, "annotator": 1}]', "min.json"), **TOOL)
-    assert "but not verdicts" in refusal(read, "verdicts", export(), **TOOL)
+    assert "verdicts cannot be read from" in refusal(read, "verdicts", export(), **TOOL)
 
 
 def test_a_published_export_is_read(shared):

@@ -156,3 +156,10 @@ def test_a_family_is_spelled_as_the_stored_one():
     table.require_spelled_as("family", ["Billing", "billing"])
     said = refusal(table.require_spelled_as, "family", ["Billing"])
     assert 'row 2: family "billing" differs from "Billing", which is stored already, only in case' in said
+
+
+def test_families_that_look_the_same_are_told_how_they_differ():
+    table = read_table(
+        [{"family": "caf\u00e9"}, {"family": "cafe\u0301"}], role=Role.ITEMS, required=["family"]
+    )
+    assert "only in how Unicode encodes its accents" in refusal(table.words, "family")

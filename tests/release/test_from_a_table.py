@@ -231,7 +231,7 @@ def test_secret_in_an_input_reaches_neither_pack_nor_suite(start, here):
             ["--people", "human", "--judges", "gtp", "--study", "a/b"],
             [
                 'no column "output"',
-                'row 2: human has "maybe" (20 rows)',
+                'row 2: the column "human" has "maybe", not pass or fail, in 20 rows',
                 '"reply", "human"',
                 'Did you mean "gpt"',
                 "a/b",

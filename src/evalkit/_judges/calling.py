@@ -102,8 +102,9 @@ def _key(connection: Connection) -> str:
         )
     if not connection.has_credential():
         raise BadInputError(
-            f"{connection.model} has no credential: the environment variable {variable} is unset or empty. "
-            f'Set {variable} to the API key or, if the server needs no key, give the judge api_key_env = "".'
+            f"The model {connection.model} has no credential: the environment variable {variable} is unset "
+            f"or empty. Set {variable} to the API key or, if the server needs no key, give the judge "
+            'api_key_env = "".'
         )
     key = os.environ[variable].strip() if variable else ""
     if not re.fullmatch(r"[!-~]*", key):

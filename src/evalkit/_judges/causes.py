@@ -44,7 +44,7 @@ def meaning(status: int, body: str, connection: Connection) -> NoVerdictError | 
     def says(pattern: str, *statuses: int) -> bool:
         return status in (200, 400, 422, *statuses) and re.search(pattern, body, re.IGNORECASE) is not None
 
-    server, said = f"The server of {connection.model}", f"the server said (HTTP {status}): {body}"
+    server, said = f"The server of the model {connection.model}", f"the server said (HTTP {status}): {body}"
     if status == 200 and not body.lstrip().startswith(("{", "[")):
         return NoVerdictError(Fault.unreadable, f"the reply is not JSON, so base_url may be wrong; {said}")
     # First, since such a body quotes the graded text, which may hold any of the other words.

@@ -72,10 +72,11 @@ def given_verdicts(
                     '"judge" column that names the judge of each row.'
                 )
             if ids[row] not in known:
-                owner = "case in the suite" if id_column == "case_id" else "item in the study"
+                # A gate's table may hold outputs, so none of its cells is quoted.
+                lacks = f"no item in the study has the id {quoted(ids[row])}"
+                lacks = "no case in the suite has it" if id_column == "case_id" else lacks
                 raise entry.error(
-                    f"this {id_column} is unknown: no {owner} has it. {table.id_advice} Correct or remove "
-                    "the row."
+                    f"this {id_column} is unknown: {lacks}. {table.id_advice} Correct or remove the row."
                 )
             if scale.paired:
                 if (order := (orders[row] or "").lower()) not in _ORDERS:
@@ -138,17 +139,18 @@ def _require_verdicts_in_label(
     table: Table, scale: Scale, expected: Sequence[str], people: Collection[str]
 ) -> None:
     lacks = f"{table.name} has no verdicts from the judge {some(expected)}."
+    wanted = " or ".join(map(quoted, expected)) or "the judge's name"
     names, annotators = {*filter(None, table.words("judge"))}, {*people} - {*expected}
     if expected and names and all(map(scale.has, names)):
         raise BadInputError(
             f'{lacks} Its "judge" column holds {some(map(quoted, names))}, which look like verdicts, not '
-            "judges' names. Rename that column after the judge."
+            f"judges' names. Rename that column to {wanted}."
         )
     if not table.has("label"):
         raise table.lacks(
             "label",
-            f"Nor is any column named after the judge {some(expected)}, so the table has no verdicts to "
-            "read. Name the column of verdicts after its judge, or pass --column label=NAME.",
+            f"Nor has it a column for the judge {some(expected)}, so there are no verdicts to read. Rename "
+            f"the column of verdicts to {wanted}, or pass --column label=NAME.",
         )
     signed = any(fold(x) == "annotator" and annotators & {*table.words(x)} for x in table.names)
     if expected and not names and (signed or "label" in map(fold, annotators)):

@@ -58,6 +58,11 @@ def _git(root: Path, ref: str, *arguments: str, stdin: str = "") -> bytes:
         raise BadInputError(
             "Comparing with a commit needs git, which is not on the PATH. Install git."
         ) from None
+    if b"not a git repository" in done.stderr:
+        raise BadInputError(
+            f'Comparing with "{ref}" needs a commit, and this workspace is not in a git repository. Run the '
+            "command in your clone, or leave out the flag that names the commit."
+        )
     if done.returncode:
         raise BadInputError(
             f'Comparing with "{ref}" needs a commit of that name in the workspace\'s git repository, but git '

@@ -74,7 +74,8 @@ def as_label(word: str) -> bool:
     if isinstance(word, LoneOne):
         raise CellError(
             "is the only value that this scorer or Label Studio control ever gave, so evalkit cannot tell "
-            "whether 1 means a pass or the lowest rating of a scale. If 1 means a pass, add --column pass=1."
+            "whether 1 means a pass or the lowest rating of a scale. If 1 means a pass, add --column pass=1. "
+            "If 1 is a rating, use a study whose scale lists the ratings."
         )
     if digit := _ONE_OR_ZERO.fullmatch(word):
         return digit[1] == "1"

@@ -28,7 +28,7 @@ _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([^"']+)""")
 
 
 def read_excel(request: Request, data: bytes) -> Table:
-    damaged = "an Excel workbook. Save it again as .xlsx or CSV."
+    damaged = "an Excel workbook, though it is a zip archive as those are. Save it again as .xlsx or CSV."
     # openpyxl warns of styles and extensions that it skips, and some warnings quote a cell.
     with unpacking(data, request.name, damaged), warnings.catch_warnings(action="ignore"):
         return _read(request, data)

@@ -31,7 +31,9 @@ def read_bytes(path: str | os.PathLike[str], name: str, limit: int) -> bytes:
         raise BadInputError(f"{name} {cause}.") from None
     if not data.startswith(b"\x1f\x8b"):
         return data
-    with unpacking(data, name, "a gzip file. It may be cut off: compress the original again."):
+    with unpacking(
+        data, name, "a gzip file, though it starts like one. It may be cut off: compress the original again."
+    ):
         return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)), f"{name}, once unpacked,", limit)
 
 

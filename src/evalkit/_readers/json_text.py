@@ -66,7 +66,10 @@ def decode_deep_row(text: str, start: int) -> tuple[Any, int]:
 def as_workspace(cell: object) -> dict[str, str]:
     value = parsed(cell)
     if value is not None and not isinstance(value, dict):
-        raise CellError(f'is not an object of files, but {found(value)}. Write it as {{"path": "text", …}}.')
+        raise CellError(
+            f"is not an object of files, but {found(value)}. This column holds the files that an agent "
+            'worked on: write the cell as {"path": "text", …}.'
+        )
     # Parquet and pandas give every row every key, with null where a row lacks it.
     return {encodable(path): text_of(text) for path, text in (value or {}).items() if text is not None}
 

@@ -145,7 +145,9 @@ class Table:
                     if usual in stored
                     else f" in {self._place(words.index(usual))}"
                 )
-                cause = f"differs from {quoted(usual)}{at} only in case or spacing. Spell them alike."
+                alike = normalize("NFC", usual) == normalize("NFC", word)
+                how = "how Unicode encodes its accents" if alike else "case or spacing"
+                cause = f"differs from {quoted(usual)}{at} only in {how}. Spell them alike."
                 raise self._refusal(column, words.index(word), cause)
 
     def texts(self, column: str) -> list[str | None]:

@@ -30,8 +30,9 @@ _RUBRIC = (
     "Use your own judgement. If something is wrong, say what in the rationale, with a #tag for its kind."
 )
 _EARLIER = (
-    "The labels came before the registration, in the table that the study was started from. Nothing shows "
-    "that the people could not see a judge's verdicts, or that no judge was tuned on these items."
+    "The labels came before the registration (when the study's rules were fixed), in the table that the "
+    "study was started from. So the people may have seen a judge's verdicts, and a judge may have been tuned "
+    "on these items."
 )
 
 

@@ -41,7 +41,10 @@ def lay_out(folder: Path, own: Mapping[str, bytes]) -> Started:
     """Write the notebooks, git's settings and `own`."""
     for place in (folder, *folder.parents):
         if place.is_file():
-            raise BadInputError(f"{place} is a file, so no workspace can be made there. Name a folder.")
+            raise BadInputError(
+                f"{place} is a file, so no workspace can be made there. Name a folder. To start from a "
+                "table, run `evalkit init DIR --table FILE`."
+            )
     files = files_under(BUNDLE, "notebooks/*.ipynb") | {
         ".gitignore": b".evalkit/\n.ipynb_checkpoints/\n",
         **own,

@@ -102,9 +102,10 @@ class StartingTable:
             if wrong := [row for row, word in said.items() if not self.scale.has(word)]:
                 raise table.error(
                     wrong[0],
-                    f"{name} has {some({quoted(said[row]) for row in wrong})} ({count(len(wrong), 'row')}), "
-                    f"not {self.scale.choices}. Correct or empty those cells or, if they are valid "
-                    "answers, list all the possible answers with --scale A,B,C.",
+                    f"the column {quoted(name)} has {some({quoted(said[row]) for row in wrong})}, not "
+                    f"{self.scale.choices}, in {count(len(wrong), 'row')}, of which this is the first. Check "
+                    f"the name in {flag}. Correct or empty those cells or, if they are valid answers, list "
+                    "all the possible answers with --scale A,B,C.",
                 )
             if not said:
                 raise BadInputError(f"{flag} names {quoted(name)}, which is empty. Take it out of {flag}.")

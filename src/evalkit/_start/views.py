@@ -1,16 +1,17 @@
 """A new workspace and the demo, as a person reads it."""
 
 import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from evalkit._rendering.blocks import Banner, Block, Bullets, Command, Heading, Text, Tone, view
+from evalkit._rendering.blocks import Banner, Block, Bullets, Command, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._rendering.tables import listing
 from evalkit._start.demo import Attempt, Demo
 from evalkit._start.layout import Started
 from evalkit._start.start import StartedStudy
 from evalkit._study.calibration.result import Calibration
-from evalkit._study.calibration.rules import Reason
 from evalkit._study.develop.result import Tried
 from evalkit._study.views import tables
 from evalkit._study.views.verdict import headline, limitations, verdict
@@ -20,11 +21,10 @@ from evalkit._values.wording import count, some
 @view.register
 def _(result: Demo) -> list[Block]:
     (first, second), pin = result.attempts, result.baseline
-    return [
+    blocks: list[Block] = [
         Text(
-            "This demo tests judges against stored labels. A judge graduates if it agrees with the labels "
-            "well enough, and only then may it decide a gate in CI. Your labels would come from people; a "
-            "model made the demo's. Brackets hold 95% intervals, and κ and α are agreement beyond chance."
+            "This demo tests judges against stored labels. Your labels would come from people; a model made "
+            "the demo's. Brackets hold 95% intervals."
         ),
         Heading("1. A warning: judges that sound plausible need not be any good"),
         *_calibration(result.calibration, result.workspace),
@@ -54,6 +54,21 @@ def _(result: Demo) -> list[Block]:
         Text("Label some items yourself:"),
         Command(f"evalkit label {result.calibration.study} --annotator you"),
     ]
+    return [*_explained_once(blocks)]
+
+
+def _explained_once(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Every calibration explains its terms, and the demo shows four."""
+    seen = set[object]()
+    for block in blocks:
+        if isinstance(block, Banner):
+            yield replace(block, detail="") if block.detail in seen else block
+            seen.add(block.detail)
+        elif isinstance(block, Listing) and not block.header:
+            yield Listing((), [row for row in block.rows if tuple(row) not in seen])
+            seen.update(map(tuple, block.rows))
+        else:
+            yield block
 
 
 def _attempt(attempt: Attempt, workspace: str) -> list[Block]:
@@ -64,18 +79,15 @@ def _try(tried: Tried) -> Text:
     judge = tried.judges[tried.judge]
     said = f"agrees with the labels on {interval(judge.agreement)}."
     if judge.faults:
-        said += f" Its code crashed on {count(judge.faults, 'item')}, which count as wrong."
+        said = (
+            f"crashes on {count(judge.faults, 'item')}, since its code did not foresee their order numbers."
+        )
     return Text(f"On the dev share, the judge {tried.judge} {said}")
 
 
 def _calibration(result: Calibration, workspace: str) -> list[Block]:
-    why = [
-        Text(f"{name} clears the overall thresholds, but its α is too low in a family (one kind of item).")
-        for name, judge in result.judges.items()
-        if judge.reasons == (Reason.FAMILY_ALPHA,)
-    ]
     report = [Text(f"Report: {Path(workspace, result.report)}")] if result.report else []
-    return [*headline(result), *listing(tables.judges(result)), *why, *report]
+    return [*headline(result), *listing(tables.judges(result)), *report]
 
 
 @view.register

@@ -32,7 +32,10 @@ def matching_calls(transcript: Transcript, expected: str) -> set[bool | None]:
     values = (json_value(text if wanted and text else "{}") for text in given)
     found = {includes(value[0], wanted) if value and isinstance(value[0], dict) else None for value in values}
     if True not in found and (unread := possible_call(messages, name)):
-        raise UnreadError(f"the transcript has {unread}, so evalkit cannot tell whether the tool was called")
+        raise UnreadError(
+            f"the transcript has {unread}, so evalkit cannot tell whether the tool was called; log each "
+            'call in its message\'s "tool_calls"'
+        )
     return found
 
 

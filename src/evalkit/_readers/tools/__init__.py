@@ -30,10 +30,10 @@ _READERS = {
 
 def read_tool(request: Request, tool: Tool, data: bytes) -> Table:
     read, own_role, kind = _READERS[tool]
-    roles = (*_EVERY_TOOL, own_role)
-    if request.role not in roles:
+    if request.role not in (*_EVERY_TOOL, own_role):
+        whose = {Role.LABELS: "annotators' ", Role.VERDICTS: "judges' "}.get(request.role, "")
         raise BadInputError(
-            f"{request.name}: --from {tool} can read {', '.join(roles)}, but not {request.role}. "
+            f"{request.name}: {whose}{request.role} cannot be read from {tool}'s files. "
             f"Give the {request.role} as a .csv, .tsv or .xlsx file, which is read as an ordinary table."
         )
     try:

@@ -72,8 +72,8 @@ def _controls(request: Request, parts: list[Row]) -> list[str]:
     if len(chosen) != 1 and ((wanted and kinds) or (names[1:] and not criteria)):
         raise BadInputError(
             f"{request.name}: the label could be any of {', '.join(map(quoted, names or kinds))}, the "
-            "controls of the labelling form. Choose one with --column label=NAME. Or, if each control "
-            "answers one of the study's criteria, pass --column criterion=control."
+            "questions (controls) of the labelling form. Choose one with --column label=NAME. Or, if each "
+            "question is one of the study's criteria, pass exactly --column criterion=control."
         )
     return chosen or names or [""]
 
