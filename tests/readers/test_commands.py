@@ -26,7 +26,7 @@ def test_an_id_and_the_same_with_an_apostrophe_are_two(root):
 def test_pack_says_when_items_have_nothing_to_show(root, save):
     w.study(root, labelled=False)
     done = w.cli(root, "pack", "s", save("task_id,family\nbare,f\n"))
-    assert "recorded verdicts and imported labels" in " ".join((done.out + done.err).split())
+    assert "1 item has nothing to show" in " ".join((done.out + done.err).split())
 
 
 @pytest.mark.parametrize(("line_end", "registered"), [("\r", "Pass.\nFail."), ("\r\r\n", "Pass.\n\nFail.")])

@@ -21,7 +21,8 @@ graduates, and may then decide a gate: a check of new outputs against a suite of
 New here? Run `evalkit demo`, or `evalkit init DIR --table FILE` on your own data. `evalkit status` gives the
 next step at any time, and `evalkit COMMAND --help` explains a command."""
 _EXIT_CODES = """Exit codes: 0 yes; 1 no (no judge graduated, or a gate failed); 2 bad input; 3 no answer
-(labels or verdicts are missing, stored files are damaged, or the run broke). `verify` exits 1 if it finds damage."""
+(labels or verdicts are missing, stored files are damaged, or the run broke).
+`verify` exits 1 if it finds damage."""
 # In the order of use. `evalkit --help` prints these without loading any command.
 _STAGES = {
     "Start": {
