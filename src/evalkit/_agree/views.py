@@ -20,13 +20,17 @@ _KAPPA = (
     "κ and α measure agreement beyond what chance would give: 1 is perfect, and 0 is no better than chance. "
     f"By default, a study asks a judge for κ of {Thresholds().kappa:g} and α of {Thresholds().alpha:g}."
 )
+_NEXT = (
+    "This comparison records nothing, and approves no judge for a gate. For that, run `evalkit init DIR "
+    "--table FILE --people COLUMNS --judges COLUMNS`."
+)
 # What the columns mean, by a statistic that only their scale has.
 _COLUMNS = {
-    "sensitivity": "Sensitivity is how many of the people's passes a judge also passes. Specificity is how "
-    "many of the people's fails it also fails.",
+    "sensitivity": "Sensitivity is the share of the people's passes that a judge also passes. Specificity "
+    "is the share of the people's fails that it also fails, so a low specificity lets bad outputs through.",
     "exact": "Exact is how often a judge gives the very rating that the people gave. Bias is how many steps "
     "higher it rates on average. Spearman is how alike it ranks the items, from −1 to 1.",
-    "recall": "Recall is how many of the items that the people put in a category the judge also puts there.",
+    "recall": "Of the items that the people put in a category, recall is the share that a judge finds.",
 }
 
 
@@ -37,7 +41,11 @@ def _agreement(result: Agreement) -> list[Block]:
     columns = (
         text for name, text in _COLUMNS.items() if any(getattr(j, name) for j in result.judges.values())
     )
-    return [*blocks, Heading("How to read this"), Bullets([_KAPPA, *columns, *notes])]
+    return [
+        *blocks,
+        Heading("How to read this"),
+        Bullets([_KAPPA, *columns, *notes, *[_NEXT] * bool(result.judges)]),
+    ]
 
 
 def _among_raters(result: Agreement) -> list[Block]:
@@ -85,7 +93,7 @@ def _against_people(result: Agreement) -> list[Block]:
     text = "No judge rated any item that the people labelled, so there is nothing to compare."
     if best.agreement.value is not None:
         text = (
-            f"{name} agrees {'best ' * (len(result.judges) > 1)}with the people: on "
+            f"{name}{', the best of these judges,' * (len(result.judges) > 1)} agrees with the people on "
             f"{number(best.agreement.value, percent=True)} of {count(best.n, 'item')}."
         )
     ceiling = people.ceiling(result.ceiling) if result.ceiling and result.n else ""
