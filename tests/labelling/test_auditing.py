@@ -61,7 +61,7 @@ def test_a_dissent_that_came_in_unseen_must_be_read_first(disputed):
     audit = begin(disputed, "a")
     first = shown(audit)
     evalkit.import_labels("s", workspaces.labels({first: False}, "c"), workspace=disputed)
-    with pytest.raises(evalkit.BadInputError, match="Someone else answered this item meanwhile"):
+    with pytest.raises(evalkit.BadInputError, match="Another answer to this item came in"):
         act(audit, "pass", "Right.")
     assert (shown(audit), len(audit.content.labels)) == (first, 3)
     assert on_disk(disputed).gold_of(None)[first].state == "unresolved"
@@ -73,7 +73,7 @@ def test_two_people_who_resolve_differently_are_shown_each_other(disputed):
     mine, theirs = begin(disputed, "a"), begin(disputed, "c")
     first = shown(mine)
     work_through(theirs, "fail", "No.")
-    with pytest.raises(evalkit.BadInputError, match="Read their answer"):
+    with pytest.raises(evalkit.BadInputError, match="Read it, then save again"):
         act(mine, "pass", "Yes.")
     assert [(x.annotator, x.answer) for x in mine.content.labels if x.is_resolution] == [("c", "fail")]
     assert "c decided that item differently" in act(mine, "pass", "Yes.")

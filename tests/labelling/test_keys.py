@@ -81,7 +81,7 @@ def test_an_item_that_comes_back_waits_to_be_saved_and_is_not_counted_done(lab, 
     theirs = workspaces.labels({"t000": tab.meaning(kind.high)}, "a", criterion=first[1], rationale="Yes.")
     evalkit.import_labels("s", theirs, resolutions=True, workspace=root)
     resolve(tab, kind.low, "No.")
-    expect(tab["error"]).to_contain_text("Someone else answered this item meanwhile")
+    expect(tab["error"]).to_contain_text("Another answer to this item came in")
     assert (tab.slot, tab["box"].input_value(), stored(root, resolutions=True)) == (first, "No.", {})
     tab["box"].fill("")
     tab.keys.press("Escape")
@@ -123,7 +123,7 @@ def test_an_answer_that_began_a_word_comes_back_to_be_checked(lab, root, kind):
     tab = lab.open(root)
     first, low = tab.slot, tab.meaning(kind.low)
     tab.keys.type(f"{kind.low}ine, {PROSE}")
-    expect(tab["error"]).to_contain_text("You pressed F, which answers fail")
+    expect(tab["error"]).to_contain_text("Your key F saved the answer fail")
     expect(tab["hint"]).to_contain_text("You answered")
     assert (tab.slot, stored(root)) == (first, {first: (low, "")})
 

@@ -122,7 +122,11 @@ def test_a_skewed_class_is_explained_only_when_it_is_the_cause(run):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (LONG + "1,ann,fail\n", {}, 'row 8: "ann" rated "1" differently at ratings.csv, row 2'),
+        (
+            LONG + "1,ann,fail\n",
+            {},
+            'row 8: "ann" already gave the item "1" a different rating, at ratings.csv, row 2',
+        ),
         (LONG + "1,,fail\n", {}, "row 8: this row names no annotator or judge"),
         (
             "n,a,b\n" + "".join(f"{n},1,2\n" for n in range(12)),
@@ -172,7 +176,11 @@ def test_items_rated_on_several_criteria_get_an_agreement_for_each(run, text, ra
     ("text", "options", "message"),
     [
         (CRITERIA, {}, "give --by the column that names the question"),
-        (CRITERIA + "1,tone,ann,b\n", {"by": "criterion"}, 'row 14: "ann" rated "1" differently'),
+        (
+            CRITERIA + "1,tone,ann,b\n",
+            {"by": "criterion"},
+            'row 14: "ann" already gave the item "1" a different rating',
+        ),
         (
             WIDE_CRITERIA + "1,tone,b,b\n",
             {"by": "criterion"},
@@ -180,8 +188,8 @@ def test_items_rated_on_several_criteria_get_an_agreement_for_each(run, text, ra
         ),
         (WIDE, {"people": "ann,cy"}, 'no rater "cy"'),
         (WIDE, {"people": "ann,Ann"}, "--people names"),
-        (WIDE, {"minimums": {"kappa": 0.1}}, "no rater counts as a judge"),
-        (WIDE, {"people": "ann,bob", "minimums": {"kappa": 0.1}}, "no rater counts as a judge"),
+        (WIDE, {"minimums": {"kappa": 0.1}}, "--min applies to judges"),
+        (WIDE, {"people": "ann,bob", "minimums": {"kappa": 0.1}}, "--min applies to judges"),
         (WIDE, {"people": "ann", "minimums": {"f1": 0.1}}, "--min f1=0.1 cannot be used"),
         (WIDE, {"people": "ann", "minimums": {"agreement": 85}}, "from 0 to 1"),
         (WIDE, {"people": "ann", "minimums": {"agreement": "nan"}}, "from 0 to 1"),

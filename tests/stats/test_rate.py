@@ -134,7 +134,7 @@ def test_rows_with_no_verdict_are_never_dropped():
         (rows(*A), {"people": "ann,GPT"}, "twice"),
         (rows(*A), {"by": "family"}, 'no column "family"'),
         (rows(*A), {"cluster": "prompt"}, 'no column "prompt"'),
-        (rows(*A), {"judge": None}, "name both its columns"),
+        (rows(*A), {"judge": None}, "Add --judge COLUMN"),
         (rows(*A), {"criterion": "tone"}, "only applies to a study"),
         (rows(*A), {"export": "rates.docx"}, ".csv, .md or .tex"),
     ],
@@ -233,7 +233,9 @@ def test_every_figure_of_a_drawn_report_can_be_worked_out_from_its_tables(drawn)
         1000,
         pytest.approx(result.judges["judge"].exact.value),
     )
-    assert "alone says 4.700. The pool's true mean rating is 4.200" in said(result)
+    assert "gives a mean rating of 4.700. Corrected with your labels, the true mean rating is 4.200" in said(
+        result
+    )
 
 
 def test_a_draw_with_no_judge_or_on_another_scale_still_has_true_figures(drawn):

@@ -211,8 +211,8 @@ def agree(
 def _minimums(given: Mapping[str, float], panel: Panel | None) -> dict[str, float]:
     if given and not (panel and panel.judges):
         raise BadInputError(
-            "--min sets minimums for judges, and no rater counts as a judge here. Name only the people with "
-            "--people; every other rater is then a judge."
+            "--min applies to judges. Say which raters are people with --people, and leave the judges out of "
+            "that list: every other rater is then a judge."
         )
     known = [name for name in get_args(Statistic) if not panel or name in (*_ALWAYS, *panel.scale.statistics)]
     found = {}
@@ -228,8 +228,7 @@ def _minimums(given: Mapping[str, float], panel: Panel | None) -> dict[str, floa
 
 
 def _about_gold(panel: Panel, whole: GroupAgreement) -> list[str]:
-    tied = f" That leaves out {count(whole.ties, 'item')} on which the people were tied." * bool(whole.ties)
-    notes = [f"On each item, the {panel.rule} of the people's answers counts as the right answer.{tied}"]
+    notes = [f"On each item, the {panel.rule} of the people's answers counts as the right answer."]
     if panel.ordered and (points := panel.scale.points):
         within = "at most one step apart" if panel.scale.tolerance else "equal"
         guessed = ", going by the people's ratings (if it has more, list them with --scale)" * (

@@ -176,9 +176,9 @@ def _long(
         if ratings[name].setdefault(item, rating) != rating:
             raise table.error(
                 row,
-                f"{quoted(name)} rated {quoted(item[0])} differently at {table.where(earlier)}. Remove one "
-                "of the two rows. If they answer different questions, give --by the column that names the "
-                "question.",
+                f"{quoted(name)} already gave the item {quoted(item[0])} a different rating, at "
+                f"{table.where(earlier)}. Remove one of the two rows. If they answer different questions, "
+                "give --by the column that names the question.",
             )
         repeats += earlier != row
     if repeats:

@@ -18,7 +18,8 @@ _PEOPLE = "people, with each other"
 _MOST_MISSES = 20
 _KAPPA = (
     "κ and α measure agreement beyond what chance would give: 1 is perfect, and 0 is no better than chance. "
-    f"By default, a study asks a judge for κ of {Thresholds().kappa:g} and α of {Thresholds().alpha:g}."
+    f"A κ of at least {Thresholds().kappa:g} with an α of at least {Thresholds().alpha:g} is usually taken "
+    "as good enough."
 )
 _NEXT = (
     "This comparison records nothing, and approves no judge for a gate. For that, run `evalkit init DIR "
@@ -96,9 +97,15 @@ def _against_people(result: Agreement) -> list[Block]:
             f"{name}{', the best of these judges,' * (len(result.judges) > 1)} agrees with the people on "
             f"{number(best.agreement.value, percent=True)} of {count(best.n, 'item')}."
         )
+    if isinstance(errors := best.confusion, Confusion) and errors.fp + errors.fn:
+        text += (
+            f" It passes {errors.fp:,} of the {errors.fp + errors.tn:,} that they fail, and fails "
+            f"{errors.fn:,} of the {errors.fn + errors.tp:,} that they pass."
+        )
+    tied = f"That leaves out {count(result.ties, 'item')} on which the people were tied. " * bool(result.ties)
     ceiling = people.ceiling(result.ceiling) if result.ceiling and result.n else ""
-    banner = Banner(text, detail=ceiling)
-    blocks: list[Block] = [*(_minimums(result) or [banner]), _alphas(result), *_judges(result)]
+    banner = Banner(text, detail=(tied + ceiling).strip())
+    blocks: list[Block] = [*_minimums(result), banner, _alphas(result), *_judges(result)]
     for group, found in result.by.items():
         blocks += [Heading(group), *_judges(found, folded=True)]
     return [*blocks, *(_misses(name, judge) for name, judge in result.judges.items() if judge.misses)]
@@ -173,9 +180,11 @@ def _alt_test(name: str, judge: JudgeAgreement) -> str:
     if test.winning_rate is None:
         return said
     return (
-        f"{said} It could stand in for {round(test.winning_rate * test.annotators)} of the {test.annotators} "
-        f"people, given a margin of {test.epsilon:g} (--epsilon); passing takes half of them. On "
-        f"{test.advantage:.0%} of items it is at least as close to the other people as a person is."
+        f"{said} The test leaves out each person in turn, and asks whether the judge matches the others "
+        f"nearly as well as that person does, allowing it to do worse on {test.epsilon:.0%} of items "
+        f"(--epsilon). That holds for {round(test.winning_rate * test.annotators)} of the {test.annotators} "
+        f"people; at least half are needed. The judge does as well as a person on "
+        f"{test.advantage:.0%} of items."
     )
 
 

@@ -159,7 +159,7 @@ class Review(Audit):
         super().__init__(workspace, study, annotator, team)
         if not self.content.left:
             raise BadInputError(
-                f'The item "{item}" still lacks labels, and an audit would show you those that it has. Have '
+                f'The item "{item}" still lacks labels, and cannot be audited until it has them all. Have '
                 f"it labelled first, with `evalkit label {study} --share`."
             )
 

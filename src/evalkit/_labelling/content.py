@@ -12,7 +12,10 @@ from evalkit._study.study import Study
 from evalkit._values.frozen import Frozen
 
 SPOT_CHECK_RATIONALE = "Labelled blind in a spot check."
-PILOT_PROMPT = "What is good or bad here? Your notes will shape the rubric. Tag each problem, as in #rude."
+PILOT_PROMPT = (
+    "Before you answer, note what is good or bad. Your notes will shape the rubric. Tag each problem, as in "
+    "#rude."
+)
 
 
 class Move(StrEnum):

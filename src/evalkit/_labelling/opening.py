@@ -69,7 +69,8 @@ def _share(begin: Begin, study: Study, annotator: str | None, links: Links, addr
         _print(links.issue(public, names))
         reach = (
             " These links open only on this computer. For people elsewhere, put a tunnel or proxy in front "
-            "and give its https address as --url, or add --host, --certfile and --keyfile."
+            "and give its https address as --url; or give this computer's network address as --host, with "
+            "--certfile and --keyfile."
         ) * is_loopback(urlsplit(public).hostname or "")
         wait_for_interrupt(
             "\nSend each person only their own link: whoever has a link can answer in that person's name. "

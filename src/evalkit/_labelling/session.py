@@ -36,7 +36,8 @@ _NO_DRAFT = Draft()
 _CHANGED = {
     "terms": "The study changed while this item was open. Read the question, the rubric and the item again, "
     "then answer.",
-    "others": "Someone else answered this item meanwhile. Read their answer, then save yours again.",
+    "others": "Another answer to this item came in while you were auditing it, and is shown now. Read "
+    "it, then save again.",
     "own": "You have answered this item in another tab or on another device. That answer is shown now. To "
     "change it, answer again.",
 }
@@ -224,7 +225,7 @@ class Session(ABC):
             earlier = answers.shown(own[-1])
             hint = (
                 f"Your earlier answer was {earlier.answer}, but the question or rubric has changed since. "
-                "Please read both and answer again, even if your answer is the same."
+                "Please answer again by the new wording, even if your answer is the same."
             )
             # A new label replaces the old one, whose notes and tags would otherwise go with it.
             draft = Draft(rationale=earlier.rationale) if self.work is Work.LABEL else None

@@ -41,10 +41,15 @@ def _revoked(result: Revoked) -> list[Block]:
         text = f"The old link for {result.annotator} no longer works. Send them the new link above."
         return [Banner(text, Tone.GOOD, "The answers that were given through the old link are kept.")]
     others = (
-        "Labelling, an audit, a spot check and each --item have separate links. To end one of the others, "
-        "add --revoke to the very command that printed it."
+        "Any other link of theirs still works: labelling, an audit, a spot check and each --item have "
+        "separate links. To end one, add --revoke to the command that printed it, as in `evalkit label "
+        f"{result.study} --revoke {result.annotator}` or `evalkit audit {result.study} --revoke "
+        f"{result.annotator}`."
     )
-    return [Banner(f"No link was ended: {result.annotator} had no link for this work.", Tone.WARN, others)]
+    text = (
+        f"Nothing was revoked: {result.annotator} had no link for this work. The link above is their first."
+    )
+    return [Banner(text, Tone.WARN, others)]
 
 
 def _next_step(result: Progress | Shared) -> list[Block]:

@@ -85,6 +85,11 @@ def rate(
         found, notes = read_survey(source, names_in(people), judge, by, cluster, stated, columns)
         rounds = (RoundRate.of(None, judge, found),)
         result = Rates(scale=found.scale.written, ordered=found.scale.ordered, rounds=rounds, notes=notes)
+    elif bool(people) != bool(judge) and not _names_a_study(source):
+        missing = (
+            "--judge COLUMN, the judge's verdicts" if people else "--people COLUMNS, the people's labels"
+        )
+        raise BadInputError(f"To estimate from a table, rate needs labels and verdicts. Add {missing}.")
     elif any((people, judge, by, cluster, scale, columns)) or not _names_a_study(source):
         raise BadInputError(
             "For a table, name both its columns of people's labels and its column of verdicts, as in "
@@ -107,9 +112,11 @@ def _names_a_study(source: Source) -> bool:
 def _of_study(study: Study, name: str | None) -> Rates:
     criterion = study.protocol.criterion(name)
     if not (drawn := [one._replace(criterion=criterion) for one in samples(study, criterion.name)]):
+        first = f"evalkit pack {study.name} POOL --sample 100"
+        draw = study.how_to_open_a_round(100) if study.latest.items else first
         raise BadInputError(
             f'The items of "{study.name}" were not drawn at random from a larger pool, so their labels '
-            f"cannot estimate a pool's true rate. Draw a sample with `{study.how_to_open_a_round(100)}`, "
+            f"cannot estimate a pool's true rate. Draw a sample with `{draw}`, "
             "where POOL is your file of items, and label it."
         )
     return Rates(

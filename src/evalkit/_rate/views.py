@@ -110,7 +110,7 @@ def _compared(one: RoundRate, result: Rates) -> Iterator[str]:
             close[what].append(f"{a} and {b}")
     for what in dict.fromkeys([*(what for what, _ in higher), *close]):
         yield from (
-            f"{a} has a clearly higher {what} than {'; than '.join(others) if few else ', '.join(others)}."
+            f"{a} has a clearly higher {what} than {(', and than ' if few else ', ').join(others)}."
             for (about, a), others in higher.items()
             if about == what
         )

@@ -31,7 +31,7 @@ function drawFrame(dispatch) {
     question: h("div", "question"),
     rubric: h("div", "text rubric"),
     help: h("div", "keys"),
-    answers: h("div", "title answers", "What the annotators answered ↓"),
+    answers: h("div", "title answers"),
     labels: h("div", "labels"),
     tags: h("div", "tags"),
     box: Object.assign(h("textarea", "box"), { rows: 2, dir: "auto", ariaLabel: "Rationale" }),
@@ -43,7 +43,7 @@ function drawFrame(dispatch) {
     save: button("save", "Save", "Ctrl+Enter"),
     skip: button("skip", "Skip", "S"),
     back: button("back", "Back", "B"),
-    write: button("write", "Rationale", "R"),
+    write: button("write", "Note", "R"),
     unfold: button("unfold", "Unfold all", "T"),
     raw: button("raw", "Raw text", "M"),
   };
@@ -136,7 +136,7 @@ function drawContent(ui, content) {
   const asked = content.criteria.find(({ name }) => name === content.criterion) ?? content.criteria.at(-1);
   ui.who.replaceChildren(h("span", "work", `${WORK[content.work]} as `), content.annotator);
   Object.assign(ui.bar, { max: content.done + content.left || 1, value: content.done, hidden: content.shared });
-  ui.count.textContent = content.shared ? `${done} done · ${left} left for the team` : `${done} of ${total} done${timeLeft(content.seconds_left)}`;
+  ui.count.textContent = content.shared ? `${done} done by you${content.left ? ` · up to ${left} more` : ""}` : `${done} of ${total} done${timeLeft(content.seconds_left)}`;
   ui.question.textContent = asked.question;
   if (ui.rubric.textContent !== asked.rubric) {
     ui.rubric.textContent = asked.rubric;
@@ -151,10 +151,11 @@ function drawContent(ui, content) {
   const earlier = content.own && `You answered ${content.own.answer}. Answer again to change it.`;
   ui.hint.textContent = [content.steps_back && `You have gone back ${content.steps_back} step${content.steps_back === 1 ? "" : "s"}.`, earlier, content.hint].filter(Boolean).join(" ");
   ui.answers.hidden = !content.labels.length;
+  ui.answers.textContent = `Answers so far: ${content.labels.map(({ annotator, answer }) => `${answer} (${annotator})`).join(", ")}.`;
   ui.box.classList.toggle("ek-prompted", Boolean(content.prompt));
   ui.labels.replaceChildren(...content.labels.map(drawLabel));
   const keys = matchMedia("(hover: none)").matches ? "" : " Press R to write, and Esc when you are done.";
-  ui.box.placeholder = (content.prompt || (audit ? "Your reason for the final answer (required)." : "Rationale (optional), before you answer.")) + keys;
+  ui.box.placeholder = (content.prompt || (audit ? "Choose an answer, write why, then Save." : "Note (optional), before you answer.")) + keys;
   ui.choices.replaceChildren(
     ...content.choices.map(({ answer, text, key }) => {
       const button = drawButton(`choice ${tone(answer)}`, text, key !== text && key.toUpperCase(), () => ui.dispatch({ type: "choose", answer }));
@@ -164,7 +165,7 @@ function drawContent(ui, content) {
   ui.box.hidden = ui.guide.hidden = ui.write.disabled = ui.skip.disabled = content.item === null;
   ui.back.disabled = !content.can_go_back;
   ui.skip.firstChild.textContent = content.steps_back ? "Forward" : "Skip";
-  ui.write.firstChild.textContent = audit ? "Reason" : "Rationale";
+  ui.write.firstChild.textContent = audit ? "Reason" : "Note";
   ui.help.replaceChildren(...drawHelp(content));
 }
 
@@ -174,13 +175,13 @@ function tone(answer) {
 
 function drawLabel({ annotator, answer, text, rationale, is_resolution, is_outdated, mirrored }) {
   const who = h("span", "muted", ` ${is_resolution ? "resolved" : "labelled"} by ${annotator}${is_outdated ? ", before the question or rubric changed" : ""}`);
-  const why = rationale ? prose(rationale) : h("em", "muted", "No rationale was given.");
+  const why = rationale ? prose(rationale) : h("em", "muted", "No reason was given.");
   const note = mirrored && rationale && h("em", "muted", "They saw left and right the other way round.");
   return h("div", `label ${tone(answer)}`, h("div", "", h("strong", "", text), who), why, note);
 }
 
 function drawWelcome({ work, annotator, criteria, choices }) {
-  const exclude = choices.some(({ answer }) => answer === "exclude") ? " Choose Exclude only if the question cannot be answered for an item." : "";
+  const exclude = choices.some(({ answer }) => answer === "exclude") ? " Exclude takes an item out of the study: choose it only if the question cannot be answered." : "";
   const lines = [
     HOW_IT_WORKS[work] + exclude,
     "If you cannot decide yet, choose Skip. To change an answer, choose Back.",
@@ -218,7 +219,7 @@ function drawHelp({ work, choices }) {
     ...answers.map(([key, text]) => [key, `${audit ? "Choose" : "Answer"}: ${text}`]),
     ["R", `Write why. Esc leaves the box${audit ? "" : ", and the text is saved with your answer"}.`],
     ["#", "In the box, starts a tag such as #rude, and offers those that you have used."],
-    ["Ctrl+Enter", audit ? "Save your choice and its reason. No other key saves." : "Save a change to an earlier rationale."],
+    ["Ctrl+Enter", audit ? "Save your choice and its reason. No other key saves." : "Save a change to an earlier note."],
     ["S", "Skip. The item comes back later."],
     ["B", "Go back, to read or change an earlier answer."],
     ["T", "Open or close all tool calls, results and files."],

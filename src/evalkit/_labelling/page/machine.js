@@ -242,7 +242,7 @@ function typed(state, { shortcut, character, at }, word, early) {
   if (!isWord || /\d/.test(character)) return;
   Object.assign(state, word.view, { word: null });
   if (!word.turn) return;
-  if (word.answer) state.warning = `You pressed ${word.shortcut.toUpperCase()}, which answers ${word.answer}. If that was only the first letter of a word, answer this item again.`;
+  if (word.answer) state.warning = `Your key ${word.shortcut.toUpperCase()} saved the answer ${word.answer}. If you only meant to type a note, press R and write it, then answer this item again.`;
   if (state.request) state.returnTo = word.turn;
   else send(state, at, { move: "stay", turn: word.turn });
   // Only while the item is still the one on the screen may the box take text for it.
@@ -261,7 +261,7 @@ function correct(state, { shortcut, character, shifted, at }) {
   const goesOn = /\d/.test(word?.character) ? !/\p{L}/u.test(character) : /\p{Ll}/u.test(character);
   if (word?.character && goesOn && at - word.at < Math.min(WORD_MS, (word.pause - 100) / 1.5)) {
     change(state, { answer: null, rationale: (rationale === savedOf(state.content).rationale ? "" : rationale) + word.character });
-    state.said = `${word.shortcut.toUpperCase()} could be an answer or the first letter of your reason. Finish the reason, then press Esc and choose your answer again.`;
+    state.said = `No answer is chosen now, since ${word.shortcut.toUpperCase()} could be an answer or the first letter of your reason. Finish the reason, press Esc, then choose your answer.`;
   }
   Object.assign(state, { keys: "writing", word: null });
 }

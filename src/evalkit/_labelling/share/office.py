@@ -45,7 +45,7 @@ class Office:
 
     def _explain(self, cause: str) -> str:
         """The cause may name an item or another annotator, so it goes to the owner alone."""
-        self._tell("", f"Nobody can answer until this is fixed: {cause}")
+        self._tell("", f"An annotator could not go on. {cause}")
         return _NOT_NOW
 
     def _tell(self, topic: str, news: str, detail: str = "") -> None:
