@@ -380,7 +380,7 @@ def test_the_printed_keys_make_a_suite_that_the_graduate_gates(user):
 
 def test_a_try_prints_the_command_that_compares_and_then_the_one_that_calibrates(user):
     user.study(rows=w.items(100, family="refunds"), gold=w.truth(100), keys="dev_share = 0.4", tables=STRICT)
-    user.wrong = range(40)
+    user.wrong = range(100)
     done = user.type("evalkit try s --verdicts VERDICTS")
     tried = evalkit.try_judge("s", verdicts=user.root / "verdicts.jsonl", workspace=user.root)
     assert {*tried.judges["judge"].reasons} == CASES["poor_judge"][1] - {"not_graduated"}

@@ -57,7 +57,7 @@ def remarks(result: Calibration) -> list[Block]:
             said.append(" ".join([*first, *_besides(name, judge, result, criterion)]))
         said += [people.ceiling(part.ceiling)] if part.ceiling and not part.people_are_the_limit else []
         if said := [*filter(None, said), *figures.of_pool(part)]:
-            blocks += [*([Heading(criterion)] if criterion else []), Bullets(said)]
+            blocks += [Heading(f"More on {criterion or 'this result'}"), Bullets(said)]
     return blocks
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evalkit._ledger.views import where
-from evalkit._rendering.blocks import Banner, Block, Bullets, Heading, Listing, Plot, Text, Tone, view
+from evalkit._rendering.blocks import Absent, Banner, Block, Bullets, Heading, Listing, Plot, Tone, view
 from evalkit._rendering.tables import listing, marked
 from evalkit._study.calibration.judge_result import JudgeResult, Role
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
@@ -63,7 +63,7 @@ def limitations(result: Calibration) -> list[Block]:
         f"On {', '.join(names)}: {text}" if 0 < len(names) < len(result.criteria) else text
         for text, names in holds_on.items()
     ]
-    return [Bullets(texts) if texts else Text("The protocol declares none, and evalkit found none.")]
+    return [Bullets(texts) if texts else Absent("None is declared.")]
 
 
 def _banner(result: Calibration) -> Banner:
