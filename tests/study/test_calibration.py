@@ -261,7 +261,12 @@ def test_strata_are_reported_and_a_shortfall_declared(tmp_path):
     result = w.calibrate(tmp_path)
     assert result.judges["judge"].strata["fresh"].agreement.k == 40
     said = " ".join(result.limitations)
-    for words in ("English only.", "fresh has only 40 of the 96", "date cannot be checked", "only 20 fail"):
+    for words in (
+        "English only.",
+        "fresh has only 40 of the 96",
+        "cannot check that the thresholds were chosen before",
+        "only 20 fail",
+    ):
         assert words in said
 
 

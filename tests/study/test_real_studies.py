@@ -69,7 +69,7 @@ def test_only_llama_graduates_in_agent_completion(tmp_path, shared):
     assert "alpha" in judges["gemma4"]["reasons"]
     first_screen = page[: page.index("<h2>")]
     for words in (
-        "llama3.3 graduated, and may",
+        "llama3.3 graduated, but on labels made by models",
         "Models, not people, labelled 96 items",
         "α is 0.694 (needs 0.7)",
         "not settled",

@@ -173,7 +173,7 @@ def test_faults_count_as_wrong_and_their_cause_is_shown(root, server):
     server.script = in_turn(Error(400, "temperature is not supported"))
     done = w.cli(root, "try", "s")
     assert done.code == 0
-    assert f"on 0 of {len(dev)} items" in done.out
+    assert f"on 0 of {len(dev)} practice items" in done.out
     assert "temperature is not supported" in done.out
 
 

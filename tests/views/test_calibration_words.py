@@ -55,7 +55,7 @@ def test_raised_floor_stands_beside_the_registered_one_with_its_effect(root):
 def test_more_labels_are_never_offered_without_saying_post_hoc(root):
     text = said(w.calibrate(w.study(root), w.verdicts(w.truth(), wrong=["t001", "t002"])))
     assert re.search(
-        r"About \d+ more labels would settle it, but adding them now, .* would mark it post hoc", text
+        r"About \d+ more labels would remove the doubt.* Do not add them.* would mark it post hoc", text
     )
 
 
@@ -72,7 +72,7 @@ def test_undecided_judge_gets_a_number_of_items_and_no_statistic(root):
     result = w.calibrate(root, w.verdicts(w.truth(), wrong=["t001", "t002", "t003"]))
     assert f"Add about {result.judges['judge'].more_items} more items." in said(result)
     assert "People labelled 40 items (fail: 20, pass: 20)" in first_screen(result)
-    assert "does not count against the result" in first_screen(result)
+    assert "plan allows this" in first_screen(result)
     assert ("92.5%" in said(result), "post hoc" in said(result)) == (False, False)
     assert [name for name in TABLES if "judge" in notebook.frame(result, name)] == []
 
@@ -149,7 +149,8 @@ def test_drawn_pack_shows_the_true_rate_beside_the_raw_one(root):
     drawn = evalkit.study("s", workspace=root).items.task_id
     evalkit.import_labels("s", w.labels({key: gold[key] for key in drawn}), workspace=root)
     result = w.calibrate(root, given)
-    assert "The judge judge passes 75.0%" in said(result)
+    assert "The judge judge passes 75.0%" in first_screen(result)
+    assert f"on {100 - len(result.judges['judge'].wrong)} of 100 items, which makes" in first_screen(result)
     assert sum(group.size for group in result.pool.groups) == 400
     rates = notebook.frame(result, "pool").set_index("family")
     assert rates["raw.value"].to_dict() == {"All items": 0.75, "x": 0.75, "y": 0.75}
@@ -170,7 +171,9 @@ def two_criteria(root):
 
 
 def test_each_criterion_reaches_the_page_findings_and_status(root, two_criteria):
-    assert said(two_criteria).startswith("## ✗ No judge graduated on kind, though a judge did on true.")
+    assert said(two_criteria).startswith(
+        '## ✗ The judge judge did not graduate on "kind", but it did on "true".'
+    )
     found = evalkit.findings(workspace=root).to_frame()
     assert dict(zip(found.criterion, found.outcome, strict=True)) == {
         "true": "graduated",
@@ -186,6 +189,20 @@ def test_the_failing_criterion_is_first_in_words_plots_and_tables(two_criteria):
     assert (
         [*two_criteria.worst_first] == [*notebook.frame(two_criteria, "judges").criterion] == ["kind", "true"]
     )
+
+
+def test_a_plan_leads_with_a_size_that_a_gate_accepts():
+    """Of the sizes 16, 32 and 64, only the last has the 5 failures that a gate asks for."""
+    plan = evalkit.plan(pass_rate=0.9, sensitivity=0.995, specificity=0.995)
+    assert describe(plan)[0].text.startswith("With 64 labelled items")
+
+
+def test_a_persons_column_is_never_read_as_the_judges_verdicts(root):
+    w.study(root, labelled=False, annotators='label = { kind = "human" }', keys="labels_per_item = 1")
+    evalkit.import_labels("s", w.labels(w.truth(), ["label"]), workspace=root)
+    with pytest.raises(evalkit.BadInputError, match="label"):
+        w.calibrate(root, [{"task_id": key, "label": gold} for key, gold in w.truth().items()])
+    assert w.records(root, "calibration") == []
 
 
 def test_a_claim_is_made_only_of_a_judge_that_graduated(root):
@@ -230,7 +247,7 @@ def test_criterion_without_a_judge_yet_asks_for_a_judge_and_not_for_items(root):
     w.study(root, labelled=False, tables=CRITERIA)
     evalkit.import_labels("s", on_both(w.labels(w.truth()), w.labels(w.truth())), workspace=root)
     text = said(w.calibrate(root, on_both(w.verdicts(w.truth()), []), judges="judge", criterion="true"))
-    assert "A judge graduated on true, but the study's other criteria have no judge yet" in text
+    assert 'graduated on "true", but the study\'s other criteria have no judge yet' in text
     assert ("--criterion CRITERION" in text, "Add about" in text) == (True, False)
 
 

@@ -365,7 +365,7 @@ def test_a_label_that_the_verifier_contradicts_is_corrected_at_the_price_that_is
     user.study(gold=w.truth() | {"t000": False}, **VERIFIED)
     user.verifier_errs = ()
     done = user.calibrate()
-    assert ("--item=t000" in done.out, "is marked post hoc" in done.out) == (True, True)
+    assert ("--item=t000" in done.out, "gates will warn" in done.out) == (True, True)
     user.follow(done, {})
     assert codes_of(user.latest) == {"graduated", "gold_changed"}
 

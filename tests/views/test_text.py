@@ -11,6 +11,7 @@ import pytest
 from evalkit import BadInputError, Estimate, notebook
 from evalkit._rendering import blocks as b
 from evalkit._rendering import plots, terminal
+from evalkit._rendering.html import as_fragment
 from evalkit._rendering.tables import as_frame, from_frame
 
 
@@ -94,3 +95,8 @@ def test_splitting_by_an_absent_column_names_it():
 def test_long_names_keep_the_part_that_tells_them_apart(pattern):
     short = plots.labels([pattern.format(f"<{n}>") for n in range(30)], 40)
     assert [n for n, name in enumerate(short) if f"<{n}>" not in name or len(name) > 42] == []
+
+
+def test_a_command_in_backticks_is_code_and_stays_escaped():
+    html = as_fragment([b.Text("Run `evalkit show <b>`, not `a <i> b`.")])
+    assert "Run <code>evalkit show &lt;b&gt;</code>, not `a &lt;i&gt; b`." in html

@@ -54,21 +54,26 @@ def _text(text: str) -> str:
     return escape(b.printable(text))
 
 
+def _prose(text: str) -> str:
+    """A command or a key in backticks is set as code."""
+    return re.sub(r"`(evalkit [^`\n]*|[\w.=/-]+)`", r"<code>\1</code>", _text(text))
+
+
 def _one(block: b.Block) -> str:
     match block:
         case b.Banner(text, tone, detail):
-            more = f"<span>{_text(detail)}</span>" if detail else ""
+            more = f"<span>{_prose(detail)}</span>" if detail else ""
             return f'<div class="banner {tone}"><strong>{tone.mark}{_text(text)}</strong>{more}</div>'
         case b.Heading(text):
             return f"<h3>{_text(text)}</h3>"
         case b.Absent(text):
             return f'<p class="absent">{_text(text)}</p>'
         case b.Text(text):
-            return f"<p>{_text(text)}</p>"
+            return f"<p>{_prose(text)}</p>"
         case b.Command(text):
             return f"<pre>{_text(text)}</pre>"
         case b.Bullets(items):
-            return "<ul>" + "".join(f"<li>{_text(item)}</li>" for item in items) + "</ul>"
+            return "<ul>" + "".join(f"<li>{_prose(item)}</li>" for item in items) + "</ul>"
         case b.Listing(header, rows):
             head = "".join(f'<th scope="col">{_text(name)}</th>' for name in header)
             body = "\n".join(_row(header, row) for row in rows)

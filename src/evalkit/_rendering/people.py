@@ -12,10 +12,11 @@ _USABLE = 0.667
 _HALF = 0.5
 
 
-def ceiling(people: Ceiling) -> str:
+def ceiling(people: Ceiling, within: str = "") -> str:
     return (
-        f"The {people.people} people agree with each other {in_words(people.agreement, percent=True)} of the "
-        f"time, and their α is {in_words(people.alpha, percent=False)}."
+        f"The {people.people} people agree with each other{within} "
+        f"{in_words(people.agreement, percent=True)} of the time, and their α is "
+        f"{in_words(people.alpha, percent=False)}."
     )
 
 
@@ -27,16 +28,20 @@ def alt_test(subject: str, test: AltTest, alpha: Estimate | None) -> str:
     if test.passed and alpha and alpha.value is not None and not reaches(alpha.high, _USABLE):
         return (
             f"{subject} passes {name}, yet is still of little use: its α with the final labels "
-            f"is only {number(alpha.value)}."
+            f"is only {number(alpha.value)}. The people agree so poorly that they are easy to match."
         )
     return f"{subject} {'passes' if test.passed else 'fails'} {name}."
+
+
+def mostly_missed(recall: Mapping[str, Estimate] | None) -> list[str]:
+    return [name for name, found in (recall or {}).items() if found.value is not None and found.value < _HALF]
 
 
 def hardly_found(subject: str, recall: Mapping[str, Estimate] | None) -> Iterator[str]:
     for name, found in (recall or {}).items():
         if found.value is None:
             yield f'No item is labelled "{name}", so nothing shows whether the judge can find it.'
-        elif found.value < _HALF:
+        elif name in mostly_missed(recall):
             yield (
                 f'{subject} {"hardly ever finds" if found.value <= _HALF / 2 else "mostly misses"} "{name}": '
                 f"its recall of that category is {interval(found, percent=True)}."

@@ -54,6 +54,8 @@ def limitations(
     yield from pool.limitations(
         study.latest, [key for key, item in measured.items() if item.label is not None]
     )
+    if any(judge.outcome is Outcome.STOP_THE_LINE for judge in judges.values()):
+        return
     for label, rate in (("pass", "sensitivity"), ("fail", "specificity")):
         if gold.passes is not None and (n := gold.counts[label]) < _FEW:
             yield (
@@ -75,8 +77,8 @@ def limitations(
     }
     if len(tried) > 1:
         yield (
-            f"{len(tried):,} judges have been tested in this study so far. The more you test, the likelier "
-            f"it is that one passes by luck."
+            f"Counting each version, {len(tried):,} judges have been tested in this study so far. The more "
+            "you test, the likelier it is that one passes by luck."
         )
     watched = some({e.name for e in entries(study.latest.calibrations) if e.judge.role is not Role.DECIDED})
     for name in (name for name, judge in judges.items() if judge.free_look and watched != "none"):

@@ -69,8 +69,8 @@ def limitations(batch: Round, labelled: Collection[str]) -> Iterator[str]:
     grouped = f" and the verdict of {draw.judge}" if draw.judge else ""
     yield (
         f"The items were drawn from a pool of {draw.n:,}, grouped by family{grouped}. The judges' "
-        "statistics are weighted to describe that whole pool. Counts, κ between annotators and the "
-        "alternative-annotator test describe only the labelled items."
+        "statistics are weighted to describe that whole pool. Counts, and comparisons with single "
+        "annotators, describe only the labelled items."
     )
     if strays := batch.items - batch.drawn.keys():
         yield (

@@ -79,7 +79,7 @@ class Bench:
         study.require_items()
         # An edited cluster would move an item out of the hold-out.
         if changes := changed_evidence(study):
-            raise DamagedEvidenceError(f"{changes[0]} Restore it from git.")
+            raise DamagedEvidenceError(changes[0])
         if study.is_split:
             return study.dev
         rows = (row for calibration in study.latest.shown for row in calibration.shown_rows())

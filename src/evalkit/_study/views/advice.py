@@ -19,7 +19,6 @@ from evalkit._values.wording import count, some
 _PLACEHOLDERS = {
     "POOL": "a file of your product's inputs and outputs to draw from",
     "ITEMS": "a file of the new inputs and outputs",
-    "VERDICTS": "a file of the recorded verdicts",
     "NAME": "the name of an annotator in the protocol",
     "WHY": "your reason, in quotes",
     "JUDGE": "a judge in protocols/judges.toml",
@@ -29,6 +28,12 @@ _PLACEHOLDERS = {
     "OUTPUTS": "a file of the baseline's outputs",
     "SUBJECT": "the name of what the suite tests",
     "RUN": "the id that the last command printed",
+}
+# What VERDICTS stands for in each command.
+_VERDICTS = {
+    "pack": "a file of the judge's verdicts on POOL",
+    "try": "a file of the changed judge's verdicts on the old items",
+    "calibrate": "a file of verdicts on all the items of the latest round",
 }
 _SMALL, _LARGE = 30, 100
 
@@ -49,10 +54,12 @@ def first_step(result: Calibration) -> list[Block]:
 
 
 def _shown(steps: Iterable[_Step]) -> list[Block]:
-    """Each placeholder is explained where it first stands."""
+    """A placeholder is explained where it first has its meaning."""
     blocks, unexplained = list[Block](), dict(_PLACEHOLDERS)
     for text, command in steps:
         words = [f"{word} is {unexplained.pop(word)}" for word in command.split() if word in unexplained]
+        if "VERDICTS" in command.split()[3:]:
+            words.append(f"VERDICTS is {_VERDICTS[command.split()[1]]}")
         blocks.append(Text(text + f" ({'; '.join(words)}.)" * bool(words)))
         blocks += [Command(command)] * bool(command)
     return blocks
@@ -90,9 +97,9 @@ class _Advice:
             case Outcome.STOP_THE_LINE:
                 disputed = self.part.verifier.wrong if self.part.verifier else ()
                 text = (
-                    "Read the items on which the two disagree. Where the label is wrong, correct it. A "
-                    "judge that graduates after such a correction is marked post hoc, and gates warn of "
-                    "that."
+                    "Read the items on which the two disagree. Where the label is wrong, correct it. If a "
+                    "judge graduates after you change labels, gates will warn that the result may flatter "
+                    "it."
                 )
                 yield self._resolve(text, *(f"--item={miss.task_id}" for miss in disputed[:1]))
                 yield self._again("Where the verifier is wrong, fix it. Then calibrate again.")
@@ -100,8 +107,7 @@ class _Advice:
                 judges = (j for part in self.result.by_criterion.values() for j in part.judges.values())
                 yield self._add(
                     max(judge.more_items or 0 for judge in judges),
-                    "The study is planned to grow until the answer is clear, so this does not count against "
-                    "the result.",
+                    "The study's plan allows this.",
                 )
                 yield from (self._label(), self._again("Calibrate again."))
             case Outcome.GRADUATED:
@@ -157,8 +163,7 @@ class _Advice:
             )
         else:
             yield from self._test_afresh(
-                f"Improve {name}, and test the new version on new items. Draw those first, which frees the "
-                "items so far for you to study and tune on.",
+                f"First set aside new items for the next test. Then use the old items to improve {name}.",
                 _Step(
                     f"Read what {name} gets wrong, change it in protocols/judges.toml, and repeat this until "
                     f"it does well.{' Raise its `version` there, too.' * self.is_recorded}",
@@ -169,13 +174,19 @@ class _Advice:
     def _use(self) -> Iterator[_Step]:
         judge, name, scale = self.judge, self.name, self.part.its_scale
         if judge.post_hoc:
-            change = "change its `rubric`" if judge.identity.prompt_version else "raise its `version`"
+            change = (
+                "change its `rubric`"
+                if judge.identity.prompt_version
+                else "raise its `version` (nothing else need change)"
+            )
             yield from self._test_afresh(
-                f"A gate can use {name}, but warns, and fails under --strict. For a result without that "
-                f"warning, test a new version of the judge on new items: {change} in protocols/judges.toml, "
-                "and draw the items."
+                f"A gate that uses {name} will warn, or fail if it is run with --strict. To clear that, "
+                f"test the judge on new items as a new version. In protocols/judges.toml, {change}. Then "
+                "draw the items."
             )
         if judge.role is Role.WATCHED or judge.recheck:
+            if self.result.outcome is not Outcome.GRADUATED:
+                return
             yield self._draw(
                 "Nothing needs fixing. Commit labels/ and reports/, so that CI sees this result. When you "
                 "next want to check the judge on new traffic, draw more items.",
@@ -246,7 +257,10 @@ class _Advice:
         command = self._command(
             "label" if self.people else "annotate", "--annotator", self._one_of(annotators)
         )
-        return _Step("Have each annotator label the items that are waiting.", command)
+        return _Step(
+            "Have each annotator label the items that are waiting. `evalkit status` shows who is behind.",
+            command,
+        )
 
     def _resolve(self, text: str, *options: str) -> _Step:
         if not self.people:

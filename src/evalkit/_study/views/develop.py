@@ -72,7 +72,7 @@ def _(result: Tried) -> list[Block]:
 def _verdict(result: Tried) -> Banner:
     judge, on = result.judges[result.judge], f" on {result.criterion}" if result.criterion else ""
     outcome = "is not good enough yet" if judge.reasons else "reaches every threshold in this practice run"
-    right = f"{result.n - len(result.misses):,} of {count(result.n, 'item')}"
+    right = f"{result.n - len(result.misses):,} of {count(result.n, 'practice item')}"
     text = f"The judge {result.judge} {outcome}{on}: it agrees with the labels on {right}."
     detail = "A try is practice: a judge may be used in a CI gate only after `evalkit calibrate` passes it."
     if failed := [check for check in judge.checks if not check.passed]:
@@ -281,8 +281,8 @@ def _next(result: Tried) -> Iterator[Block]:
         yield Text("When the judge is as good as you can make it, use judge.save(NAME) and calibrate it.")
     elif result.is_split:
         yield Text(
-            "When the judge is as good as you can make it, calibrate it on the items that a try never shows. "
-            "They can fairly test only one new judge:"
+            "When the judge is as good as you can make it, calibrate it on the items that were held back "
+            "from practice. You get one fair attempt:"
         )
         yield command("calibrate", *options)
     else:
@@ -291,6 +291,8 @@ def _next(result: Tried) -> Iterator[Block]:
             how_to_open(result.study, [None], 100)
             + f" {shlex.quote(options[0])} --verdicts=FILE" * result.is_recorded
         )
+    if result.is_recorded and Reason.SINGLE_CLASS_GOLD not in reasons:
+        yield Text("FILE stands for a file of the judge's latest verdicts.")
     # First a disagreement that nobody has resolved, so that each try offers the next.
     by_need = sorted(result.misses, key=lambda x: (any(r.resolution for r in x.rationales), not x.disputed))
     if by_need and result.people:

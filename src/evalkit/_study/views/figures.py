@@ -76,12 +76,10 @@ def of_pool(part: CriterionResult) -> Iterator[str]:
     judge = f"{pool.judge}" + " (the version that graded the pool)" * changed
     judged = judges_figure(judge, pool, part.its_scale)
     said = [
-        f"The pool has {count(pool.n, 'item')}.",
+        f"The whole pool has {count(pool.n, 'item')}.",
         judged,
         f"{'Corrected with' if judged else 'From'} your labels, the {truth(pool, part.its_scale)}.",
     ]
-    if pool.labels_worth:
-        said.append(
-            f"Without the judge, an interval this narrow would take {count(pool.labels_worth, 'label')}."
-        )
+    if (saved := (pool.labels_worth or 0) - (pool.labelled or 0)) > 0:
+        said.append(f"Using the judge for this estimate saved about {count(saved, 'label')}.")
     yield " ".join(filter(None, said))

@@ -7,9 +7,11 @@ from evalkit._rendering.blocks import Banner, Block, Bullets, Listing, Marked, P
 from evalkit._rendering.numbers import number
 from evalkit._rendering.plots import THRESHOLD, legend, series
 from evalkit._rendering.tables import NAMES
+from evalkit._scales import PASS_FAIL
 from evalkit._study.plan import Plan
 from evalkit._study.plan_precision import POWER
 from evalkit._study.plan_simulation import FIRST_LOOK, STUDIES
+from evalkit._study.standing.rules import thinness
 from evalkit._values.wording import count
 from evalkit.stats._estimate import Estimate, reaches
 from evalkit.stats._measure import OUT_OF_REACH
@@ -95,14 +97,25 @@ def _banner(result: Plan) -> Banner:
         return Banner(text, Tone.GOOD if reaches(last.graduates.value, _LIKELY) else Tone.WARN, detail)
     # Family checks start at a size, so the chance can fall again. Name a size from which it stays high.
     too_few = max((s.n for s in result.sizes if not reaches(s.graduates.value, _LIKELY)), default=0)
-    if enough := next((s for s in result.sizes if s.n > too_few), None):
+    likely = [s for s in result.sizes if s.n > too_few]
+    if enough := min(likely, key=lambda s: _is_thin(s.n, result), default=None):
         text = (
-            f"With {enough.n:,} labelled items, this judge graduates in {enough.graduates.value:.0%} "
-            f"of simulated studies, and the result is beyond doubt (settled) in {enough.settled.value:.0%}."
+            f"With {enough.n:,} labelled items, this judge graduates in {enough.graduates.value:.0%} of "
+            f"simulated studies, and the result is beyond doubt (settled) in {enough.settled.value:.0%}."
         )
+        if _is_thin(enough.n, result):
+            return Banner(
+                f"{text} But a gate will warn that so few items are thin evidence.", Tone.WARN, detail
+            )
         return Banner(text, Tone.GOOD, detail)
     text = f"Even with {too_few:,} labelled items, this judge graduates in under {_LIKELY:.0%} of studies."
     return Banner(text, Tone.WARN, detail)
+
+
+def _is_thin(n: int, result: Plan) -> bool:
+    """Other scales than pass/fail need only enough items in all."""
+    passes = round(n * (0.5 if result.shares else result.pass_rate or 0))
+    return bool(thinness([n - passes, passes], PASS_FAIL))
 
 
 def _notes(result: Plan) -> list[str]:

@@ -56,7 +56,7 @@ def remarks(result: Calibration) -> list[Block]:
             first = _why(name, judge, part, result) if untold else ()
             said.append(" ".join([*first, *_besides(name, judge, result, criterion)]))
         said += [people.ceiling(part.ceiling)] if part.ceiling and not part.people_are_the_limit else []
-        if said := [*filter(None, said), *figures.of_pool(part)]:
+        if said := [*filter(None, said), *(figures.of_pool(part) if criterion else ())]:
             blocks += [Heading(f"More on {criterion or 'this result'}"), Bullets(said)]
     return blocks
 
@@ -98,9 +98,10 @@ def _of_the_labels(part: CriterionResult) -> Iterator[str]:
             "this verifier cannot be used in a gate until their study is calibrated again."
         )
     if part.ceiling and part.people_are_the_limit:
+        within = f" to within {count(part.tolerance, 'step')}" * bool(part.tolerance)
         yield (
-            f"{people.ceiling(part.ceiling)} That is less than a judge must reach, so the rubric or the "
-            "task is unclear."
+            f"{people.ceiling(part.ceiling, within)} That is less than a judge must reach, so the rubric or "
+            "the task is unclear."
         )
 
 
@@ -129,8 +130,7 @@ def _why(name: str, judge: JudgeResult, part: CriterionResult, result: Calibrati
         yield from _raised(part)
         if few := thin(judge, part):
             yield f"It was measured on {few} (thin_calibration)."
-        if judge.outcome is Outcome.GRADUATED and not result.criteria:
-            yield from _close(name, judge, part)
+        yield from _could_be_luck(name, judge, part)
     if judge.post_hoc:
         causes = "; ".join(f"{_POST_HOC[reason]} ({reason})" for reason in judge.post_hoc_reasons)
         yield f"The result is marked post hoc, which means that it may flatter the judge: {causes}."
@@ -142,18 +142,26 @@ def _measured(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[
         yield f"{name} graduated earlier."
         return
     on = f" in {rounds_in_words(judge.measured_on)}" * (judge.rounds != (None,))
-    within = f", to within {count(part.tolerance, 'step')}," * bool(part.tolerance)
+    within = f", to within {count(part.tolerance, 'step')} of the scale," * bool(part.tolerance)
     share = number(judge.agreement.value or 0, percent=True, threshold=part.thresholds_of(judge).agreement)
-    agrees = f"{name} agrees with the labels{within} on {share} of {count(judge.agreement.n, 'item')}{on}"
-    agrees += " (weighted to the pool)" * bool(judge.pool_shares)
+    items = f"{count(judge.agreement.n, 'item')}{on}"
+    agrees = f"{name} agrees with the labels{within} on {share} of {items}"
+    if judge.pool_shares:
+        right = sum(
+            sum(row[max(n - part.tolerance, 0) : n + part.tolerance + 1]) for n, row in enumerate(judge.table)
+        )
+        agrees = (
+            f"{name} agrees with the labels{within} on {right:,} of {items}, which makes an estimated "
+            f"{share} of the pool"
+        )
     if judge.role is not Role.DECIDED or judge.passed:
         yield agrees + (", and reaches every threshold." if judge.passed else ".")
         return
     failed = [check for check in judge.checks if not check.passed]
     causes = [shortfall(check, part.thresholds_of(judge)) for check in failed if check.family is None]
     if families := [check.family for check in failed if check.family is not None]:
-        kinds = count(len(families), "family of items", "families of items")
-        causes.append(f"it is under the threshold in {kinds} ({some(families, 3)})")
+        kinds = count(len(families), "kind of item", "kinds of item")
+        causes.append(f"the judge is too weak on {kinds} (family: {some(families, 3)})")
     yield f"{agrees}. It falls short: {'; '.join(causes)}."
     if n := judge.confusion:
         yield (
@@ -175,19 +183,26 @@ def _since(judge: JudgeResult) -> Iterator[str]:
             f"({', '.join(judge.reasons)}), and that is final."
         )
     elif dip := judge.watch:
-        percent = dip.statistic in RATES
+        percent, plain = dip.statistic in RATES, getattr(judge, dip.statistic)
+        value, unadjusted = (
+            number(e.value or 0, percent=percent, threshold=dip.threshold)
+            for e in (dip.estimate, plain or dip.estimate)
+        )
+        adjusted = ", after allowing for changes in how common each label is" * (value != unadjusted)
         yield (
             f"On the {count(dip.estimate.n, 'new item')} of {rounds_in_words(dip.rounds)}, its "
-            f"{NAMES.get(dip.statistic, dip.statistic)} is "
-            f"{number(dip.estimate.value or 0, percent=percent, threshold=dip.threshold)} (needs "
-            f"{limit(dip.threshold, percent=percent)}), weighted to the mix of labels that it graduated on."
+            f"{NAMES.get(dip.statistic, dip.statistic)} is {value} (needs "
+            f"{limit(dip.threshold, percent=percent)}){adjusted}."
         )
         if Reason.FELL_BELOW_FLOOR in judge.reasons:
             yield "That is too low to be chance, and is final for this version of the judge."
         else:
             yield "With so few items, a dip of that size can be chance."
     elif judge.role is Role.WATCHED and judge.outcome is Outcome.GRADUATED:
-        yield "It graduated earlier, and still reaches every threshold."
+        yield (
+            "It graduated earlier. These items show no fall under a threshold, though a small one could go "
+            "unseen."
+        )
     if judge.was_revoked and Reason.JUDGE_DRIFTED in judge.reasons:
         yield "But a recheck found that it has drifted, and that is final for this version of the judge."
     ours = {Reason.FELL_BELOW_FLOOR, Reason.JUDGE_DRIFTED, Reason.VERIFIER_KAPPA}
@@ -215,9 +230,10 @@ def _besides(name: str, judge: JudgeResult, result: Calibration, criterion: str 
         if result.is_recheck:
             yield f"The statistics of {name} on this page are those of the calibration in which it graduated."
         elif judge.decided_in:
-            yield f"{name} was decided earlier, in calibration {short_id(judge.decided_in)}."
-        if judge.outcome is not Outcome.GRADUATED or result.criteria:
-            yield from _close(name, judge, part)
+            then = "graduated" if judge.passed or judge.role is Role.WATCHED else "failed"
+            yield f"{name} {then} in an earlier calibration, {short_id(judge.decided_in)}."
+        else:
+            yield from _to_settle(name, judge, part)
         is_on_this_gold = judge.role is Role.DECIDED and judge.measured_on == (result.round,)
         if judge.outcome is Outcome.GRADUATED and part.gold and is_on_this_gold:
             yield f"{name} is {part.gold.claim}."
@@ -236,14 +252,25 @@ def _besides(name: str, judge: JudgeResult, result: Calibration, criterion: str 
         yield f"Cost of {name}: {cost(judge.usage)}."
 
 
-def _close(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
-    """One failing check settles a failure, but a pass needs all."""
-    if judge.settled is not False or judge.recheck or part.thresholds_of(judge).max_items:
+def _could_be_luck(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
+    if judge.settled is not False or part.thresholds_of(judge).max_items:
         return
-    yield (
-        f"The result of {name} is not settled: a 95% interval includes its threshold, so other items could "
-        "have given the opposite result."
-    )
+    doubtful = (c for c in judge.checks if not c.settled and c.passed is judge.passed)
+    if check := next((c for c in doubtful if c.estimate.value is not None), None):
+        percent, where = check.statistic in RATES, f" in the family {check.family}" * bool(check.family)
+        yield (
+            f"The {'pass' if judge.passed else 'failure'} of {name} could be luck (it is not settled): "
+            f"{NAMES.get(check.statistic, check.statistic)}{where} is "
+            f"{in_words(check.estimate.model_copy(update={'k': None}), percent=percent)}, and that 95% "
+            f"interval includes the threshold of {limit(check.threshold, percent=percent)}."
+        )
+
+
+def _to_settle(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str]:
+    """One failing check settles a failure, but a pass needs all."""
+    is_final = part.thresholds_of(judge).max_items or judge.replaces or part.outcome is Outcome.UNDECIDED
+    if judge.settled is not False or is_final:
+        return
     size, failed = judge.agreement.n if judge.agreement else 0, [c for c in judge.checks if not c.passed]
     # A family's check counts labels in that family, which gets only its share of new ones.
     needs = [
@@ -252,9 +279,8 @@ def _close(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[str
         if not check.settled
     ]
     known = [need for need in needs if need]
-    more = min(known, default=None) if failed else max(known, default=None) if known == needs else None
-    if more and not (judge.replaces or judge.decided_in or part.outcome is Outcome.UNDECIDED):
+    if more := min(known, default=None) if failed else max(known, default=None) if known == needs else None:
         yield (
-            f"About {count(more, 'more label')} would settle it, but adding them now, with the result "
-            "known, would mark it post hoc: possibly too flattering."
+            f"About {count(more, 'more label')} would remove the doubt about {name}. Do not add them to this "
+            "round: with the result known, that would mark it post hoc (possibly too flattering)."
         )

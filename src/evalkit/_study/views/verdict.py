@@ -1,16 +1,17 @@
 """The first screen of a calibration's report: the verdict, why, on which labels, and the next command."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evalkit._ledger.views import where
+from evalkit._rendering import people
 from evalkit._rendering.blocks import Absent, Banner, Block, Bullets, Heading, Listing, Plot, Tone, view
 from evalkit._rendering.tables import listing, marked
 from evalkit._study.calibration.judge_result import JudgeResult, Role
 from evalkit._study.calibration.result import Calibration, CriterionResult, Gold
 from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.rounds import title
-from evalkit._study.views import pictures, rounds, tables
+from evalkit._study.views import figures, pictures, rounds, tables
 from evalkit._study.views.advice import first_step, next_steps
 from evalkit._study.views.remarks import CORRECTED, remarks, thin, why
 from evalkit._values.wording import count, some
@@ -94,7 +95,7 @@ def _banner(result: Calibration) -> Banner:
             "A recheck asks a judge again about the items that it graduated on, to see if it has changed."
         )
     elif unclear := [name for name, part in parts.items() if part.people_are_the_limit]:
-        on = f" on {some(result.criteria.keys() & unclear)}" * bool(result.criteria)
+        on = f" on {_quoted(result.criteria.keys() & unclear)}" * bool(result.criteria)
         text = f"The people who labelled the items disagree with each other, and no judge graduated{on}"
     elif result.criteria and not any(judge.was_revoked or judge.role is Role.WATCHED for judge in judges):
         text = _of_criteria(result)
@@ -111,18 +112,18 @@ def _named(judges: list[str]) -> str:
 
 
 def _of_criteria(result: Calibration) -> str:
+    first, *others = {name for part in result.criteria.values() for name in part.judges}
+    who = "A judge" if others else f"The judge {first}"
+    passed = [name for name, part in result.criteria.items() if part.outcome is Outcome.GRADUATED]
+    rest = _quoted(result.criteria.keys() - passed)
     if result.outcome is Outcome.GRADUATED:
-        return f"A judge graduated on every criterion of {result.study}: {some(result.criteria)}"
+        return f"{who} graduated on every criterion: {_quoted(passed)}"
     if result.awaits_criteria:
-        return (
-            f"A judge graduated on {some(result.criteria)}, but the study's other criteria have no judge yet"
-        )
-    short = some(name for name, part in result.criteria.items() if part.outcome is result.outcome)
+        return f"{who} graduated on {_quoted(passed)}, but the study's other criteria have no judge yet"
     if result.outcome is Outcome.UNDECIDED:
-        return f"Undecided: more labelled items are needed to decide on {short}"
-    failed = [name for name, part in result.criteria.items() if part.outcome is not Outcome.GRADUATED]
-    passed = result.criteria.keys() - failed
-    return f"No judge graduated on {some(failed)}" + f", though a judge did on {some(passed)}" * bool(passed)
+        return f"Undecided. More labelled items are needed to decide on {rest}"
+    text = f"No judge graduated on {rest}" if others else f"{who} did not graduate on {rest}"
+    return text + f", but {'a judge' if others else 'it'} did on {_quoted(passed)}" * bool(passed)
 
 
 def _fate(judge: JudgeResult, part: CriterionResult) -> str:
@@ -148,12 +149,22 @@ def _fate(judge: JudgeResult, part: CriterionResult) -> str:
 
 
 def _caveat(judge: JudgeResult, part: CriterionResult) -> str | None:
-    """What a gate will warn of."""
+    """What keeps a graduation from being a plain yes."""
     if judge.outcome is not Outcome.GRADUATED:
         return None
-    if thin(judge, part):
-        return "but on only thin evidence, so a gate will warn"
-    return "but the result may be too flattering, so a gate will warn" if judge.post_hoc else None
+    warnings = {
+        "on only thin evidence": thin(judge, part),
+        "on labels made by models": judge.role is Role.DECIDED and part.gold and part.gold.kind == "ai",
+        "in a test that may flatter it": judge.post_hoc,
+    }
+    if found := [text for text, applies in warnings.items() if applies]:
+        return f"but {' and '.join(found)}, so a gate will warn"
+    missed = people.mostly_missed(judge.recall)
+    return f"and may {_GATE}, but it misses the category {_quoted(missed)}" if missed else None
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return some(f'"{name}"' for name in names)
 
 
 def _facts(result: Calibration) -> Iterator[list[str]]:
@@ -162,13 +173,13 @@ def _facts(result: Calibration) -> Iterator[list[str]]:
     golds = {name: part.gold for name, part in result.by_criterion.items() if part.gold}
     if golds:
         yield ["Labels", _labels(result, golds)]
+        yield from (["Pool", text] for text in figures.of_pool(result))
+        yield ["κ and α", CORRECTED]
     else:
         yield [
             "Labels",
             f"Not used, as nothing was measured. Annotators: {some(result.provenance.annotators)}.",
         ]
-    if result.shows_statistics:
-        yield ["κ and α", CORRECTED]
     if result.unchanged:
         yield [
             "Not new",
@@ -187,7 +198,7 @@ def _labels(result: Calibration, golds: dict[str | None, Gold]) -> str:
         said = f"{who} labelled {count(gold.n, 'item')}{where}{f' ({shares})' * (len(golds) == 1)}{checked}"
         alike[said].append(name or "")
     texts = [f"{said}{f' on {some(names)}' * bool(result.criteria)}." for said, names in alike.items()]
-    texts.append("Judges are compared with these final labels, which are also called gold.")
+    texts.append("These final labels, also called gold, count as the right answers.")
     if pool := next((part.pool for part in result.by_criterion.values() if part.pool), None):
         texts.append(f"The items were drawn from a pool of {pool.n:,}.")
     if result.split and result.split.dev and not result.round:
