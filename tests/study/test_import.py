@@ -115,7 +115,7 @@ def test_label_for_an_edited_item_is_refused_before_it_is_wasted(root):
 def test_row_that_was_revised_since_is_declared_not_to_stand(root):
     evalkit.import_labels("s", [row(label="fail")], revise=True, workspace=w.study(root))
     done = w.cli(root, "import", "s", w.write_rows(root / "again.jsonl", [row(), row(annotator="b")]))
-    assert "2 stored already. Of those, 1 are out of date" in done.out
+    assert "2 answers that the study has already. Of those, 1 are out of date" in done.out
 
 
 @pytest.mark.parametrize(

@@ -169,8 +169,8 @@ def read_items(folder: Path, file: str = PACK) -> dict[str, Item]:
             ) from None
         if items.setdefault(item.task_id, item) != item:
             raise DamagedEvidenceError(
-                f'{name}, line {number}: a second, different item has the id "{item.task_id}", probably after '
-                "a git merge. Keep the line of the branch that you merged into, and delete the other. Then "
-                "pack the deleted item under a new id and label it again, as its labels no longer count."
+                f'{name}, line {number}: a second, different item has the id "{item.task_id}", likely after '
+                "a git merge. Keep the line of the branch that you merged into, and delete the other. Pack "
+                "the deleted item under a new id and label it again, as its labels no longer count."
             )
     return items

@@ -99,7 +99,7 @@ def _imported(result: Imported) -> list[Block]:
     )
     said = [
         result.revised and f"{result.revised:,} more replaced an earlier answer.",
-        result.unchanged and f"{result.unchanged:,} stored already.",
+        result.unchanged and f"Skipped {count(result.unchanged, 'answer')} that the study has already.",
         result.outdated
         and f"Of those, {result.outdated:,} are out of date, because the answer, another label or the rubric "
         "has changed since. To give them afresh, import with --revise.",
