@@ -80,7 +80,11 @@ def test_explore_counts_tags_and_its_criteria_can_be_registered(pilot):
 
 @pytest.mark.parametrize(
     ("notes", "advice"),
-    [([], "nothing to count yet"), (["Bad."], "nothing to count yet"), (["#slow"], "brought #slow")],
+    [
+        ([], "nothing to count yet"),
+        (["Bad."], "nothing to count yet"),
+        (["#slow"], "brought the new tags #slow"),
+    ],
 )
 def test_explore_advises_before_there_is_much_to_count(pilot, notes, advice):
     note(pilot, notes)

@@ -159,6 +159,16 @@ def test_printed_gate_reads_the_judges_verdicts_from_the_same_file(start, names,
     assert (gate.code, gate.json["verdict"], gate.json["pass_rate"]["k"]) == (0, "pass", 61)
 
 
+def test_persons_labels_never_stand_in_for_a_judge_whose_column_is_missing(start):
+    frame = sums().rename(columns={"human": "label"})
+    gate = start(frame, "--people", "label", "--judges", "gpt").json["next_step"]
+    frame.drop(columns="gpt").to_csv("mine.csv", index=False)
+    others = [f"evalkit {x} mine --verdicts mine.csv --workspace 'my evals'" for x in ("calibrate", "try")]
+    for done in map(follow, [gate, *others]):
+        assert done.code == 2
+        assert "has no verdicts from the judge gpt" in done.json["error"]
+
+
 def test_suite_is_for_the_first_judge_that_graduates_and_the_page_counts_those_tried(start, here):
     frame = sums().assign(lenient="pass", later=lambda rows: rows.human)
     frame.to_csv("mine.csv", index=False)

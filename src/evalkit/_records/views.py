@@ -98,7 +98,9 @@ def _results(result: Results) -> list[Block]:
 
 @view.register
 def _verification(result: Verification) -> list[Block]:
-    notes = [Heading("Notes, which are not damage"), Bullets(result.notes)] if result.notes else []
+    notes: list[Block] = (
+        [Heading("Notes, which are not damage"), Bullets(result.notes)] if result.notes else []
+    )
     if result.problems:
         found = f"Some stored files are not as evalkit wrote them: {count(len(result.problems), 'problem')}."
         advice = "This check changed nothing. Mend each problem, then run `evalkit verify` again."
