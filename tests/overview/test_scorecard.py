@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import json
 import re
@@ -105,7 +106,7 @@ def test_page_to_send_stands_alone_with_the_threshold_and_every_failed_gate(root
         "The latest gate failed",
         "2 of 3 gates failed",
         "85.0%, under the required 90%",
-        "had no output",
+        "could not be scored",
     ):
         assert text in page
     axes = plots.trend(evalkit.scorecard(workspace=root).scorecards[0])
@@ -143,3 +144,11 @@ def test_reader_that_stops_early_gets_no_complaint(root):
         assert json.loads(process.stdout.readline())["passed"] is False
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_notebook_writes_the_page_that_its_parameter_names(root):
+    w.gate(w.suite(root))
+    with contextlib.chdir(root):
+        evalkit.notebook.scorecard(export="card.html")
+    assert "The latest gate passed" in (root / "card.html").read_text(encoding="utf-8")
+    assert "export=export" in (root / "notebooks/scorecard.ipynb").read_text(encoding="utf-8")

@@ -314,7 +314,7 @@ def test_only_a_preference_study_vouches_for_pairwise(judged, server):
     gold = {f"p{i}": "ab"[i % 2] for i in range(40)}
     w.study(root, "p", rows=pairs, gold=gold, keys='scale = "preference"', judges_toml=server.toml("judge"))
     evalkit.calibrate("p", notebook=False, workspace=root)
-    with pytest.raises(BadInputError, match="preferences, which pass nothing"):
+    with pytest.raises(BadInputError, match="cannot pass or fail one output"):
         w.suite(root, w.cases(20), scorer="llm_judge", judge="judge", study="p")
     w.suite(root, w.cases(20), judge="judge", study="p")
     assert compared() == ("graduated", False)

@@ -170,7 +170,8 @@ def scores_that_are_confidences(user):
 def missing_output(user):
     w.suite(user.root, w.cases(N), max_error_rate=0.1 if user.code == "tolerated_errors" else 0.0)
     user.give(OUTPUTS=w.outputs(N - 1))
-    user.reads("1 of 20 cases had no output")
+    user.reads("1 of 20 cases could not be scored")
+    assert "Not scored (no output): c019." in user.printed
     assert "case c019: error: no output" in user.runs("run").err
     user.give(OUTPUTS=w.outputs(N))
     user.is_rid_of_it()
@@ -179,7 +180,7 @@ def missing_output(user):
 @case("baseline_unusable")
 def baseline_of_another_subject(user):
     w.pinned(w.suite(user.root, w.cases(N)), w.outputs(N), subject="chatbot")
-    user.reads("it belongs to another subject")
+    user.reads('a baseline for the agent "chatbot"')
     assert "chatbot" in user.runs("status").out
     user.runs("run", "baseline")
     user.is_rid_of_it()
@@ -282,7 +283,7 @@ def no_criterion(user):
 
 
 def improves_the_judge(user, cause):
-    user.reads(cause, "Improve the judge")
+    user.reads(cause, 'Improve the judge "judge"')
     assert user.commands[0][0] != "override"
     user.judge(rubric="A better rubric.")
     user.runs("pack", "label", "calibrate")
@@ -292,7 +293,7 @@ def improves_the_judge(user, cause):
 @case("judge_below_target")
 def failed_calibration_of_a_recorded_judge(user):
     user.has_a_recorded_judge(wrong=15)
-    user.reads("failed its calibration", "VERDICTS has the judge's verdicts")
+    user.reads("failed its calibration", "save its verdicts as VERDICTS")
     w.edit(user.root / "protocols/judges.toml", "judge-model", "better-model")
     user.give(VERDICTS=rounds.said(rounds.truth(rounds.week("pool", 120))))
     user.runs("pack", "label", "calibrate")
@@ -336,7 +337,7 @@ def labels_that_a_verifier_disputes(user):
 def judge_that_turned_lenient(user):
     user.has_a_judge(drift_items=20)
     fair, user.server.script = user.server.script, lambda prompt: verdict(True)
-    user.reads("it got 10 wrong", "no gate will use this version")
+    user.reads("it got 10 wrong", "a new version of the judge must be calibrated")
     user.runs("calibrate", code=1)
     user.code, user.server.script = "judge_below_target", fair
     improves_the_judge(user, "A recheck found")
@@ -370,7 +371,7 @@ def waits_30_days(user):
 def old_calibration(user):
     user.has_a_judge(max_calibration_days=30)
     waits_30_days(user)
-    user.reads("a check every 30 days")
+    user.reads("over 30 days ago")
     user.runs("calibrate")
     user.is_rid_of_it()
 
@@ -379,7 +380,7 @@ def old_calibration(user):
 def old_calibration_of_a_recorded_judge(user):
     user.has_a_recorded_judge(max_calibration_days=30)
     waits_30_days(user)
-    user.reads("a check every 30 days", "cannot ask it again")
+    user.reads("over 30 days ago", "cannot ask it again")
     user.starts_a_study(verdicts=True)
     user.is_rid_of_it()
 
@@ -397,9 +398,9 @@ def labels_by_models(user):
 @case("ai_gold_not_accepted")
 def labels_by_models_that_are_accepted(user):
     user.has_a_judge(study={"annotators": w.MODELS})
-    user.reads("accepts only labels that people gave", "publish the suite")
+    user.reads("accepts only labels that people gave", "Or, to rely on")
     user.sets()
-    evalkit.publish("q", workspace=user.root)
+    user.runs("publish")
     user.is_rid_of_it()
 
 
@@ -521,7 +522,7 @@ def failure_in_another_study(user):
     gold = {key: label != (n < 16) for n, (key, label) in enumerate(rounds.truth(rows).items())}
     w.study(user.root, "other", rows=rows, gold=gold, judges_toml=user.server.toml("judge"))
     w.calibrate(user.root, [], "other")
-    user.reads("has since failed in the study other")
+    user.reads('has since failed in the study "other"')
     user.runs("pack", "label", "calibrate")
     user.is_rid_of_it()
 

@@ -165,7 +165,7 @@ def _gold_today(
         return None, None
     try:
         if changes := changed_evidence(study):
-            return None, f"{changes[0]} Restore it from git."
+            return None, changes[0]
     except DamagedEvidenceError as error:
         return None, str(error)
     homes = {key: study.round_of(key) for key in (row.item.task_id for row in graded)}

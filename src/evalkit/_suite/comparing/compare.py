@@ -78,7 +78,8 @@ def compare(
     judge = judge_of(ledger.workspace, version, settings.judge) if pairwise else None
     if judge and not judge.is_live:
         raise BadInputError(
-            f'--pairwise needs a judge that evalkit can call, and "{settings.judge}" is recorded. Leave out '
+            f'--pairwise needs a judge that evalkit can call, and the verdicts of "{settings.judge}" come '
+            "from a file. Leave out "
             "--pairwise, or name another judge in the suite."
         )
     for side in sides:

@@ -54,6 +54,7 @@ def assess(
             }
         ),
         suite_has_pin=bool(all_pins),
+        other_subjects=[] if pins else [f'the {kind} "{name}"' for kind, name in all_pins],
     )
     reasons = decide(evidence)
     verdict = verdict_of(reasons, evidence)

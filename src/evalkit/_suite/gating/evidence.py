@@ -77,6 +77,15 @@ class JudgeEvidence(Frozen):
     # With AI gold, how many items a person would have to label: the dev items are among them.
     study_items: int | None = None
 
+    @property
+    def _judge(self) -> str:
+        """In a sentence, where a bare name such as strict would read as a word."""
+        return f'judge "{self.name}"'
+
+    @property
+    def _study(self) -> str:
+        return f'study "{self.study}"'
+
 
 class AgainstBaseline(Difference):
     """`id` is the pinned run or gate."""
@@ -129,6 +138,8 @@ class Evidence(Scores):
     # The models of the judges that scored the baseline, where other judges serve now.
     baseline_judges: tuple[str, ...] = ()
     suite_has_pin: bool | None = Field(default=None, exclude=True)
+    # Those that have a baseline, if this subject has none.
+    other_subjects: tuple[str, ...] = Field(default=(), exclude=True)
 
     @property
     def _judges(self) -> list[JudgeEvidence]:

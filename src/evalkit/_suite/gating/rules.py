@@ -75,14 +75,14 @@ def below_pass_threshold(s: Scores, settings: SuiteSettings) -> Why:
 def check_below_threshold(s: Scores, settings: SuiteSettings) -> Why:
     for name, check in s.checks.items():
         floor = settings.checks[name].pass_threshold or 0
-        yield from _under(f"The pass rate of the check {name}", check.counts, floor, settings)
+        yield from _under(f'The pass rate of the check "{name}"', check.counts, floor, settings)
 
 
 @_of_scores(FAIL)
 def family_below_threshold(s: Scores, settings: SuiteSettings) -> Why:
     for name in (name for name in settings.families if name in s.families):
         floor = settings.families[name].pass_threshold
-        yield from _under(f"The pass rate of the {name} cases", s.families[name].counts, floor, settings)
+        yield from _under(f'The pass rate of the "{name}" cases', s.families[name].counts, floor, settings)
 
 
 @_of_scores(FAIL)
@@ -100,10 +100,11 @@ def baseline_unusable(e: Evidence) -> Why:
     if e.baseline_judges and not e.baseline:
         yield _other_judge(e)
     elif e.suite_has_pin is not False and not e.baseline:
-        yield (
-            "The suite has a baseline, but these outputs cannot be compared with it: it belongs to another "
-            "subject, or every case has changed since. So a regression would go unseen."
-        )
+        if e.other_subjects:
+            yield f"The suite has a baseline for {some(e.other_subjects)}, but none for this --subject."
+        else:
+            yield "Every case has changed since the baseline was scored."
+        yield "So these outputs cannot be compared with a baseline, and a regression would go unseen."
 
 
 @_reason(FAIL)
@@ -118,38 +119,38 @@ def rules_weakened(e: Evidence) -> Why:
 def judge_uncalibrated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.criteria_to_choose:
         yield (
-            f"The study {j.study} has several criteria ({some(j.criteria_to_choose, 20)}), and the suite "
-            f"does not say which of them the judge {j.name} is to grade."
+            f"The {j._study} has several criteria ({some(j.criteria_to_choose, 20)}), and the suite "
+            f"does not say which of them the {j._judge} is to grade."
         )
     elif j.standing is Rank.UNCALIBRATED and j.study:
         yield (
-            f"The study {j.study} has not measured this version of the judge {j.name} against its labels. "
+            f"The {j._study} has not measured this version of the {j._judge} against its labels. "
             "Changing a judge's model, rubric or settings makes a new version."
         )
     elif j.standing is Rank.UNCALIBRATED:
-        yield f"The suite names no study, so nothing shows that the judge {j.name} agrees with people."
+        yield f"The suite names no study (a test of a judge against people's labels) for the {j._judge}."
 
 
 @_of_judge(FAIL)
 def judge_below_target(j: JudgeEvidence, settings: SuiteSettings) -> Why:
-    lost = f"The judge {j.name} passed its calibration in the study {j.study}, but can no longer be trusted."
+    lost = f"The {j._judge} passed its calibration in the {j._study}, but can no longer be trusted."
     if why := j.fall or j.after_corrections:
         yield f"{lost} {why}"
     elif j.labels_in_doubt:
         yield (
-            f"The labels of the study {j.study} disagree with its verifier (an independent check of the same "
-            f"items), so they cannot show that the judge {j.name} is right."
+            f"The labels of the {j._study} disagree with its verifier (an independent check of the same "
+            f"items), so they cannot show that the {j._judge} is right."
         )
     elif j.revoked_by:
         yield f"{lost} A recheck found that it now gets more of the study's items wrong."
     elif j.standing is Rank.UNDECIDED:
-        yield f"The study {j.study} has too few labels so far to tell if the judge {j.name} is good enough."
+        yield f"The {j._study} has too few labels so far to tell if the {j._judge} is good enough."
     elif j.standing not in (Rank.GRADUATED, Rank.UNCALIBRATED):
-        yield f"The judge {j.name} failed its calibration: it agrees too little with the labels of {j.study}."
+        yield (f"The {j._judge} failed its calibration in the {j._study}: it matches too few labels.")
     elif j.under_floors:
         passing = some(j.pass_labels) if j.pass_labels else f"ratings of {j.min_rating} or more"
         yield (
-            f"The judge {j.name} passed its calibration on the whole scale, but it is unreliable at telling "
+            f"The {j._judge} passed its calibration on the whole scale, but it is unreliable at telling "
             f"{passing}, which this suite passes, from the rest: {'; '.join(j.under_floors)}."
         )
 
@@ -158,8 +159,8 @@ def judge_below_target(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def judge_drifted(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.drift and j.drift.drifted:
         yield (
-            f"The judge {j.name} has got worse since its calibration. Asked again about {j.drift.n:,} "
-            f"labelled items of the study {j.study}, it got {j.drift.wrong_now:,} wrong. At its calibration "
+            f"The {j._judge} has got worse since its calibration. Asked again about {j.drift.n:,} "
+            f"labelled items of the {j._study}, it got {j.drift.wrong_now:,} wrong. At its calibration "
             f"it got {j.drift.wrong_then:,} of them wrong."
         )
 
@@ -168,11 +169,11 @@ def judge_drifted(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def drift_unchecked(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.drift and not (j.drift.drifted or j.drift.steady):
         asked = count(j.drift.n + j.drift.faults, "labelled item")
-        yield f"To see if the judge {j.name} has changed, the gate asked it again about {asked} of {j.study}."
+        yield (f"To see if the {j._judge} has changed, the gate asked it again about {asked}.")
         if j.drift.faults:
             yield f"The judge gave no verdict on {j.drift.faults:,} of them, so the gate cannot tell."
         else:
-            yield "Too few of them are labelled fail to catch even a judge that now passes everything."
+            yield "Too few of them are known bad answers, so a judge that passes all would go unnoticed."
 
 
 @_of_judge(FAIL)
@@ -180,9 +181,9 @@ def calibration_expired(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     most, days = settings.max_calibration_days, j.days_since_checked
     # A date from a clock that was well ahead would put the expiry off.
     if most and days is not None and not -1 <= days <= most:
-        yield f"The judge {j.name} was last checked against the labels on {j.checked_at:%Y-%m-%d}."
+        yield f"The {j._judge} was last checked against the labels on {j.checked_at:%Y-%m-%d}."
         if days > 0:
-            yield f"The suite requires a check every {most:g} days (max_calibration_days)."
+            yield f"That is over {most:g} days ago, which is the suite's limit (max_calibration_days)."
         else:
             yield "That date is in the future, so a clock is wrong."
 
@@ -201,7 +202,7 @@ def budget_blocked(e: Evidence) -> Why:
 @_of_judge(WARN)
 def no_judge_credential(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if not j.has_credential:
-        yield f"The judge {j.name} needs an API key, and {j.key_variable} is not set in the environment."
+        yield f"The {j._judge} needs an API key, and {j.key_variable} is not set in the environment."
 
 
 @_of_scores(WARN)
@@ -245,7 +246,7 @@ def baseline_outdated(e: Evidence) -> Why:
 def baseline_forked(e: Evidence) -> Why:
     if e.baseline and e.baseline.rivals:
         yield "Two merged git branches each set a baseline."
-        yield f"The gate compared with {short_id(e.baseline.id)}, the easier to match."
+        yield f"The gate compared with {short_id(e.baseline.id)}, which has the lower scores."
         for run, change in e.baseline.rivals.items():
             moved = in_words(change, percent=False) if change else "unknown"
             yield f"Against {short_id(run)}, the change in mean score is {moved}."
@@ -264,7 +265,7 @@ def suite_forked(e: Evidence) -> Why:
 def judge_view_differs(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.view_lacks:
         yield (
-            f"At its calibration, the judge {j.name} saw each item's {' and '.join(j.view_lacks)}. Most of "
+            f"At its calibration, the {j._judge} saw each item's {' and '.join(j.view_lacks)}. Most of "
             "these cases come without that, so the judge may be less accurate here."
         )
 
@@ -273,7 +274,7 @@ def judge_view_differs(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def post_hoc_calibration(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.post_hoc:
         yield (
-            f"The judge {j.name} passed its calibration in the study {j.study}, but not in a blind test: the "
+            f"The {j._judge} passed its calibration in the {j._study}, but not in a blind test: the "
             "judge or the labels were chosen after results had been seen. It may be worse than it measured."
         )
 
@@ -282,7 +283,7 @@ def post_hoc_calibration(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def judge_model_changed(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if (then := j.models_at_calibration) and not set(then).issuperset(j.models_now):
         yield (
-            f"The server behind the judge {j.name} now answers with the model {', '.join(j.models_now)}. "
+            f"The server behind the {j._judge} now answers with the model {', '.join(j.models_now)}. "
             f"The judge was calibrated with {', '.join(then)}."
         )
 
@@ -291,7 +292,7 @@ def judge_model_changed(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def judge_data_changed(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.changed_files:
         yield (
-            f"The judge {j.name} reads {some(j.changed_files)}, which changed after its calibration, so it "
+            f"The {j._judge} reads {some(j.changed_files)}, which changed after its calibration, so it "
             "may judge differently now."
         )
 
@@ -299,29 +300,29 @@ def judge_data_changed(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 @_of_judge(WARN)
 def gold_incomplete(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.lost_gold:
-        yield f"The study {j.study} has less evidence for the judge {j.name} than it had. {j.lost_gold}"
+        yield f"The {j._study} has less evidence for the {j._judge} than it had. {j.lost_gold}"
 
 
 @_of_judge(WARN)
 def judge_failed_elsewhere(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.failed_elsewhere:
         yield (
-            f"The judge {j.name} passed its calibration in the study {j.study}, but has since failed in the "
-            f"study {j.failed_elsewhere}, which has the same question and rubric."
+            f"The {j._judge} passed its calibration in the {j._study}, but has since failed in the "
+            f'study "{j.failed_elsewhere}", which has the same question and rubric.'
         )
 
 
 @_of_judge(WARN)
 def thin_calibration(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.thin:
-        yield f"The study {j.study} measured the judge {j.name} on {j.thin}. A poor judge could pass by luck."
+        yield f"The {j._study} measured the {j._judge} on {j.thin}. A poor judge could pass by luck."
 
 
 @_of_judge(WARN)
 def judge_unwatched(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.unwatched:
         yield (
-            f"The study {j.study} has newer labels, in {some(j.unwatched)}, that the judge {j.name} has not "
+            f"The {j._study} has newer labels, in {some(j.unwatched)}, that the {j._judge} has not "
             "been measured against. They might show that it has got worse."
         )
 
@@ -330,22 +331,22 @@ def judge_unwatched(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def round_in_progress(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.round_in_progress:
         yield (
-            f"The study {j.study} has new items, in {j.round_in_progress}, that are still being labelled. "
-            f"The judge {j.name} has yet to be measured on them."
+            f"The {j._study} has new items, in {j.round_in_progress}, that are still being labelled. "
+            f"The {j._judge} has yet to be measured on them."
         )
 
 
 @_of_judge(NOTE)
 def rubric_amended(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.rubric_amended:
-        yield f"The judge {j.name} relies on its earlier calibration in the study {j.study}. {AMENDED}"
+        yield f"The {j._judge} relies on its earlier calibration in the {j._study}. {AMENDED}"
 
 
 @_of_judge(NOTE)
 def family_not_calibrated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if j.unknown_families:
         yield (
-            f"The judge {j.name} scored kinds of case (the `family` column) on which the study {j.study} "
+            f"The {j._judge} scored kinds of case (the `family` column) on which the {j._study} "
             f"never tested it: {some(j.unknown_families)}."
         )
 
@@ -366,8 +367,8 @@ def ai_gold(j: JudgeEvidence, settings: SuiteSettings) -> Why:
 def alpha_not_gated(j: JudgeEvidence, settings: SuiteSettings) -> Why:
     if not j.alpha_gated:
         yield (
-            f"The study {j.study} switched off a threshold for Krippendorff's α (agreement beyond chance), "
-            f"so the judge {j.name} passed an easier calibration than usual."
+            f"The {j._study} switched off a threshold for Krippendorff's α (agreement beyond chance), "
+            f"so the {j._judge} passed an easier calibration than usual."
         )
 
 
@@ -399,7 +400,7 @@ def _other_judge(e: Evidence) -> str:
 
 
 def _by_models(j: JudgeEvidence) -> str:
-    return f"The judge {j.name} was measured against labels that models made, in the study {j.study}."
+    return f"The {j._judge} was measured against labels that models made, in the {j._study}."
 
 
 def _decided(counts: Mapping[CaseOutcome, int], settings: SuiteSettings) -> int:
@@ -429,9 +430,10 @@ def _drop(s: Scores, settings: SuiteSettings, verdict: GateVerdict) -> Why:
 def _errors(s: Scores, settings: SuiteSettings, *, tolerated: bool) -> Why:
     errors, n, most = s.counts[CaseOutcome.ERROR], _decided(s.counts, settings), settings.max_error_rate
     if errors and reaches(most, errors / n) == tolerated:
+        allowed = f"up to {limit(most, percent=True)}" if most else "none"
         yield (
-            f"{errors:,} of {count(n, 'case')} had no output or could not be scored. Such a case counts as "
-            f"not passed, and the suite allows {limit(most, percent=True)} of them (max_error_rate)."
+            f"{errors:,} of {count(n, 'case')} could not be scored. Such cases count as not passed, and the "
+            f"suite allows {allowed} (max_error_rate)."
         )
 
 

@@ -66,6 +66,7 @@ def check_judges(workspace: Workspace, suite: Publication, checks: Sequence[Appl
             passing(suite, check, scale or PASS_FAIL)
     if suite.settings.drift_items and not any(live):
         raise BadInputError(
-            f'protocols/suites/{suite.suite}.toml, key "drift_items": the drift test asks a judge '
-            "again, and this suite has no judge that evalkit can call. Remove the key."
+            f'protocols/suites/{suite.suite}.toml, key "drift_items": this key has each gate ask '
+            "its judge about known items again, but no case here is scored by a judge that evalkit can call. "
+            "Remove the key."
         )

@@ -60,8 +60,9 @@ def recorded_verdicts(
             raise BadInputError(f"--verdicts has no verdicts from the judge {judge.name}{on}. Add them.")
         if judge.name not in given:
             raise BadInputError(
-                f'The verdicts are by {some(given)}, but the suite\'s judge is "{judge.name}". Give that '
-                "judge's verdicts, or correct its name in the file."
+                f"The verdicts are by {some(given)}, says their `judge` column, but the suite's judge is "
+                f'called "{judge.name}" in protocols/judges.toml. If they are that judge\'s verdicts, put '
+                "that name in the column."
             )
         for slot, output in enumerate(submission.outputs):
             key = suite.cases[slot // trials].case_id, submission.numbers[slot] if trials > 1 else None

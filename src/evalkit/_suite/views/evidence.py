@@ -36,7 +36,7 @@ def _run(run: Run) -> list[Block]:
             Tone.WARN if keyless else Tone.PLAIN,
             in_sum(run) + warning * bool(keyless),
         ),
-        scored_by(run),
+        *scored_by(run),
         *set_aside(sum(judge.verdicts_differed for judge in run._judges)),
         *_in_brief(run),
         *where(run),
@@ -47,18 +47,25 @@ def _in_brief(result: Measured) -> list[Block]:
     found = facts(result)
     if (change := result.baseline) and change.difference.n:
         moved = interval(change.difference, threshold=-result.settings.regression_threshold)
-        found["Change from the baseline"] = f"{moved} on {count(change.difference.n, 'case')}"
+        found["Change in mean score from the baseline"] = f"{moved} on {count(change.difference.n, 'case')}"
     if change and change.broke:
-        found["Broke"] = some(change.broke, 10)
+        found["Ids of the cases that broke"] = some(change.broke, 10)
     elif failing := [case.case_id for case in result.cases if case.outcome in FAILING]:
-        found["Not passed"] = some(failing, 10)
+        found["Ids of the cases that did not pass"] = some(failing, 10)
     if result.trials:
         k, chance = [*result.trials.pass_all.items()][-1]
         found[f"All {k} trials of a case pass (pass^{k})"] = interval(chance, percent=True)
         found[f"At least one passes (pass@{k})"] = interval(result.trials.pass_any[k], percent=True)
         found["Flaky cases, which both passed and failed"] = f"{len(result.trials.flaky):,}"
-    found["Judge calls"] = cost(result.usage) if result.judge else None
+    found["Judge calls"] = _calls(result)
     return [_listed(found), *(checks(result) if result.checks else ())]
+
+
+def _calls(result: Measured) -> str | None:
+    if all(judge.recorded for judge in result._judges):
+        return "none, as the judge's verdicts come from a file" if result.judge else None
+    again = sum(judge.drift.n + judge.drift.faults for judge in result._judges if judge.drift)
+    return cost(result.usage) + f"; {again:,} were about the study's items, to test for drift" * bool(again)
 
 
 def first_screen(gate: Gate) -> list[Block]:
@@ -76,7 +83,7 @@ def summary(gate: Gate) -> list[Block]:
         *_titled("Repeated trials", trials(gate)),
         *_titled("By family of cases", families(gate)),
         *_titled("The judge", judge(gate)),
-        *([Text(f"Judge calls: {cost(gate.usage)}")] if gate.judge else ()),
+        *([Text(f"Judge calls: {_calls(gate)}")] if gate.judge else ()),
         *where(gate),
     ]
 
@@ -195,7 +202,7 @@ def _judge(found: JudgeEvidence) -> dict[str, object]:
 def provenance(gate: Gate) -> list[Block]:
     later = f"This page is not updated. To see if the gate has been overridden: evalkit check {gate.id}"
     found = {
-        "Judge calls": cost(gate.usage) if gate.judge else "none",
+        "Judge calls": _calls(gate) or "none",
         "Record": gate.id,
         "Decided": f"{gate.at:%Y-%m-%d %H:%M} UTC",
         "Since then": gate.effective_verdict is GateVerdict.FAIL and later,

@@ -33,7 +33,7 @@ def next_steps(gate: Gate) -> list[Block]:
     steps: dict[_Step, list[str]] = defaultdict(list)
     for reason in gate.reasons:
         judges = reason.judges(gate._judges, gate.settings)
-        own = [*_for_the_suite(gate, reason), *(_for_a_judge(gate, reason, judge) for judge in judges)]
+        own = [*(_for_a_judge(gate, reason, judge) for judge in judges), *_for_the_suite(gate, reason)]
         for step in dict.fromkeys(own):
             steps[step].append(reason)
     blocks: list[Block] = (
@@ -72,7 +72,7 @@ def _for_the_suite(gate: Gate, reason: str) -> Iterator[_Step]:
     may_be_baseline = can_be_pinned(gate) and MINIMUMS.isdisjoint(gate.reasons)
     if reason in _DROPS and may_be_baseline:
         yield _as_baseline(gate, "Or, if the worse results are acceptable", worse=True)
-    elif reason == "no_baseline" and may_be_baseline:
+    elif reason == "no_baseline" and may_be_baseline and gate.verdict is not GateVerdict.FAIL:
         yield _as_baseline(gate, "If these outputs are the standard to keep")
     elif reason == "no_baseline":
         yield _step(
@@ -92,13 +92,17 @@ def _for_the_suite(gate: Gate, reason: str) -> Iterator[_Step]:
     elif reason == "baseline_forked" and gate.baseline:
         runs = (["baseline", run] for run in (gate.baseline.id, *gate.baseline.rivals))
         yield _step("Choose the baseline to keep with one of these commands, and commit reports/:", *runs)
-    elif reason in ("suite_forked", "rules_weakened"):
-        first = (
-            "Put the cases of both branches in one file, CASES"
-            if reason == "suite_forked"
-            else "If the changes were not meant, undo them in the suite's file and its cases (CASES)"
+    elif reason == "suite_forked":
+        text = "Merge the files of cases that the two branches published into one, CASES, and publish that:"
+        yield _step(text, ["publish", gate.suite, "CASES"])
+    elif reason == "rules_weakened":
+        yield _step(
+            f"If the changes were not meant, undo them. The suite's settings are in {_file(gate)}, and its "
+            "judges in protocols/judges.toml. Then publish again, with CASES as the file of its cases:",
+            ["publish", gate.suite, "CASES"],
         )
-        yield _step(f"{first}. Then publish the suite again:", ["publish", gate.suite, "CASES"])
+    elif reason == "ai_gold_not_accepted":
+        yield _setting(gate, "Or, to rely on the models' labels, set accept_ai_gold = true", weakens=True)
     elif reason == "budget_blocked":
         enough = math.ceil(100 * sum(judge.worst_case_usd or 0 for judge in gate._judges)) / 100
         yield _setting(gate, f"Set budget_usd = {enough:g} or more", weakens=True)
@@ -115,7 +119,7 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
     )
     pool = (
         "POOL is a file of recent outputs"
-        + ", and VERDICTS has the judge's verdicts on them" * judge.recorded
+        + ". Run your judge on POOL, and save its verdicts as VERDICTS" * judge.recorded
     )
 
     def new_study(purpose: str) -> _Step:
@@ -130,7 +134,11 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
         case "judge_uncalibrated" if judge.criteria_to_choose:
             return _setting(gate, f'Name the criterion, as in criterion = "{judge.criteria_to_choose[0]}",')
         case "judge_uncalibrated" if not judge.study:
-            return _setting(gate, f'Name a study that has calibrated the judge {name}, as in study = "NAME",')
+            return _setting(
+                gate,
+                "Name a study that this judge has passed (`evalkit status` lists them), as in study = "
+                '"NAME",',
+            )
         case "judge_uncalibrated" | "judge_unwatched":
             return _step("Measure the judge against the study's labels, and commit reports/:", calibrate)
         case "judge_below_target" if judge.labels_in_doubt:
@@ -140,7 +148,7 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return _step("Label more items, and calibrate again. This says how many, and how:", ["status"])
         case "judge_below_target":
             return _step(
-                f"Improve the judge {name}, with a better rubric or model (`evalkit try` shows its "
+                f"Improve the {judge._judge}, with a better rubric or model (`evalkit try` shows its "
                 "mistakes), "
                 f"and record {'a new `version`' if judge.recorded else 'the change'} in "
                 "protocols/judges.toml. "
@@ -158,8 +166,8 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             )
         case "judge_drifted" | "calibration_expired" | "judge_data_changed":
             return _step(
-                "Ask the judge about all of the study's items again, and commit reports/. If it passes, run "
-                "the gate again. If it has got worse, no gate will use this version of the judge again:",
+                "Ask the judge about all of the study's items again, and commit reports/. If it passes this "
+                "recheck, run the gate again. If it fails, a new version of the judge must be calibrated:",
                 [*calibrate, "--recheck"],
             )
         case "drift_unchecked" if judge.drift and judge.drift.faults:
@@ -167,10 +175,8 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
         case "drift_unchecked":
             return _setting(gate, f"Set drift_items = {max(20, 2 * (gate.settings.drift_items or 0))}")
         case "ai_gold_not_accepted" | "ai_gold":
-            accept = f" Or set accept_ai_gold = true in {_file(gate)}, and publish the suite."
             return _step(
-                f"Have a person who is an annotator in protocols/{study}.toml label those items."
-                + accept * (reason == "ai_gold_not_accepted"),
+                f"Have a person who is an annotator in protocols/{study}.toml label those items:",
                 ["audit", study, "--spot-check", str(judge.study_items or judge.n)],
             )
         case "no_judge_credential":
@@ -182,11 +188,14 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             columns = " and ".join(places.get(part, f"`{part}` to the outputs") for part in judge.view_lacks)
             publish = [["publish", gate.suite, "CASES"]] * bool(places.keys() & {*judge.view_lacks})
             return _step(
-                f"Add the column {columns}, and {'publish them:' if publish else 'gate again.'}", *publish
+                f"Add the column {columns}, and "
+                f"{'publish their file, CASES:' if publish else 'run the gate again.'}",
+                *publish,
             )
         case "judge_model_changed":
             return _step(
-                f"Give the judge {name} a new `version` in protocols/judges.toml, and measure the new model "
+                f"Give the {judge._judge} a new `version` in protocols/judges.toml, and measure the new "
+                "model "
                 "against the labels that the study already has:",
                 calibrate,
             )
@@ -205,7 +214,7 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return new_study("If those cases are unlike the study's items, test the judge on such cases too")
         case "alpha_not_gated":
             return new_study(
-                "To hold the judge to α too, test it in a study with no α threshold set to false"
+                "To hold the judge to α too, test it in a new study with the α thresholds switched on"
             )
         case "verdicts_unbound":
             return _step(

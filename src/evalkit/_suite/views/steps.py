@@ -65,7 +65,7 @@ def _override(result: Override) -> list[Block]:
             f"The gate stays on record as failed. It no longer blocks, up to {result.expires:%Y-%m-%d %H:%M} "
             f"UTC, when the override ends. The reason given: {result.reason}",
         ),
-        Text("Commit reports/ and run CI again. Until that time, a new gate is let through too if:"),
+        Text("Commit reports/ and run CI again. Until the override ends, a new gate is let through too if:"),
         Bullets(limits),
         Listing([], [["Gate", result.gate], ["Signed", f"{result.at:%Y-%m-%d %H:%M} UTC"]]),
     ]

@@ -1,5 +1,6 @@
 """A run's or a gate's answer in words: the first screen of its report."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from evalkit._rendering.blocks import Banner, Block, Bullets, Folded, Listing, Marked, Rows, Text, Tone
@@ -9,10 +10,11 @@ from evalkit._study.standing.rules import Rank
 from evalkit._suite.gating.evidence import JudgeEvidence
 from evalkit._suite.gating.results import Gate, Measured, Overruling
 from evalkit._suite.gating.rules import MOST_WEAKENINGS, GateVerdict
+from evalkit._suite.overriding.coverage import failing_reasons
 from evalkit._suite.scoring.outcomes import CaseOutcome, Tally
 from evalkit._suite.scoring.rows import CheckTally
 from evalkit._suite.views.remedies import uncompared
-from evalkit._values.wording import count
+from evalkit._values.wording import count, some
 
 TONES = {GateVerdict.PASS: Tone.GOOD, GateVerdict.WARN: Tone.WARN, GateVerdict.FAIL: Tone.BAD}
 _EFFECTS = {
@@ -20,12 +22,13 @@ _EFFECTS = {
     GateVerdict.WARN: Marked("warning", Tone.WARN),
     GateVerdict.FAIL: Marked("failure", Tone.BAD),
 }
+_MOST_CAUSES = 3
 _ENDED = dict(zip(CaseOutcome, ("passed", "failed", "could not be scored", "skipped"), strict=True))
 _RANKS = {
-    Rank.GRADUATED: "graduated (passed its calibration)",
-    Rank.NOT_GRADUATED: "does not meet the thresholds",
-    Rank.UNDECIDED: "needs more labels",
-    Rank.REVOKED: "is no longer approved",
+    Rank.GRADUATED: " It passed that calibration (it has graduated).",
+    Rank.NOT_GRADUATED: " It does not meet that study's thresholds.",
+    Rank.UNDECIDED: " That study needs more labels to decide.",
+    Rank.REVOKED: " That study no longer approves it.",
 }
 
 
@@ -46,10 +49,10 @@ def verdicts(recorded: GateVerdict, override: Overruling | None) -> Marked:
 
 
 def not_checked(result: Measured) -> str:
-    skipped = result.counts[CaseOutcome.SKIPPED]
-    return f"The judge was not asked, so {count(skipped, 'case was', 'cases were')} NOT CHECKED." * bool(
-        skipped
-    )
+    if not (skipped := result.counts[CaseOutcome.SKIPPED]):
+        return ""
+    cases = count(skipped, "case was", "cases were")
+    return f"{cases} NOT CHECKED, because the judge could not be used. This says nothing about their outputs."
 
 
 def in_sum(result: Measured) -> str:
@@ -71,29 +74,35 @@ def facts(result: Measured) -> dict[str, str | None]:
     settings, scored, corrected = result.settings, sum(result.counts.values()), result.corrected_pass_rate
     sampled = f" (a sample of {scored:,} from {result.suite_size:,})" if scored < result.suite_size else ""
     each = f". A case is tried {settings.trials} times, and passes if {settings.pass_on} of those trials pass"
-    errors = ". Those that could not be scored count as not passed" * bool(result.counts[CaseOutcome.ERROR])
     figure = f"{in_words(corrected, percent=True)}. " if corrected else ""
     return {
-        "Cases": counts(result) + sampled + errors + each * ((settings.trials or 1) > 1),
+        "Cases": counts(result) + sampled + each * ((settings.trials or 1) > 1),
         "Pass rate [95% interval]": interval(result.pass_rate, threshold=settings.pass_threshold),
-        "Corrected pass rate": figure + (result.corrected_pass_rate_note or ""),
+        "Corrected pass rate (for information)": figure + (result.corrected_pass_rate_note or ""),
         "Mean score, from 0 to 1": None if result.score.value is None else interval(result.score),
     }
 
 
-def standing(judge: JudgeEvidence) -> str:
-    """What the suite's study holds of a judge, on whose labels, and on how many."""
-    who = f"The judge {judge.name} ({judge.model})"
+def standing(judge: JudgeEvidence, *, outcome: bool = True) -> str:
+    """On whose labels a judge was measured, on how many, and with what `outcome`."""
+    who = f"The {judge._judge} ({judge.model})"
     if judge.standing not in _RANKS:
         return f"{who} has not been calibrated for this suite."
     labels = "labelled by people" if judge.gold == "human" else "labelled wholly or partly by models"
-    measured = f" It was measured on {count(judge.n, 'item')} {labels}." if judge.n else ""
-    return f"{who} {_RANKS[judge.standing]} in the study {judge.study}.{measured}"
+    how = f"was measured on {count(judge.n, 'item')} {labels}" if judge.n else "was put up for calibration"
+    return f"{who} {how} in the {judge._study}.{_RANKS[judge.standing] * outcome}"
 
 
-def scored_by(result: Measured) -> Text:
-    judges = " ".join(dict.fromkeys(map(standing, result._judges)))
-    return Text(judges or "Rules or your own scorers checked the outputs. No LLM judge took part.")
+def scored_by(result: Measured, barred: Sequence[JudgeEvidence] = ()) -> list[Block]:
+    """A reason has already said what is wrong with a `barred` judge."""
+    judges = dict.fromkeys(standing(judge, outcome=judge not in barred) for judge in result._judges)
+    errors = defaultdict(list)
+    for case in (case for case in result.cases if case.outcome is CaseOutcome.ERROR):
+        errors[case.label].append(case.case_id)
+    return [
+        Text(" ".join(judges) or "Rules or your own scorers checked the outputs. No LLM judge took part."),
+        *(Text(f"Not scored ({cause}): {some(ids)}.") for cause, ids in [*errors.items()][:_MOST_CAUSES]),
+    ]
 
 
 def set_aside(differed: int) -> list[Block]:
@@ -111,12 +120,15 @@ def verdict(gate: Gate) -> list[Block]:
             [_EFFECTS[reason.effect(gate)], str(reason), gate.explanation(reason)] for reason in gate.reasons
         ]
         blocks.append(Listing(["Effect", "Reason", "What happened"], rows))
-    blocks.append(scored_by(gate))
+    failing = failing_reasons(gate)
+    blocks += scored_by(gate, [one for why in failing for one in why.judges(gate._judges, gate.settings)])
     if apart := uncompared(gate):
         text = (
             f"{apart:,} of {count(gate.pass_rate.n, 'scored case')} could not be compared with the baseline."
         )
-        detail = "Those cases or their judge are new or changed, so a regression in them would go unseen."
+        detail = (
+            f"They{' or their judge' * bool(gate.judge)} are new or changed, so a regression would go unseen."
+        )
         blocks.append(Banner(text, Tone.WARN, detail))
     if gate.base and len(found := gate.base.weakenings) > MOST_WEAKENINGS:
         blocks.append(
@@ -144,7 +156,7 @@ def _banner(gate: Gate) -> Banner:
         return Banner(
             f"The gate failed, but an override lets it pass: {subject}.",
             Tone.WARN,
-            f"{detail} The admin {override.by} accepted the failure until {override.expires:%Y-%m-%d %H:%M} "
+            f"{detail} An admin, {override.by}, accepted the failure until {override.expires:%Y-%m-%d %H:%M} "
             "UTC, after which it blocks again. "
             + "The override does not cover warnings, which still block under --strict. " * gate._warns
             + f"The admin's reason: {override.reason}",
