@@ -265,7 +265,7 @@ def test_strata_are_reported_and_a_shortfall_declared(tmp_path):
         "English only.",
         "fresh has only 40 of the 96",
         "cannot check that the thresholds were chosen before",
-        "only 20 fail",
+        "Only 20 items are labelled fail",
     ):
         assert words in said
 

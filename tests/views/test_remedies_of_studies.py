@@ -76,6 +76,8 @@ class User:
         mine["VERDICTS"] = self.verdicts(rows)
         mine["--verdicts=FILE"] = f"--verdicts={mine['VERDICTS']}"
         mine["CASES"] = w.write_rows(self.root / "cases.jsonl", w.cases(10))
+        mine |= {"OUTPUTS": w.write_rows(self.root / "outputs.jsonl", w.outputs(10)), "SUBJECT": "agent"}
+        mine["RUN"] = max((run.name for run in w.records(self.root, "run")), default=None)
         quick = ["--no-notebook"] * (words[0] == "calibrate")
         return w.cli(self.root, *(mine.get(word, word) for word in words), *quick)
 
@@ -376,6 +378,20 @@ def test_the_printed_keys_make_a_suite_that_the_graduate_gates(user):
     keys = {key: json.loads(value) for key, value in re.findall(r'(\w+) = ("\w+"|true)', done.out)}
     user.follow(done, {"protocols/suites/": lambda: w.write_suite(user.root, **keys)}, until="publish")
     assert (codes_of(user.latest), rounds.reasons(rounds.gate(user.root))) == ({"graduated"}, ["ai_gold"])
+
+
+def test_the_steps_after_a_change_of_model_give_the_suite_a_usable_baseline(user):
+    user.study(live=True)
+    user.calibrate(live=True)
+    w.pinned(rounds.judged(user.root), w.outputs(10))
+    user.edit("protocols/judges.toml", "judge-1", "judge-2")()
+    done = user.calibrate(live=True)
+    assert (
+        "The result is settled" in done.out,
+        "baseline_unusable" in w.gate(user.root, w.outputs(10)).reasons,
+    ) == (True, True)
+    user.follow(done, {}, until="baseline")
+    assert w.gate(user.root, w.outputs(10), strict=True).exit_code == 0
 
 
 def test_a_try_prints_the_command_that_compares_and_then_the_one_that_calibrates(user):

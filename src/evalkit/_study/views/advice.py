@@ -213,9 +213,7 @@ class _Advice:
                 f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if value
             ]
             is_ai = bool(self.part.gold and self.part.gold.kind == "ai")
-            lines += [
-                "accept_ai_gold = true (models made the labels, and the gate will warn of that)"
-            ] * is_ai
+            lines += ["accept_ai_gold = true (since models made the labels)"] * is_ai
             passing = (
                 "and min_rating (the lowest rating that passes)"
                 if scale.ordered

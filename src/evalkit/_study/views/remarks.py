@@ -159,9 +159,13 @@ def _measured(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[
         return
     failed = [check for check in judge.checks if not check.passed]
     causes = [shortfall(check, part.thresholds_of(judge)) for check in failed if check.family is None]
-    if families := [check.family for check in failed if check.family is not None]:
+    if families := [check for check in failed if check.family is not None]:
+        worst = min(families, key=lambda check: (check.estimate.value or 0) - check.threshold)
         kinds = count(len(families), "kind of item", "kinds of item")
-        causes.append(f"the judge is too weak on {kinds} (family: {some(families, 3)})")
+        causes.append(
+            f"the judge is too weak on {kinds}: in the family {worst.family}, "
+            f"{shortfall(worst, part.thresholds_of(judge))}"
+        )
     yield f"{agrees}. It falls short: {'; '.join(causes)}."
     if n := judge.confusion:
         yield (
@@ -177,6 +181,8 @@ def _since(judge: JudgeResult) -> Iterator[str]:
             f"These are the items on which its old model, {old.model}, graduated, so no new label was "
             f"needed. The new model changes agreement by {in_words(old.difference, percent=True)}."
         )
+        if judge.settled:
+            yield "The result is settled: the 95% intervals leave no doubt about it."
     if judge.role is Role.INFORMED:
         yield (
             f"These figures are only for information: this version of the judge failed earlier "
@@ -246,7 +252,8 @@ def _besides(name: str, judge: JudgeResult, result: Calibration, criterion: str 
         yield f"{name} is not in the protocol. These items may test one such judge, and this is the one."
     if judge.verdicts_from and not (result.is_recheck or result.round) and judge.verdicts_from < result.at:
         yield (
-            f"The verdicts of {name} are reused: the oldest is from {judge.verdicts_from:%Y-%m-%d %H:%M} UTC."
+            f"The verdicts of {name} are reused: the oldest is from {judge.verdicts_from:%Y-%m-%d %H:%M} "
+            "UTC. A version of a judge keeps the first verdict that it gave on an item."
         )
     if judge.usage.calls or judge.usage.cached:
         yield f"Cost of {name}: {cost(judge.usage)}."

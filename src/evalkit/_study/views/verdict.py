@@ -158,7 +158,10 @@ def _caveat(judge: JudgeResult, part: CriterionResult) -> str | None:
         "in a test that may flatter it": judge.post_hoc,
     }
     if found := [text for text, applies in warnings.items() if applies]:
-        return f"but {' and '.join(found)}, so a gate will warn"
+        effect = (
+            "a gate will warn" if judge.post_hoc or thin(judge, part) else "a suite must opt in to use it"
+        )
+        return f"but {' and '.join(found)}, so {effect}"
     missed = people.mostly_missed(judge.recall)
     return f"and may {_GATE}, but it misses the category {_quoted(missed)}" if missed else None
 
