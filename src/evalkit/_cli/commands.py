@@ -219,6 +219,7 @@ def _command(name: str) -> Callable[..., Answered]:
         lambda found: found[0] if "--no-" in flags.get(found[1], "--no-") else flags[found[1]],
         inspect.getdoc(function) or "",
     )
+    manual = manual.replace("a file, a DataFrame or a list of dicts", "CSV, Excel, JSON Lines or Parquet")
     described = {
         parameter: " ".join(text.replace("`", "").split())
         for names, text in reversed(_PARAMETER.findall(manual))
@@ -271,7 +272,7 @@ def _typed(parameter: inspect.Parameter, spelling: _Spelling, described: str) ->
     if parameter.kind is parameter.KEYWORD_ONLY:
         marker = Option(flag, metavar=spelling.metavar or metavar, help=text, **_RANGES.get(name, {}))
     else:
-        marker = Argument(metavar=_ARGUMENT_METAVARS.get(name), help=text)
+        marker = Argument(metavar=_ARGUMENT_METAVARS.get(name, name.upper()), help=text)
     return parameter.replace(
         kind=parameter.KEYWORD_ONLY,
         annotation=Annotated[spelling.typed or plain | None, marker],
