@@ -100,7 +100,7 @@ def _status(result: Status) -> list[Block]:
             [f"Baseline of {pin.subject}", f"{pin.run}, {interval(pin.pass_rate)}"] for pin in suite.baselines
         ]
         blocks += [Heading(f'Suite "{name}": {state}'), Listing([], [*pins, ["Next", suite.next_step]])]
-    steps = " ".join(one.next_step for one in (*result.studies.values(), *result.suites.values()))
+    steps = " ".join(one.next_step for part in (result.studies, result.suites) for one in part.values())
     if files := [f"{word} is {what}" for word, what in _FILES.items() if word in re.split(r"\W", steps)]:
         blocks += [Heading("In these commands"), Text(f"{'; '.join(files)}.")]
     return blocks or [Text(_EMPTY)]
