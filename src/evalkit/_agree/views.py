@@ -102,7 +102,7 @@ def _against_people(result: Agreement) -> list[Block]:
             f" It passes {errors.fp:,} of the {errors.fp + errors.tn:,} that they fail, and fails "
             f"{errors.fn:,} of the {errors.fn + errors.tp:,} that they pass."
         )
-    tied = f"That leaves out {count(result.ties, 'item')} on which the people were tied. " * bool(result.ties)
+    tied = f"Not counted: {count(result.ties, 'item')} on which the people were tied. " * bool(result.ties)
     ceiling = people.ceiling(result.ceiling) if result.ceiling and result.n else ""
     banner = Banner(text, detail=(tied + ceiling).strip())
     blocks: list[Block] = [*_minimums(result), banner, _alphas(result), *_judges(result)]
