@@ -100,7 +100,8 @@ class Labelling(Session):
         return bool(self._current(slot))
 
     def _stage(self, slot: Slot) -> Stage:
-        return stage(self.study, slot, self._own(slot))
+        # Asked of every item when a person arrives, while the others on the server wait.
+        return stage(self.study, slot, self._own(slot) if len(self.study.registrations) > 1 else ())
 
     def _priority(self, slot: Slot, others: Set[str]) -> int:
         """A team completes items as soon as it can, so that disagreement shows early."""

@@ -89,10 +89,12 @@ class Queue:
         self._places.pop(task_id, None)
         if slots:
             self.open[task_id] = slots
-            stages = {x: Stage.PUT_OFF if x in self._put_off else slots[x] for x in slots}
-            first = min(slots, key=lambda x: (stages[x], self.skipped.get(x, 0)))
-            skipped_at = self.skipped.get(first, 0)
-            self._places[task_id] = _Place(stages[first], skipped_at, priority, self.ranks[task_id], first)
+            first = min(slots, key=self._turn) if len(slots) > 1 else next(iter(slots))
+            self._places[task_id] = _Place(*self._turn(first), priority, self.ranks[task_id], first)
+
+    def _turn(self, slot: Slot) -> tuple[Stage, float]:
+        own = self.open[slot.task_id][slot]
+        return Stage.PUT_OFF if slot in self._put_off else own, self.skipped.get(slot, 0)
 
     def front(self) -> Slot | None:
         # An item that was begun is finished on one showing, however others' labels move it meanwhile.
