@@ -230,7 +230,7 @@ def test_change_of_scale_sets_old_labels_aside(root):
     ("options", "message"),
     [
         ({"round": "w1"}, "added only to the latest"),
-        ({"round": "W2"}, "has had round w2 already"),
+        ({"round": "W2"}, "name of an earlier round"),
         ({"round": "../up"}, "cannot name a round"),
         ({"round": "w3", "pilot": True}, "--pilot cannot go with"),
         ({"abandon": "why"}, "--round with the name"),

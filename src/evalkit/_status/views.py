@@ -7,7 +7,7 @@ from evalkit._rendering.blocks import Block, Heading, Listing, Text, Tone, view
 from evalkit._rendering.numbers import interval
 from evalkit._status.status import Status
 from evalkit._study.annotators import AnnotatorFigures
-from evalkit._study.next_step import Stage
+from evalkit._study.next_step import PLACEHOLDERS, Stage
 from evalkit._study.standing.rules import Rank
 from evalkit._study.standing.words import standing_in_words
 from evalkit._study.status import JudgeStatus, StudyStatus
@@ -19,13 +19,7 @@ _STAGES = {
     Stage.RESOLVING: "annotators disagree on some items",
     Stage.READY: "labelled, and ready to test judges",
 }
-_FILES = {
-    "ITEMS": "a table of outputs to label",
-    "POOL": "a table of new outputs to draw from",
-    "FILE": "a table of the judge's verdicts on the items",
-    "CASES": "a table of a suite's cases",
-    "OUTPUTS": "a table of your system's outputs on a suite's cases",
-}
+_FILES = ("ITEMS", "POOL", "FILE", "CASES", "OUTPUTS")
 _EMPTY = (
     "There is no study or suite yet. Copy protocols/study.toml.example to protocols/NAME.toml, edit it, and "
     "run `evalkit register NAME`."
@@ -101,6 +95,6 @@ def _status(result: Status) -> list[Block]:
         ]
         blocks += [Heading(f'Suite "{name}": {state}'), Listing([], [*pins, ["Next", suite.next_step]])]
     steps = " ".join(one.next_step for part in (result.studies, result.suites) for one in part.values())
-    if files := [f"{word} is {what}" for word, what in _FILES.items() if word in re.split(r"\W", steps)]:
+    if files := [f"{word} is {PLACEHOLDERS[word]}" for word in _FILES if word in re.split(r"\W", steps)]:
         blocks += [Heading("In these commands"), Text(f"{'; '.join(files)}.")]
     return blocks or [Text(_EMPTY)]

@@ -18,6 +18,22 @@ from evalkit._study.standing.upkeep import upkeep
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 
+# What a word in capitals stands for, in a command that is printed for the reader to fill in.
+PLACEHOLDERS = {
+    "POOL": "a file of your product's inputs and outputs to draw from",
+    "ITEMS": "a file of the new inputs and outputs",
+    "FILE": "a file of the judge's verdicts on the items",
+    "NAME": "the name of an annotator in the protocol",
+    "WHY": "your reason, in quotes",
+    "JUDGE": "a judge in protocols/judges.toml",
+    "CRITERION": "the criterion's name",
+    "SUITE": "the suite's name",
+    "CASES": "a file of the suite's cases",
+    "OUTPUTS": "a file of outputs on the suite's cases",
+    "SUBJECT": "the name of what the suite tests",
+    "RUN": "the id that the last command printed",
+}
+
 
 class Stage(StrEnum):
     INVALID = "invalid"

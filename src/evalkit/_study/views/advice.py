@@ -12,23 +12,11 @@ from evalkit._scales import PASS_FAIL
 from evalkit._study.calibration.judge_result import Role
 from evalkit._study.calibration.result import Calibration, CriterionResult
 from evalkit._study.calibration.rules import Outcome, Reason
+from evalkit._study.next_step import PLACEHOLDERS
 from evalkit._study.rounds import how_to_open
 from evalkit._study.study import Study
 from evalkit._values.wording import count, some
 
-_PLACEHOLDERS = {
-    "POOL": "a file of your product's inputs and outputs to draw from",
-    "ITEMS": "a file of the new inputs and outputs",
-    "NAME": "the name of an annotator in the protocol",
-    "WHY": "your reason, in quotes",
-    "JUDGE": "a judge in protocols/judges.toml",
-    "CRITERION": "the criterion's name",
-    "SUITE": "the suite's name",
-    "CASES": "a file of its test cases",
-    "OUTPUTS": "a file of the baseline's outputs",
-    "SUBJECT": "the name of what the suite tests",
-    "RUN": "the id that the last command printed",
-}
 # What VERDICTS stands for in each command.
 _VERDICTS = {
     "pack": "a file of the judge's verdicts on POOL",
@@ -55,7 +43,7 @@ def first_step(result: Calibration) -> list[Block]:
 
 def _shown(steps: Iterable[_Step]) -> list[Block]:
     """A placeholder is explained where it first has its meaning."""
-    blocks, unexplained = list[Block](), dict(_PLACEHOLDERS)
+    blocks, unexplained = list[Block](), dict(PLACEHOLDERS)
     for text, command in steps:
         words = [f"{word} is {unexplained.pop(word)}" for word in command.split() if word in unexplained]
         if "VERDICTS" in command.split()[3:]:
