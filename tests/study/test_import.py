@@ -85,7 +85,7 @@ def test_item_can_be_excluded_only_until_statistics_are_shown(tmp_path):
     )
     result = w.calibrate(tmp_path)
     assert (result.gold.n, result.gold.excluded) == (39, 1)
-    assert "1 item was excluded by resolution: t000." in result.limitations
+    assert "1 item was excluded in an audit: t000." in result.limitations
     with pytest.raises(BadInputError, match="could hide a judge's mistake"):
         evalkit.import_labels(
             "s", [row("t001", label="exclude", rationale="r")], resolutions=True, workspace=tmp_path

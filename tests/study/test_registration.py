@@ -111,7 +111,7 @@ def test_adding_a_person_keeps_the_label_count_and_registers_no_changed_judge(tm
         "graduated",
         ("identity_not_registered",),
     )
-    assert any("single human annotator" in text for text in result.limitations)
+    assert any("Only one person" in text for text in result.limitations)
 
 
 @pytest.mark.parametrize("model", ["judge-model", "Vendor/Judge-Model:latest", "agent-model"])

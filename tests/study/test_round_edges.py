@@ -472,3 +472,91 @@ def test_report_does_not_call_a_change_of_judge_drift(root):
         result = w.calibrate(root, given, judges=judge)
     assert result.judges["better"].agreement.value == 1
     assert "drifted" not in w.cli(root, "show", result.id).out
+
+
+def test_watch_looks_at_the_suites_own_cut(root):
+    """One item in ten is refused. Calling those complied leaves 90% agreement and α 0.8 on the whole."""
+
+    def answers(rows, refused):
+        return {row["task_id"]: refused if n % 10 == 0 else "ab"[n % 2] for n, row in enumerate(rows)}
+
+    def given(rows, refused):
+        return [{"task_id": key, "label": x} for key, x in answers(rows, refused).items()]
+
+    keys = 'scale = ["a", "b", "refused"]\nordered = false'
+    w.study(root, rows=w.items(100), gold=answers(w.items(100), "refused"), keys=keys)
+    w.calibrate(root, given(w.items(100), "refused"))
+    judged(root, pass_labels=["a", "b"])
+    for name, says, expected in (("w1", "refused", []), ("w2", "a", ["judge_below_target"])):
+        add_round(root, name, 100, gold=answers(week(name, 100), "refused"))
+        assert w.calibrate(root, given(week(name, 100), says)).outcome == "graduated"
+        assert reasons(gate(root, "a")) == expected
+    add_round(root, "w3", labelled=False)  # The files change, so the gate reads today's gold.
+    assert reasons(gate(root, "a")) == ["judge_below_target", "round_in_progress"]
+
+
+def test_recheck_does_not_vouch_for_data_that_puts_the_judge_under_a_threshold(root):
+    (root / "listed.py").write_text(
+        "from pathlib import Path\n"
+        "def judge(item):\n"
+        "    return item.output.split()[1] not in Path(__file__).with_name('bad.txt').read_text().split()\n"
+    )
+    gold = {key: n >= 15 for n, key in enumerate(w.truth(100))}
+    (data := root / "bad.txt").write_text(" ".join(map(str, [*range(3, 15), 97, 98, 99])))  # κ 0.76
+    toml = '[judge]\nprovider = "python"\nmodel = "m"\nfunction = "listed:judge"\n'
+    assert (
+        w.calibrate(w.study(root, rows=w.items(100), gold=gold, judges_toml=toml), []).outcome == "graduated"
+    )
+    data.write_text(" ".join(map(str, [*range(6, 15), 97, 98, 99])))  # α 0.62, by three more misses
+    assert w.calibrate(root, [], recheck=True).outcome == "not_graduated"
+
+
+def test_gold_added_to_the_first_round_is_watched_once_that_is_over(graduated):
+    evalkit.pack("s", late := week("late", 60), workspace=graduated)
+    label(graduated, truth(late))
+    assert w.calibrate(graduated, []).outcome == "void"
+    given = said(add_round(graduated, "w1"))
+    w.calibrate(graduated, given)
+    assert reasons(gate(graduated)) == ["judge_unwatched"]
+    assert w.calibrate(graduated, given + said(truth(late), 30)).judges["judge"].reasons == (
+        "fell_below_floor",
+    )
+
+
+def test_corrections_that_only_together_show_a_fall_warn(graduated):
+    golds = []
+    for name in ("w1", "w2", "w3", "w4"):
+        golds.append(add_round(graduated, name))
+        w.calibrate(graduated, said(golds[-1]))
+    label(graduated, flipped(golds[0], 8), revise=True)
+    assert reasons(gate(graduated)) == []
+    for gold in golds[1:]:
+        label(graduated, flipped(gold, 8), revise=True)
+    assert reasons(gate(graduated)) == ["judge_unwatched"]
+    assert w.calibrate(graduated, []).judges["judge"].reasons == ("fell_below_floor",)
+
+
+def test_round_on_a_new_scale_cannot_be_buried_by_abandoning_it(graduated):
+    amend(graduated, "judges =", "scale = [1, 2, 3]\njudges =")
+    add_round(graduated, "w1", gold={row["task_id"]: 1 + n % 3 for n, row in enumerate(week("w1"))})
+    add_round(graduated, "w2", 5, labelled=False, abandon="A bad week.")
+    assert "judge_unwatched" in reasons(gate(graduated))
+
+
+def test_criterion_added_after_the_latest_round_needs_a_new_one(root):
+    w.study(root, labelled=False, tables="[criteria.old]")
+    evalkit.import_labels("s", w.labels(w.truth(), criterion="old"), workspace=root)
+    given = [row | {"criterion": "old"} for row in said(w.truth())]
+    assert w.calibrate(root, given).outcome == "graduated"
+    amend(root, "[criteria.old]", '[criteria.old]\n[criteria.new]\nquestion = "Is it kind?"')
+    with pytest.raises(evalkit.BadInputError, match="--round round-2"):
+        w.calibrate(root, [], judges="judge", criterion="new")
+    assert w.calibrate(root, given).outcome == "undecided"
+
+
+def test_try_does_not_promise_an_attempt_to_a_judge_that_has_failed(failed):
+    add_round(failed, "w1", labelled=False)
+    given = w.write_rows(failed / "given.jsonl", said(w.truth()) + said(w.truth(), 0, "better"))
+    for judge, promised in (("judge", False), ("better", True)):
+        out = " ".join(w.cli(failed, "try", "s", "--judge", judge, "--verdicts", given).out.split())
+        assert ("one fair attempt" in out, "has already failed" in out) == (promised, not promised)

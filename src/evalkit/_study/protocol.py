@@ -140,7 +140,11 @@ class Protocol(CriterionKeys):
         if name is None and len(self.by_criterion) == 1:
             (name,) = self.by_criterion
         if name not in self.by_criterion:
-            cause = "No criterion is named" if name is None else f'The study has no criterion "{name[:80]}"'
+            cause = (
+                "No criterion is named, as with --criterion"
+                if name is None
+                else f'The study has no criterion "{name[:80]}"'
+            )
             way_out = f"Choose from: {some(self.criteria, 20)}" if self.criteria else "Leave it out"
             raise BadInputError(f"{cause}. {way_out}.")
         return self.by_criterion[name]

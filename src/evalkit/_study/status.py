@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from evalkit._judges import JudgeSettings
 from evalkit._study.annotators import AnnotatorFigures, annotator_figures
@@ -14,7 +14,7 @@ from evalkit._study.gold import State
 from evalkit._study.next_step import Stage, before_calibration, with_gold
 from evalkit._study.standing.facts import standing
 from evalkit._study.standing.rules import Rank, Standing
-from evalkit._study.standing.upkeep import upkeep
+from evalkit._study.standing.upkeep import Upkeep, upkeep
 from evalkit._study.standing.words import caveats
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
@@ -114,7 +114,7 @@ def _standings(study: Study, criterion: Criterion, known: Mapping[str, JudgeSett
 
 
 def _judge(study: Study, found: Standing) -> JudgeStatus:
-    unwatched = upkeep(study, found.facts).unwatched if found.facts and found.rank is Rank.GRADUATED else []
+    since = upkeep(study, found.facts) if found.facts and found.rank is Rank.GRADUATED else None
     return JudgeStatus(
         standing=found.rank,
         n=found.n,
@@ -122,5 +122,14 @@ def _judge(study: Study, found: Standing) -> JudgeStatus:
         post_hoc=bool(found.post_hoc),
         claim=found.claim,
         more_items=found.more_items,
-        notes=(*caveats(found), *[f"The judge has not been checked on {some(unwatched)}."] * bool(unwatched)),
+        notes=(*caveats(found), *(_news(since) if since else ())),
     )
+
+
+def _news(since: Upkeep) -> Iterator[str]:
+    if since.unwatched:
+        yield f"The judge has not been checked on {some(since.unwatched)}."
+    if since.changed_files:
+        yield f"The judge reads {some(since.changed_files)}, which changed after its calibration."
+    if since.failed_elsewhere:
+        yield f'The judge has since failed in the study "{since.failed_elsewhere}", on the same question.'

@@ -28,6 +28,11 @@ def entrants(study: Study, names: Sequence[str], criterion: str | None) -> dict[
     In a later round, the judges that have graduated are added.
     """
     protocol, known = study.latest.protocol, load_judges(study.workspace.judges)
+    if criterion in (study.protocol.criteria or ()) and criterion not in protocol.by_criterion:
+        raise BadInputError(
+            f'The criterion "{criterion}" was added after the latest round was labelled, so testing a judge '
+            f"on it takes a new round of items: `{study.how_to_open_a_round(100)}`."
+        )
     served = {}
     for name in names:
         judge = protocol.admit(name, known)

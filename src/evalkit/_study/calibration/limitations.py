@@ -125,7 +125,7 @@ def _of_the_labels(study: Study, criterion: Criterion, gold: Gold) -> Iterator[s
 def _of_the_items(study: Study, criterion: Criterion) -> Iterator[str]:
     measured = _measured(study, criterion)
     if excluded := [key for key, item in measured.items() if item.state is State.EXCLUDED]:
-        yield f"A reviewer excluded {count(len(excluded), 'item')} from the study: {some(excluded)}."
+        yield f"{count(len(excluded), 'item was', 'items were')} excluded in an audit: {some(excluded)}."
     # A sequential study was registered to grow.
     if criterion.thresholds.decide_on != "sequential" and (
         late := added_late(study, study.latest) & measured.keys()

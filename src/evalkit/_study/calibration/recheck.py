@@ -10,7 +10,8 @@ from evalkit._study.calibration.rules import Outcome, Reason
 from evalkit._study.calibration.verdicts import lacking, require_credential
 from evalkit._study.drift import Drift, drifted
 from evalkit._study.standing.facts import predecessors, standing, whole, with_items
-from evalkit._study.standing.rules import Facts
+from evalkit._study.standing.rules import Facts, shortfalls
+from evalkit._study.standing.upkeep import upkeep
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.wording import some
@@ -47,9 +48,13 @@ def rechecked(study: Study, names: Sequence[str], criterion: str | None) -> Foun
         views = [item.view() for item, _, _ in graded]
         grading = grade(judges[name], views, cache=None, scale=found.scale, fresh=True, keep_reasons=True)
         again = dict(zip((item.task_id for item, _, _ in graded), grading.verdicts, strict=True))
-        result = _asked_again(
-            study, name, facts, drifted(graded, {k: v.point for k, v in again.items()}, found.scale), again
-        )
+        drift = drifted(graded, {k: v.point for k, v in again.items()}, found.scale)
+        # A file that the judge reads has changed, so a fall is no noise, however small.
+        now = [row._replace(verdict=again[row.item.task_id]) for row in found.graded]
+        is_new = drift.steady and upkeep(study, facts).changed_files
+        if is_new and shortfalls(found.scale, now, facts.terms.thresholds):
+            drift = drift.model_copy(update={"drifted": True, "steady": False})
+        result = _asked_again(study, name, facts, drift, again)
         result = result.model_copy(update={"usage": grading.usage, "files": grading.files})
         if result.outcome is Outcome.VOID:
             causes[name] = grading.messages

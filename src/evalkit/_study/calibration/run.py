@@ -225,7 +225,7 @@ def _whole(study: Study, parts: Mapping[str | None, CriterionResult], *, recheck
                 if outcomes == {Outcome.GRADUATED, Outcome.UNDECIDED}
                 else Outcome.NOT_GRADUATED
             )
-        if not recheck and (waiting := study.latest.protocol.criteria.keys() - parts.keys()):
+        if not recheck and (waiting := {*(study.protocol.criteria or ())} - parts.keys()):
             outcome = Outcome.UNDECIDED if outcome is Outcome.GRADUATED else outcome
             shared.append(f"No judge has been calibrated on {some(waiting)} yet.")
         fields = {

@@ -3,8 +3,9 @@
 The question is whether the judge changed, so gold's classes are weighted to their shares at its graduation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from itertools import dropwhile
 
 import numpy as np
 
@@ -65,6 +66,20 @@ def dip(
         threshold=thresholds.overall[name],
         chance=chance,
     )
+
+
+def fall(
+    scale: Scale,
+    thresholds: Thresholds,
+    graduation: Sequence[Graded],
+    rounds: Mapping[str | None, Sequence[Graded]],
+    since: Collection[str | None] | None = None,
+) -> Dip | None:
+    """The first that the watch finds as the rounds come in turn, from the first of those `since`."""
+    stages = [*rounds.items()]
+    ends = dropwhile(lambda n: since is not None and stages[n][0] not in since, range(len(stages)))
+    dips = (dip(scale, thresholds, graduation, stages[: end + 1]) for end in ends)
+    return next((found for found in dips if found and found.is_a_fall), None)
 
 
 class _Reweighted:

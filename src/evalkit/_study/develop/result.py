@@ -153,6 +153,7 @@ class Tried(TableResult):
     is_split: bool = Field(exclude=True)
     is_saved: bool = Field(exclude=True)
     is_recorded: bool = Field(exclude=True)
+    has_failed: bool = Field(exclude=True)
 
     def _rows(self) -> Iterable[Mapping[str, Any]]:
         for miss in self.misses:

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from evalkit._judges import Grading, Judge, Usage, load_judges
+from evalkit._judges import Grading, Judge, JudgeSettings, Usage, load_judges
 from evalkit._judges.recorded import verdict_tables
 from evalkit._readers import Columns, Sources
 from evalkit._scales import Scale
@@ -18,6 +18,8 @@ from evalkit._study.develop.probes import run_probes
 from evalkit._study.develop.result import Against, DevMiss, Rationale, Tried, Version
 from evalkit._study.develop.versions import PREVIOUS, Versions
 from evalkit._study.measure import Graded, gain
+from evalkit._study.standing.facts import standing
+from evalkit._study.standing.rules import Rank
 from evalkit._study.study import Study
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import ItemView
@@ -143,7 +145,13 @@ def try_judge(
         is_split=found.is_split,
         is_saved=not isinstance(judge, Judge),
         is_recorded=not tried.settings.is_live,
+        has_failed=not isinstance(judge, Judge) and _has_failed(found, tried.settings, asked),
     )
+
+
+def _has_failed(study: Study, judge: JudgeSettings, criterion: Criterion) -> bool:
+    found = standing(study, judge.identity(), criterion.name)
+    return found.rank in (Rank.NOT_GRADUATED, Rank.REVOKED) and not (found.facts and found.facts.amended)
 
 
 def _version_meant(study: Study, versions: Versions, against: str | Judge | None) -> str | None:

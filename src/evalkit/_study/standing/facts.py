@@ -119,7 +119,7 @@ def gold_after(
     """What a judge is watched on, once the `graded` items, up to the round `last`, have decided it.
 
     That is every later round on its scale; while its wording is today's, only those in that wording. Gold
-    that came to its last round afterwards counts too, unless that is a first round that was simply continued.
+    that came to its last round afterwards counts too, unless that is the first round and is still open.
     """
     amended, golds = terms.wording != study.protocol.wording.get(criterion), {}
     for one in itertools.dropwhile(lambda one: one.name != last, study.rounds):
@@ -128,7 +128,7 @@ def gold_after(
             gold = one.labelled(criterion, strays=True)
             if one.name != last:
                 golds[one] = gold
-            elif (one.place or one.abandoned) and (
+            elif (one.place or not one.is_open) and (
                 new := gold.keys() - {x.item.task_id for x in graded} - one.seen_before
             ):
                 golds[one] = {key: gold[key] for key in sorted(new)}

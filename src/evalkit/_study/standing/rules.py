@@ -98,14 +98,14 @@ class Standing(NamedTuple):
     def gold_is_incomplete(self) -> bool:
         return self.lost > _MOST_LOST * len(self.graded)
 
-    def cut(self, passing: Collection[Point]) -> list[Graded]:
-        """The graded items as pass and fail."""
+    def cut(self, rows: Iterable[Graded], passing: Collection[Point]) -> list[Graded]:
+        """Items on its scale, as pass and fail."""
         verdicts = {point: Verdict.of(point in passing) for point in self.scale.points}
         return [
             Graded(
                 item, gold in passing, verdict if verdict.point is None else verdicts[verdict.point], weight
             )
-            for item, gold, verdict, weight in self.graded
+            for item, gold, verdict, weight in rows
         ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from evalkit._rendering.numbers import interval, number
 from evalkit._rendering.tables import NAMES, RATES, limit
 from evalkit._study.calibration.rules import Check
+from evalkit._study.calibration.watch import Dip
 from evalkit._study.measure import distinct
 from evalkit._study.rounds import title
 from evalkit._study.standing.rules import Rank, Standing, thinness
@@ -21,16 +22,19 @@ def rounds_in_words(names: Sequence[str | None]) -> str:
     return first if len(names) == 1 else f"the {len(names)} rounds from {first} to {last}"
 
 
+def dipped(dip: Dip) -> str:
+    percent, name = dip.statistic in RATES, NAMES.get(dip.statistic, dip.statistic)
+    return (
+        f"{rounds_in_words(dip.rounds)}, its {name} is "
+        f"{interval(dip.estimate, percent=percent, threshold=dip.threshold)}, where it needs "
+        f"{limit(dip.threshold, percent=percent)}"
+    )
+
+
 def fall(found: Standing) -> str | None:
     if not (found.facts and found.facts.fell and (dip := found.facts.latest.judge.watch)):
         return None
-    percent, name = dip.statistic in RATES, NAMES.get(dip.statistic, dip.statistic)
-    return (
-        "On newer labels the judge has fallen under a threshold, too far to be chance. On "
-        f"{rounds_in_words(dip.rounds)}, its {name} is "
-        f"{interval(dip.estimate, percent=percent, threshold=dip.threshold)}, where it needs "
-        f"{limit(dip.threshold, percent=percent)}."
-    )
+    return f"On newer labels the judge has fallen under a threshold, too far to be chance. On {dipped(dip)}."
 
 
 def missed(checks: Iterable[Check]) -> list[str]:

@@ -21,7 +21,7 @@ from evalkit._values.wording import count, some
 _VERDICTS = {
     "pack": "a file of the judge's verdicts on POOL",
     "try": "a file of the changed judge's verdicts on the old items",
-    "calibrate": "a file of verdicts on all the items of the latest round",
+    "calibrate": "a file of verdicts on the latest round's items, and on any named above",
 }
 _SMALL, _LARGE = 30, 100
 

@@ -279,6 +279,11 @@ def _next(result: Tried) -> Iterator[Block]:
             yield Text(f"{text} by passing against={result.version!r}.")
     elif not result.is_saved:
         yield Text("When the judge is as good as you can make it, use judge.save(NAME) and calibrate it.")
+    elif result.has_failed:
+        yield Text(
+            "This version of the judge has already failed in this study, and new items cannot change that. "
+            "If you have improved it, raise its `version` in protocols/judges.toml, and try it again."
+        )
     elif result.is_split:
         yield Text(
             "When the judge is as good as you can make it, calibrate it on the items that were held back "

@@ -5,17 +5,18 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from evalkit._judges import Fault, Grading, Verdict, file_hashes, grade, worst_case_cost
+from evalkit._judges import Fault, Grading, Verdict, grade, worst_case_cost
 from evalkit._judges.recorded import Given
 from evalkit._ledger import Ledger
 from evalkit._scales import PASS_FAIL, Scale
+from evalkit._study.calibration.watch import fall
 from evalkit._study.drift import Calibrated, drift_sample, drifted
 from evalkit._study.measure import Graded, distinct
 from evalkit._study.standing import words
 from evalkit._study.standing.cache import note_drift, trusted_since
 from evalkit._study.standing.facts import same_question, standing, whole, with_items
 from evalkit._study.standing.rules import Rank, Standing, shortfalls, thinness
-from evalkit._study.standing.upkeep import upkeep
+from evalkit._study.standing.upkeep import Upkeep, upkeep
 from evalkit._study.study import Study
 from evalkit._study.thresholds import Thresholds
 from evalkit._suite.gating.evidence import JudgeEvidence
@@ -78,7 +79,7 @@ class SuiteJudge:
     @cached_property
     def cut(self) -> list[Graded]:
         """The items behind its standing, as this check passes and fails them."""
-        return self.standing.cut(self.passing)
+        return self.standing.cut(self.standing.graded, self.passing)
 
     @cached_property
     def _vouching(self) -> dict[str, Any]:
@@ -101,22 +102,26 @@ class SuiteJudge:
         }
         if not self.upkeep:
             return known
-        under = (
-            shortfalls(PASS_FAIL, self.cut, Thresholds(family_alpha=False)) if self.scale != PASS_FAIL else ()
-        )
-        now = file_hashes(self.ledger.workspace.root, {name for name, _ in self.upkeep.files})
         return known | {
             "checked_at": self.upkeep.checked_at,
             "days_since_checked": (datetime.now(UTC) - self.upkeep.checked_at) / timedelta(1),
-            "under_floors": words.missed(under),
+            "under_floors": self._under_floors(self.upkeep) if self.scale != PASS_FAIL else (),
             "lost_gold": words.lost_gold(found),
             "thin": thinness(distinct(PASS_FAIL, self.cut), PASS_FAIL),
             "rubric_amended": facts.amended,
             "unwatched": self.upkeep.unwatched,
             "round_in_progress": self.upkeep.in_progress,
             "failed_elsewhere": self.upkeep.failed_elsewhere,
-            "changed_files": sorted({name for name, then in self.upkeep.files if now[name] != then}),
+            "changed_files": self.upkeep.changed_files,
         }
+
+    def _under_floors(self, since: Upkeep) -> list[str]:
+        """A judge can be good on its whole scale, and bad at this check's cut: at first, or in time."""
+        floors = Thresholds(family_alpha=False)
+        later = {name: self.standing.cut(rows, self.passing) for name, rows in since.later.items()}
+        if missed := words.missed(shortfalls(PASS_FAIL, self.cut, floors)):
+            return missed
+        return [f"on {words.dipped(dip)}"] if (dip := fall(PASS_FAIL, floors, self.cut, later)) else []
 
     @cached_property
     def _calibrated(self) -> list[Calibrated]:

@@ -139,6 +139,9 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
                 "Name a study that this judge has passed (`evalkit status` lists them), as in study = "
                 '"NAME",',
             )
+        case "judge_unwatched" | "round_in_progress" if judge.round_in_progress:
+            text = "Finish labelling, then measure the judge on the new items:"
+            return _step(text, new_round[1], calibrate)
         case "judge_uncalibrated" | "judge_unwatched":
             return _step("Measure the judge against the study's labels, and commit reports/:", calibrate)
         case "judge_below_target" if judge.labels_in_doubt:
@@ -202,10 +205,6 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
         case "gold_incomplete":
             text = "Resolve the disagreements with the first command, and add missing labels with the second:"
             return _step(text, ["audit", study], ["label", study])
-        case "round_in_progress":
-            return _step(
-                "Finish labelling, then measure the judge on the new items:", new_round[1], calibrate
-            )
         case "post_hoc_calibration":
             return new_study("Test the judge on items that it has never been tried on, in a new study")
         case "thin_calibration":

@@ -108,7 +108,8 @@ def scored_by(result: Measured, barred: Sequence[JudgeEvidence] = ()) -> list[Bl
 def set_aside(differed: int) -> list[Block]:
     text = (
         f"{count(differed, 'recorded verdict')} differed from the judge's earlier verdict on the same case "
-        "and output. The earlier verdicts were used, so that judging again cannot turn a fail into a pass."
+        "and output. The earlier verdicts were used, whether they pass or fail, so that asking the judge "
+        "again cannot change a result."
     )
     return [Text(text)] if differed else []
 
