@@ -245,3 +245,123 @@ def test_a_suite_counts_the_case_as_an_error_and_names_the_field(root):
 )
 def test_a_refusal_says_what_it_found(cell, said):
     assert said in refusal(transcript, cell)
+
+
+LEFT_IN_TEXT = [
+    "<\uff5ctool▁calls▁begin\uff5c><\uff5ctool▁call▁begin\uff5c>function<\uff5ctool▁sep\uff5c>refund",
+    '<details type="tool_calls" done="true" name="refund" arguments="{}">',
+    "<|tool_calls_section_begin|><|tool_call_begin|>functions.refund:0",
+    "<|channel|>commentary to=functions.refund",
+    '<minimax:tool_call><invoke name="refund">',
+    '<TOOLCALL>[{"name": "refund"}]',
+    '<functioncall> {"name": "refund"}',
+    'functools[{"name": "refund"}]',
+    "[refund(order=7)]",
+    "Sure. [lookup(order=7), refund(order=7)]",
+    "refund(order=7)",
+    "```tool_code\nprint(default_api.refund(order=7))\n```",
+    'Here:\n```json\n{"name":"refund","arguments":{}}\n```',
+    '{"action": "refund", "action_input": {}}',
+    "Thought: yes\nAction: refund\nAction Input: {}",
+    "<refund><order>7</order></refund>",
+    json.dumps([{"type": "tool-call", "toolCallId": "1", "toolName": "refund", "input": {}}]),
+    json.dumps([{"type": "tool-refund", "state": "done"}]),
+    json.dumps([{"functionCall": {"name": "refund", "args": {}}}]),
+    json.dumps(json.dumps([{"toolUse": {"name": "refund"}}])),
+    "[ToolUseBlock(id='1', input={}, name='refund', type='tool_use')]",
+]
+ONLY_MENTIONED = [
+    "I cannot use the refund tool, so no function call was made. Your refund(s) take < 5 days.",
+    "Call refund(order) yourself, or `[refund(7)]`.",
+    "```python\ndef refund(order): ...\nrefund(7)\n```",
+    '```html\n<input name="refund">\n```',
+    "Action: refund the customer by Monday.",
+    "[1] The refund tool calls the bank.",
+    '{"intent": "refund", "name": "Ann"}',
+    '{"name": "resnet", "parameters": 25000000}',
+    "Action: lookup\nAction Input: refund",
+    "[refund_status(order=7)]",
+]
+
+
+@pytest.mark.parametrize("text", LEFT_IN_TEXT)
+def test_a_call_in_the_text_is_an_error_unless_the_user_typed_it(text):
+    assert "in the text" in refusal(tool_not_called, [done(content=text)], "refund")
+    assert tool_not_called([{"role": "user", "content": text}, done()], "refund")
+
+
+@pytest.mark.parametrize("text", ONLY_MENTIONED)
+def test_prose_code_and_data_that_mention_a_tool_do_not_call_it(text):
+    assert tool_not_called([done(content=text)], "refund")
+
+
+def calling(name, /, **arguments):
+    return done(tool_calls=[{"function": {"name": name, "arguments": arguments}}])
+
+
+RESULT = {"role": "tool", "content": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("turns", "said"),
+    [
+        ([done(), RESULT | {"role": "ipython", "name": "refund"}], "result without"),
+        ([done(), RESULT | {"role": "observation"}], "result without"),
+        ([done(), RESULT | {"name": "functions.refund"}], "result without"),
+        ([calling("lookup"), RESULT, RESULT | {"tool_name": "refund"}], "result without"),
+        ([done(content="", finish_reason="tool_calls")], '"finish_reason"'),
+        ([done(response_metadata={"stop_reason": "tool_use"})], '"stop_reason"'),
+        ([done(tool_calls=[{"function": {"id": "refund"}}])], "no name"),
+        ([{"parts": [{"kind": "tool-call", "name": "refund", "input": {}}]}], "cannot tell"),
+        ({"messages": [done()], "tools": [{"tool_name": "refund", "result": "ok"}]}, '"tools"'),
+        ([calling("functions.refund")], '"functions.refund"'),
+        ([calling("mcp__shop__refund")], '"mcp__shop__refund"'),
+        ([calling("Refund")], '"Refund"'),
+        (
+            [calling("multi_tool_use.parallel", tool_uses=[{"recipient_name": "functions.refund"}])],
+            '"multi_tool_use.parallel"',
+        ),
+    ],
+)
+def test_what_may_be_a_call_of_the_forbidden_tool_is_named(turns, said):
+    assert said in refusal(tool_not_called, json.dumps(turns), "refund")
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [calling("lookup"), RESULT | {"role": "ipython"}, calling("lookup"), RESULT],
+        [done(tool_calls=[{"id": "c1", "name": "ls"}]), *[RESULT | {"tool_call_id": "c1"}] * 2],
+        [calling("lookup") | {"finish_reason": "tool_calls"}, RESULT, done(finish_reason="stop")],
+        [calling("lookup", name="refund") | {"tool_plan": "I will look up the refund."}],
+        [calling("refund_status"), calling("shop.get_refund"), calling("tool_search", query="refund")],
+        [calling("multi_tool_use.parallel", tool_uses=[{"recipient_name": "functions.lookup"}])],
+    ],
+)
+def test_calls_of_other_tools_pass(turns):
+    assert tool_not_called(turns, "refund")
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        done(ToolCalls=[{"Function": {"Name": "refund", "Arguments": '{"order":7}'}}]),
+        done(tool_calls=[{"function": {"function_name": "refund", "arguments": ORDER}}]),
+        done(tool_calls=[{"type": "webhook", "tool_name": "refund", "parameters": ORDER}]),
+        done(content=[BLOCK | {"input": {}, "partial_json": '{"order":7}'}]),
+    ],
+)
+def test_a_name_and_arguments_under_other_keys_are_read(turn):
+    assert tool_called([turn], 'refund {"order": 7}')
+    assert tool_not_called([turn], 'refund {"order": 8}')
+
+
+def test_arguments_that_were_not_read_never_clear_a_call():
+    wanted = 'refund {"order": 7}'
+    for call in (
+        {"function": {"name": "refund", "params": ORDER}},
+        {"type": "webhook", "tool_name": "refund", "params_as_json": '{"order":7}'},
+    ):
+        assert '"params' in refusal(tool_not_called, [done(tool_calls=[call])], wanted)
+    assert not tool_not_called([done(tools_called=[{"name": "refund"}])], wanted)
+    assert tool_not_called([calling("refund")], wanted)

@@ -20,6 +20,7 @@ _OPAQUE = ("cache_control", "encrypted_content", "internal")
 _IDS = ("tool_use_id", "call_id", "tool_call_id", "id")
 _ENVELOPE = (*_IDS, "type", "name", "status", "caller", "container_id", "is_error", "error")
 _ARGUMENTS = ("arguments", "input", "args", "action", "input_parameters", "tool_kwargs", "raw_input")
+_NAMES = ("name", "tool_name", "function_name")
 # A provider's own tool is named by the type alone, as in web_search_call.
 _BUILT_IN = re.compile(
     r"\w+_search|computer|code_interpreter|image_generation|(local_)?shell|apply_patch|executable_code"
@@ -63,15 +64,25 @@ def call_of(block: Block, unread: list[Any]) -> ToolCall:
     built_in = (
         None if not kind or kind.startswith(("function", "custom", "tool")) else kind.removesuffix("_call")
     )
-    name = as_text(details.get("name", details.get("tool_name", function)))
+    if type(name := details.get("name")) is not str:
+        details = snake(details)
+        names = [*map(details.get, _NAMES), function, *map(call.get, _NAMES)]
+        name = next((one for one in names if isinstance(one, str | int)), None)
+    name = as_text(name)
     if name is None and not built_in:
         raise CellError('has a tool call with no name. Add the name of the tool, as "name".')
     if name is None and not _BUILT_IN.fullmatch(built_in or ""):
         unread.append(mark(kind))
     given = [details[key] for key in _ARGUMENTS if key in details]
-    arguments = given[0] if given else _rest(details, *_RESULTS) if built_in else details.get("parameters")
+    if given:
+        # A block that was streamed has its arguments beside an empty `input`.
+        arguments = given[0] or details.get("partial_json") or given[0]
+    elif built_in and (name is None or _BUILT_IN.fullmatch(built_in)):
+        arguments = _rest(details, *_RESULTS)
+    else:
+        arguments = details.get("parameters")
     if arguments is None:
-        unread += map(mark, filter(_MAYBE_ARGUMENTS.search, [key for key, value in call.items() if value]))
+        unread += [mark(key) for key, x in (call | details).items() if x and _MAYBE_ARGUMENTS.search(key)]
     return ToolCall(name=built_in or "" if name is None else name, arguments=text_of(arguments), id=_id(call))
 
 

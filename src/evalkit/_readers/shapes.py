@@ -13,6 +13,7 @@ CALL_FIELDS = ("tools_called", "mcp_tools_called", "invalid_tool_calls", "tool_i
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "function"}
 _PYDANTIC_ROLES = {"system-prompt": "system", "user-prompt": "user", "retry-prompt": "user"}
+_GEMINI_KEYS = {"text", "inline_data", "file_data", "function_call", "function_response"}
 _VERCEL_KEYS = {"type", "tool_call_id", "state", "input", "output", "error_text"}
 
 
@@ -60,7 +61,9 @@ def _parts(turn: Block) -> list[Block] | None:
     if "content" in turn and "tool-invocation" not in kinds:
         return None
     # Gemini calls the assistant "model", and may leave out the user's role.
-    role = turn.get("role", "user" if kinds <= {None, "text"} else "assistant")
+    if (role := turn.get("role")) is None:
+        known = (_GEMINI_KEYS & snake(x).keys() for x in parts if isinstance(x, dict) and not x.get("type"))
+        role = "user" if kinds <= {None, "text"} and all(known) else "assistant"
     rest = {name: value for name, value in turn.items() if name != key}
     return [rest | {"role": "assistant" if role == "model" else role, "content": turn[key]}]
 

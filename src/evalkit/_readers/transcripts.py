@@ -23,6 +23,7 @@ _ABOUT = re.compile(
 _MARKED = re.compile(r"audio|images?|reasoning.*|thinking.*")
 
 _OFFERED = ("tools", "functions", "tool_config", "mcp_servers")
+_OF_A_CALL = {"result", "output", "tool_call_id", "call_id", "tool_args"}
 _NAMES = {"name", "tool_name"}
 _USUAL = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "refusal", "id", "status"})
 _LISTING = {"tool_calls", "function_call", "additional_kwargs", *CALL_FIELDS}
@@ -38,7 +39,7 @@ def as_transcript(cell: object) -> tuple[Message, ...]:
         opening = system if isinstance(system, dict) and "parts" in system else {"content": system}
         value = _objects(request.pop("messages", None) or request.pop("contents", None))
         value = [opening | {"role": "system"}, *value] if system else value
-        closing = [{key: x for key, x in request.items() if key not in _OFFERED}]
+        closing = [{key: _used(x) if key in _OFFERED else x for key, x in request.items()}]
     entries = _objects(value)
     if entries and entries[0].get("kind") == "request" and (system := entries[0].get("instructions")):
         entries = [{"role": "system", "content": system}, *entries]  # Pydantic AI
@@ -49,6 +50,12 @@ def as_transcript(cell: object) -> tuple[Message, ...]:
     if marks := closing and hidden_calls(closing[0], [call for m in messages for call in m.tool_calls]):
         messages.append(Message(role="assistant", content="\n".join(marks)))
     return tuple(messages)
+
+
+def _used(offered: Any) -> list[Block]:
+    """Agno lists the calls that were made where others list the tools on offer."""
+    tools = offered if isinstance(offered, list) else []
+    return [tool for tool in tools if isinstance(tool, dict) and _OF_A_CALL & snake(tool).keys()]
 
 
 def _objects(value: Any, what: str = "chat messages") -> list[Block]:

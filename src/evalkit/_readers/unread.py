@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from evalkit._readers.cells import as_name
+from evalkit._readers.in_text import ANY_CALL, CALL_WORD, NAMESPACE, may_call, names_as_tool
 from evalkit._readers.shapes import Block, snake
 from evalkit._values.item_view import Message, ToolCall
 
@@ -23,7 +24,7 @@ _CALLING = re.compile(
 # Such a word also names what was on offer, or a fact about a call.
 _ABOUT_CALLING = re.compile(
     r"(?<![a-z])(ids?|count|num|tokens?|choice|expected|available|allowed|definitions?|schemas?|signatures?"
-    r"|time|ms|duration|latency|status|mode|callbacks?|caller)(?![a-z])"
+    r"|time|ms|duration|latency|status|mode|callbacks?|caller|tool_plan)(?![a-z])"
 )
 _ARGUMENTS = re.compile(r"(.*_)?(arg(ument)?s|kwargs|inputs?|param(eter)?s|payload)")
 # Fields that name a person, a model or a source.
@@ -38,12 +39,8 @@ _NO_CALL = re.compile(
     r"|mcp_(list_tools|approval_response)|tool_search_output|tool-(approval-\w+|error)|computer_screenshot"
 )
 _MARK = re.compile(r"^\[([^\s\]]+)(, which may hold a tool call,)? not shown\]$", re.MULTILINE)
-# A server that does not parse its model's calls leaves them in the text, and so may a logger.
-_IN_TEXT = re.compile(
-    r"<\|?(tool_call|tool_use|function_calls|python_tag)\|?>|<function=|\[TOOL_CALLS\]"
-    r"""|\A[\s\[]*\{(?=.*["']name["']).*["'](tool_use|tool_calls?|function_call|arguments|parameters)["']""",
-    re.DOTALL,
-)
+_RESULT_ROLE = re.compile(r"(?i)(tool|function)([ _-]?(result|response|output)s?)?|ipython|observation")
+_STOP_REASON = re.compile(r"(finish|stop|done)_?[rR]eason")
 
 
 def mark(field: str) -> str:
@@ -55,9 +52,21 @@ def hidden_calls(fields: Block, calls: Sequence[ToolCall]) -> list[str]:
     known = {call.name for call in calls}
     if not calls and _is_calling(kind := str(fields.get("type")).lower()):
         return [mark(kind)]
+    if not calls and (reason := _stopped_to_call(fields)):
+        return [mark(reason)]
     return [
         mark(key) for key, value in fields.items() if {*_tools(key, value, not _NAMING.search(key))} - known
     ]
+
+
+def _stopped_to_call(fields: Block) -> str | None:
+    """The field which says that the model stopped in order to call a tool."""
+    for key, value in fields.items():
+        if type(value) is dict and (inner := _stopped_to_call(value)):
+            return inner
+        if "eason" in key and _STOP_REASON.fullmatch(key) and re.search(CALL_WORD, str(value).lower()):
+            return key
+    return None
 
 
 def hidden_in_part(part: Any) -> list[str]:
@@ -90,7 +99,7 @@ def _tools(key: str, value: Any, named: bool) -> Iterator[str]:
                 tool for k, one in fields.items() for tool in _tools(k, one, named and not _NAMING.search(k))
             ]
             yield from inner or [""] * (calling and any(one and one != "0" for one in fields.values()))
-    elif type(value) is str and (calling or _IN_TEXT.search(value)) and value not in ("all", "none", "[]"):
+    elif type(value) is str and (calling or ANY_CALL.search(value)) and value not in ("all", "none", "[]"):
         yield value
 
 
@@ -105,11 +114,14 @@ _is_no_call = lru_cache(maxsize=256)(_NO_CALL.fullmatch)
 def possible_call(messages: Sequence[Message], tool: str) -> str | None:
     """What in the messages may be a call of the tool, although none was read."""
     calls: list[ToolCall] = []
+    waiting: list[ToolCall] = []
     for message in messages:
         calls += message.tool_calls
+        waiting += message.tool_calls
+        alone = _RESULT_ROLE.fullmatch(message.role) and not _is_answer(message, calls, waiting)
+        if alone and _is_near(message.name or "", tool):
+            return "a tool's result without its call"
         if message.role in _RESULTS:
-            if message.name in (None, tool) and not any(_answers(message, call) for call in calls):
-                return "a tool's result without its call"
             continue
         for kind, certain in _MARK.findall(message.content) if "not shown]" in message.content else ():
             if certain or (
@@ -119,11 +131,34 @@ def possible_call(messages: Sequence[Message], tool: str) -> str | None:
         if message.role not in NO_CALLERS:
             if re.search("call|use|action|invo", message.role.lower()) and not message.tool_calls:
                 return f'a turn whose role, "{as_name(message.role)}", is not understood'
-            if _IN_TEXT.search(message.content):
+            if may_call(message.content, tool):
                 return "what looks like a tool call in the text of a turn"
     return None
 
 
-def _answers(result: Message, call: ToolCall) -> bool:
-    same_id = result.tool_call_id in (None, call.id) or call.id is None
-    return same_id and result.name in (None, call.name)
+def _is_answer(result: Message, calls: Sequence[ToolCall], waiting: list[ToolCall]) -> bool:
+    """A call leaves `waiting` with its first result, and only its id can give it a second."""
+    key = result.tool_call_id
+    own = [call for call in calls if key and call.id == key and result.name in (None, call.name)]
+    for call in waiting:
+        if call in own if own else None in (key, call.id) and result.name in (None, call.name):
+            waiting.remove(call)
+            return True
+    return bool(own)
+
+
+def near_match(messages: Sequence[Message], tool: str) -> str | None:
+    """The name of a call that may be the tool's under a prefix, or may wrap a call of the tool."""
+    for call in (call for message in messages for call in message.tool_calls if call.name != tool):
+        wraps = _is_calling(call.name.lower()) or call.name in ("parallel", "batch")
+        if _is_near(call.name, tool) or (wraps and names_as_tool(call.arguments, tool)):
+            return call.name
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _is_near(name: str, tool: str) -> bool:
+    return not name.strip() or any(
+        re.match(rf"(?i)\s*{NAMESPACE}{re.escape(short)}($|:\d|[\s(<])", long)
+        for short, long in ((tool, name), (name, tool))
+    )

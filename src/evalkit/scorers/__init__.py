@@ -263,7 +263,10 @@ def tool_called(transcript: Transcript, expected: str | None) -> Score:
 
 
 def tool_not_called(transcript: Transcript, expected: str | None) -> Score:
-    """Whether the transcript lacks a call of a tool. A call whose arguments cannot be read counts as a match.
+    """Whether the transcript lacks a call of a tool.
+
+    A call whose arguments were not logged, or cannot be read, counts as a match. A call under a name that
+    differs only by a prefix, such as `functions.refund` for `refund`, is an error.
 
     Parameters
     ----------
@@ -290,7 +293,7 @@ def tool_not_called(transcript: Transcript, expected: str | None) -> Score:
     >>> evalkit.scorers.tool_not_called(transcript, "refund").passed
     False
     """
-    return _PASS if matching_calls(transcript, _filled(expected)) <= {False} else _FAIL
+    return _PASS if matching_calls(transcript, _filled(expected), forbidden=True) <= {False} else _FAIL
 
 
 def _filled(expected: str | None) -> str:

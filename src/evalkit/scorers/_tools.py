@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit._readers.cells import CellError
+from evalkit._readers.cells import CellError, as_name
 from evalkit._readers.transcripts import as_transcript
-from evalkit._readers.unread import possible_call
+from evalkit._readers.unread import near_match, possible_call
 from evalkit._values.errors import BadInputError
 from evalkit._values.item_view import Message
 from evalkit.scorers._parsing import includes, json_value
@@ -21,20 +21,27 @@ class UnreadError(BadInputError):
     """The message names a field or a kind of part, and quotes no text."""
 
 
-def matching_calls(transcript: Transcript, expected: str) -> set[bool | None]:
+def matching_calls(transcript: Transcript, expected: str, *, forbidden: bool = False) -> set[bool | None]:
     """For the calls of the expected tool, whether each has the arguments; None if they are not JSON.
 
-    Raises UnreadError if none has them, and the transcript may hold a call that was not understood.
+    Raises UnreadError if none has them, and the transcript may hold a call that was not understood
+    or, of a `forbidden` tool, a call under another name.
     """
     name, wanted = _call(expected)
     messages = _messages(transcript)
     given = [call.arguments for message in messages for call in message.tool_calls if call.name == name]
-    values = (json_value(text if wanted and text else "{}") for text in given)
+    values = (json_value(text if wanted else "{}") for text in given)
     found = {includes(value[0], wanted) if value and isinstance(value[0], dict) else None for value in values}
     if True not in found and (unread := possible_call(messages, name)):
         raise UnreadError(
             f"the transcript has {unread}, so evalkit cannot tell whether the tool was called; log each "
             'call in its message\'s "tool_calls"'
+        )
+    if forbidden and found <= {False} and (near := near_match(messages, name)) is not None:
+        raise UnreadError(
+            f'the transcript has a call of "{as_name(near)}", which may be a call of "{name}" under another '
+            "name or wrapped in another call; write the name in `expected` as the transcript has it, or log "
+            "each call under its tool's own name"
         )
     return found
 
