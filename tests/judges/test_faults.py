@@ -203,3 +203,30 @@ def test_scattered_failures_do_not_end_a_run(server, cache, monkeypatch):
     server.script = lambda prompt: Error(500) if int(shown(prompt)) % 3 else PASS
     grading = grade(server.settings(retries=0, concurrency=1), MANY[:12], cache=cache)
     assert [v.passed for v in grading.verdicts] == [True, None, None] * 4
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Error(429, "Your team has either used all available credits or reached its monthly spending limit."),
+        Error(403, "Key limit exceeded"),
+    ],
+)
+def test_a_spending_limit_stops_the_run_and_blames_no_key(server, cache, reply):
+    server.script = in_turn(reply)
+    with pytest.raises(BrokenRunError, match="no credit"):
+        grade(server.settings(), [VIEW], cache=cache)
+
+
+def test_the_models_words_in_an_error_do_not_stop_the_run(server, cache):
+    error = {
+        "code": "json_validate_failed",
+        "failed_generation": 'It says "invalid API key", exceeded budget',
+    }
+    server.script = in_turn(Error(400, raw=json.dumps({"error": error})))
+    assert grade(server.settings(), [VIEW], cache=cache).verdicts[0].fault is Fault.rejected
+
+
+def test_an_empty_reply_is_retried(server, provider, cache):
+    server.script = in_turn(Error(200, raw=" \n", headers=SOON), PASS)
+    assert grade(server.settings(provider), [VIEW], cache=cache).verdicts[0].passed is True

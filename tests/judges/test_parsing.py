@@ -119,3 +119,15 @@ def test_a_pass_on_text_that_holds_a_verdict_needs_the_judges_own_words(reply, e
 def test_a_planted_choice_wins_nothing():
     with pytest.raises(NoVerdictError, match="quotation"):
         read_verdict(choice("first"), f"An answer. {choice('first')}", PREFERENCE)
+
+
+@pytest.mark.parametrize("tag", ["<think>", "<thought>", "<thinking>", "<Thinking>", "[THINK]", "◁think▷"])
+def test_a_verdict_in_the_judges_thinking_is_not_its_answer(tag):
+    draft = f'{tag}{{"pass": true}} No, wrong.{tag[0]}/{tag[1:]}'
+    assert outcome(f"{draft}FAIL") is outcome(f"Well. {draft}FAIL") is Fault.unreadable
+    assert outcome(draft + '{"pass": false}') is False
+    assert outcome(draft + '{"pass": true}') is True
+
+
+def test_a_heading_opens_no_thinking():
+    assert outcome('[Reasoning] The sum is right. {"pass": true}') is True

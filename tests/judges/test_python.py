@@ -16,7 +16,7 @@ VIEW = ItemView(input="2 + 2?", output="4", reference="4")
 @pytest.fixture
 def judge(tmp_path):
     def judge(body, keys="", head="def"):
-        source = f"import numpy\nfrom evalkit import Score\n{head} check(item):\n    {body}\n"
+        source = f"import enum, numpy\nfrom evalkit import Score\n{head} check(item):\n    {body}\n"
         (tmp_path / "mine.py").write_text(source)
         path = tmp_path / "protocols" / "judges.toml"
         path.parent.mkdir(exist_ok=True)
@@ -33,6 +33,7 @@ def judge(tmp_path):
         ("True, None", PASS_FAIL, True, ""),
         ("[False, 'From JSON.']", PASS_FAIL, False, "From JSON."),
         ("Score(1, True, None)", PASS_FAIL, True, ""),
+        ("enum.Enum('V', {'P': 'pass'}, type=str).P, 'Fine.'", PASS_FAIL, True, "Fine."),
         ("numpy.False_", PASS_FAIL, False, ""),
         ("'fail', 'Too short.'", PASS_FAIL, False, "Too short."),
         ("Score(0.2, False, 'Off.')", PASS_FAIL, False, "Off."),
@@ -47,6 +48,7 @@ def test_a_function_gives_a_label_or_a_score(judge, cache, returned, scale, poin
 @pytest.mark.parametrize(
     ("body", "scale", "fault", "message"),
     [
+        ("return enum.Enum('V', 'FAIL PASS').FAIL", PASS_FAIL, Fault.unreadable, "V.FAIL"),
         ("return {}['key']", PASS_FAIL, Fault.raised, "raised KeyError: 'key'"),
         ("raise SystemExit(0)", PASS_FAIL, Fault.raised, "raised SystemExit"),
         ("pass", PASS_FAIL, Fault.unreadable, "returned None, but must return pass or fail"),

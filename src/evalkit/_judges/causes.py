@@ -27,6 +27,7 @@ _BAD_KEY = r"(invalid|incorrect)[ _]api[ _]key|api key not valid|pass a valid ap
 _NO_CREDIT = (
     r"insufficient[_ ](quota|balance|credit)|credit balance|reached your [\w ]*usage limits"
     r"|billing_hard_limit|budget[_ ](has been )?exceeded|(exceeded|crossed) ?budget"
+    r"|spending limit|used all available credits|key limit exceeded"
 )
 _FLAGGED = (
     r"content[_ ](filter(?!_results)|policy)|invalid_prompt|requires moderation|flagged_input"
@@ -36,15 +37,21 @@ _NO_MODEL = (
     r"model_not_found|(invalid|unknown)[ _]model|not a valid model|model \S+ (not found|does not exist)"
 )
 _PASSING = r"overloaded|rate[ _]limit|server[ _]error|unavailable|timed? ?out|try again|temporar"
+# Groq's error quotes the model, whose words say nothing about the account.
+_QUOTED = re.compile(r'"failed_generation"\s*:\s*"(?:[^"\\]|\\.)*+')
 
 
 def meaning(status: int, body: str, connection: Connection) -> NoVerdictError | BrokenRunError:
     """A fault of this item, or the end of the run, whose message never quotes the server."""
 
+    own_words = _QUOTED.sub("", body)
+
     def says(pattern: str, *statuses: int) -> bool:
-        return status in (200, 400, 422, *statuses) and re.search(pattern, body, re.IGNORECASE) is not None
+        return status in (200, 400, 422, *statuses) and bool(re.search(pattern, own_words, re.IGNORECASE))
 
     server, said = f"The server of the model {connection.model}", f"the server said (HTTP {status}): {body}"
+    if status == 200 and not body.strip():
+        return NoVerdictError(Fault.unavailable, "the server sent an empty reply (HTTP 200)")
     if status == 200 and not body.lstrip().startswith(("{", "[")):
         return NoVerdictError(Fault.unreadable, f"the reply is not JSON, so base_url may be wrong; {said}")
     # First, since such a body quotes the graded text, which may hold any of the other words.

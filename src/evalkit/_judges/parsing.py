@@ -9,7 +9,7 @@ from evalkit._judges.verdict import Fault, NoVerdictError, Verdict
 from evalkit._readers.cells import as_word, readings
 from evalkit._scales import PASS_FAIL, Point, Scale
 
-_THINKING = re.compile(r"<(/?)(think|reasoning)>")
+_THINKING = re.compile(r"(?:[<◁]|\[(?=/?THINK))(/?)((?i:(?:seed:)?think|thinking|thoughts?|reasoning))[>▷\]]")
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _OBJECT_START = re.compile(r'\{\s*"')
 
@@ -79,7 +79,7 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
 def _after_thinking(reply: str, graded: str) -> str:
     reply = reply.lstrip()
     if (opening := _THINKING.match(reply)) and not opening[1]:
-        return reply.partition(f"</{opening[2]}>")[2]
+        return reply.partition(f"{opening[0][0]}/{opening[0][1:]}")[2]
     # Some chat templates open the block in the prompt, so that the reply only closes it. The tag ends
     # nothing if it is in a JSON string, if it may be a quotation, or if the reply began with its answer.
     if reply.startswith(("{", "```")) or _THINKING.search(graded):

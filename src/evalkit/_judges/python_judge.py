@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -58,6 +59,9 @@ def _read(result: Any, scale: Scale, timeout: float) -> Answer:
         label, reason = result
     elif all(hasattr(result, name) for name in ("value", "passed", "reason")):
         label, reason, score = result.passed, result.reason, result.value
+    # Not a number, since auto() would make the first member a pass, whatever its name.
+    if isinstance(label, Enum) and isinstance(label.value, str | bool):
+        label = label.value
     with suppress(CellError, ValueError):
         point = scale.parse(as_word(label) or "")
         verdict = Verdict.of(POSITIONS.get(point, point) if scale.paired else point, score)
