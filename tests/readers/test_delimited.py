@@ -184,3 +184,10 @@ def test_a_label_above_the_header_is_not_dropped_as_a_title(save):
     path = save("1,ann,pass\nid,annotator,label\n2,ann,pass\n")
     said = refusal(read_table, path, role=Role.LABELS, required=["task_id"], optional=["annotator", "label"])
     assert "row 1: this row looks like data" in said
+
+
+def test_a_quote_that_would_swallow_a_row_of_a_tsv_file_is_refused(save):
+    text = 'id\toutput\tlabel\nq1\t"Hello\tpass\nq2\tsize 5"\tfail\n'
+    assert "line 2: a double quote opens here" in refusal(outputs, save(text, "q.tsv"))
+    quoted = read("items", save('id\toutput\tlabel\nq1\t"if a:\n\tb"\tfail\n', "q.tsv"))
+    assert quoted.texts("output") == ["if a:\n\tb"]

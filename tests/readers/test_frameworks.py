@@ -278,6 +278,7 @@ ONLY_MENTIONED = [
     "Action: refund the customer by Monday.",
     "[1] The refund tool calls the bank.",
     '{"intent": "refund", "name": "Ann"}',
+    '{"summary": "No refund, so no tool call was needed."}',
     '{"name": "resnet", "parameters": 25000000}',
     "Action: lookup\nAction Input: refund",
     "[refund_status(order=7)]",

@@ -17,6 +17,7 @@ from evalkit._values.errors import BadInputError
 _DELIMITERS = "\t;,|"
 _LINE_FEED_ALONE = re.compile(r"\n(?<!\r\n)")
 _ESCAPED_QUOTE = re.compile(r'(?<![^\t\r\n])"[^"\t]*+(?:""[^"\t]*+)++"(?![^\t\r\n])')
+_OVER_LINES = re.compile(r'(?<![^\t\r\n])"[^"\r\n]*+[\r\n][^"]*+"(?![^\t\r\n])')
 # Enough to hold a title and a header, however long the cells below them are.
 _SAMPLE = 100_000
 # Excel's and Google's for text that starts with = or -. Others, such as #N/A, may well have been typed.
@@ -58,6 +59,12 @@ def read_delimited(request: Request, text: str) -> Table:
                 return read(None)
         raise request.error(f"row {next(row)}", _CAUSES[sign].format(limits.CELL_CHARACTERS))
 
+    if delimiter == "\t" and (row := _swallowing_row(text)):
+        raise request.error(
+            f"line {row}",
+            "a double quote opens here and closes on a later line, yet every line has a whole row's tabs. So "
+            "those lines could be one row or several. Save the table as CSV or JSON Lines.",
+        )
     bounded = min(len(text), csv.field_size_limit()) <= limits.CELL_CHARACTERS
     return replace(read('"'), _all_plain=bounded, _point_is_decimal=delimiter != ";", _errors=_ERRORS)
 
@@ -78,6 +85,15 @@ def _relies_on_quotes(tsv: str) -> bool:
     """Whether a cell has a doubled quote inside its own, or seems to hold a tab or a line break."""
     widths = {line.count("\t") for line in re.findall(r"[^\r\n]+", tsv)} - {0}
     return len(widths) > 1 or bool(_ESCAPED_QUOTE.search(tsv))
+
+
+def _swallowing_row(tsv: str) -> int | None:
+    """The line of a quote that would join whole rows, in a file that may have no quoting at all."""
+    if '"' not in tsv or not (found := _OVER_LINES.search(tsv)) or _ESCAPED_QUOTE.search(tsv):
+        return None
+    widths = {line.count("\t") for line in re.findall(r"[^\r\n]+", tsv)}
+    # With two columns, the indented lines of a quoted text would look like rows.
+    return tsv.count("\n", 0, found.start()) + 1 if len(widths) == 1 and widths.pop() > 1 else None
 
 
 def _spaced(rows: list[list[str]]) -> float:

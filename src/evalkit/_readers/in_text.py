@@ -4,15 +4,17 @@ import json
 import re
 from functools import lru_cache
 
-CALL_WORD = r"(tool|function)[\W_]?(call|use)"
+CALL_WORD = r"(tool|function)[_▁-]?(call|use)"
 # These hold a call whatever follows, since a model's built-in tool may go unnamed.
 _TOKENS = r"<\|?(tool_call|tool_use|function_calls|python_tag)\|?>|<function=|\[TOOL_CALLS\]"
+_TAG = rf"(?i:<(?!\s)[^<>\n]{{0,40}}{CALL_WORD})"
 _MARKUP = (
-    rf"(?i:<(?!\s)[^<>\n]{{0,40}}{CALL_WORD}|<(invoke|tool|tool_name|function)[ >]|<end_code>"
+    rf"{_TAG}|(?i:<(invoke|tool|tool_name|function)[ >]|<end_code>"
     r"|\bto=functions\.|```tool|\bfunctools\[|\[tool_request\])"
 )
+# For a field's text, which is read before any tool is named.
 ANY_CALL = re.compile(
-    rf"{_TOKENS}|{_MARKUP}"
+    rf"{_TOKENS}|{_TAG}"
     r"""|\A[\s\[]*\{(?=.*["']name["']).*["'](tool_use|tool_calls?|function_call|arguments|parameters)["']""",
     re.DOTALL,
 )
