@@ -11,7 +11,9 @@ import pytest
 import workspaces as w
 
 import evalkit
+from evalkit._start import layout
 from evalkit._study.calibration import run as calibrating
+from evalkit._workspace.files import move
 
 CHECKOUT = Path(__file__).parents[2]
 BOTH = ["--people", "human", "--judges", "gpt"]
@@ -317,3 +319,43 @@ def test_promptfoo_results_with_labels_in_their_metadata_reach_a_gate(start):
         0,
         61,
     )
+
+
+def interrupted(start, monkeypatch, writes):
+    moves = iter([move] * writes)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            layout, "move", lambda a, b: (next(moves, interrupt) if "my evals" in str(b) else move)(a, b)
+        )
+        assert start(sums(12), "--people", "human").code == 130
+
+
+@pytest.mark.parametrize("writes", [0, 1, 4, 12, 20])
+def test_a_start_that_was_killed_is_finished_by_running_it_again(here, start, monkeypatch, writes):
+    interrupted(start, monkeypatch, writes)
+    assert start(sums(12), "--people", "human").json["kept"] in ([], [".gitattributes", ".gitignore"])
+    assert (w.cli(here / "my evals", "verify").code, len(w.records(here / "my evals"))) == (0, 2)
+    assert "is not empty" in start(sums(12), "--people", "human").json["error"]
+
+
+def test_a_label_added_after_a_killed_start_is_never_cleared(here, start, monkeypatch):
+    interrupted(start, monkeypatch, 12)
+    with (file := here / "my evals/labels/mine/human.jsonl").open("a") as labels:
+        labels.write("{}\n")
+    assert "is not empty: it has labels" in start(sums(12), "--people", "human").json["error"]
+    assert file.read_text().endswith("{}\n")
+
+
+def test_a_table_with_other_names_is_told_to_map_them_and_not_to_add_ids(start):
+    frame = sums(12).rename(columns={"input": "prompt", "output": "response"})
+    error = start(frame, *BOTH).json["error"]
+    assert ("--column input=NAME" in error, "task_id" in error) == (True, False)
+
+
+def test_two_people_whose_names_would_become_one_are_named(start):
+    frame = sums(12).rename(columns={"human": "rater #1", "gpt": "rater (1)"})
+    assert 'both be the annotator "rater-1"' in start(frame, "--people", "rater #1,rater (1)").json["error"]

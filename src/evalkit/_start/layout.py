@@ -1,6 +1,7 @@
 """Laying out a new workspace, without overwriting anything."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from pathlib import Path
 
 from evalkit._rendering.result import Result
@@ -9,6 +10,8 @@ from evalkit._workspace import BUNDLE, Workspace
 from evalkit._workspace.files import drafted, move
 
 TEMPLATES = Path(__file__).with_name("templates")
+# While a workspace is laid out, this file lists a hash of each file to come.
+_UNFINISHED = ".evalkit/unfinished"
 
 
 class Started(Result):
@@ -56,10 +59,29 @@ def lay_out(folder: Path, own: Mapping[str, bytes]) -> Started:
     else:
         files[".gitattributes"] = rule + b"\n"
     kept = [name for name in files if (folder / name).exists()]
-    (folder / "protocols").mkdir(parents=True, exist_ok=True)
-    for name in files.keys() - kept:
-        with drafted(files[name], Workspace(folder).scratch()) as draft:
+    new = {name: files[name] for name in sorted(files.keys() - kept)}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in {_UNFINISHED: "\n".join(map(_hash, new, new.values())).encode(), **new}.items():
+        with drafted(data, Workspace(folder).scratch()) as draft:
             move(draft, folder / name)
-    return Started(
-        workspace=str(folder), created=tuple(sorted(files.keys() - kept)), kept=tuple(sorted(kept))
-    )
+    (folder / "protocols").mkdir(exist_ok=True)
+    (folder / _UNFINISHED).unlink(missing_ok=True)
+    return Started(workspace=str(folder), created=tuple(new), kept=tuple(sorted(kept)))
+
+
+def left_unfinished(folder: Path) -> list[Path]:
+    """The folders that a killed `lay_out` left, if nobody has added or changed a file in them since."""
+    if not (folder / _UNFINISHED).is_file():
+        return []
+    ours = {*(folder / _UNFINISHED).read_text(encoding="utf-8").split()}
+    left = (folder / name for name in ("labels", "notebooks", "protocols", "reports", "verdicts"))
+    return [
+        one
+        for one in left
+        if one.is_dir()
+        and all(_hash(*file) in ours for file in files_under(folder, f"{one.name}/**/*").items())
+    ]
+
+
+def _hash(name: str, data: bytes) -> str:
+    return sha256(name.encode() + data).hexdigest()

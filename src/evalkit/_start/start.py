@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from evalkit._ledger import Ledger
 from evalkit._readers import Columns, Source
 from evalkit._scales import PASS_FAIL, Point, typed_scale
 from evalkit._start.first_study import SUBJECT, as_name, gate_columns, make_study, make_suite
-from evalkit._start.layout import TEMPLATES, Started, files_under, lay_out
+from evalkit._start.layout import TEMPLATES, Started, files_under, lay_out, left_unfinished
 from evalkit._start.table import StartingTable
 from evalkit._study.calibration.result import Calibration
 from evalkit._study.calibration.rules import Outcome, Reason
@@ -129,7 +130,16 @@ def init(
     given.take(names_in(people), names_in(judges))
     if not is_name(study) or study.casefold() == "judges":
         given.causes.append(f'"{study}" cannot name a study. Give --study another name, such as my-study.')
-    if others := [x.name for x in folder.glob("[!.]*") if not file or x.resolve() != file.resolve()]:
+    spellings: dict[str, str] = {}
+    for name in names_in(people):
+        if (other := spellings.setdefault(as_name(name).casefold(), name)) != name:
+            given.causes.append(
+                f'The columns "{other}" and "{name}" would both be the annotator "{as_name(name)}". Rename '
+                "one of them, so that they differ in a letter or a digit."
+            )
+    left = left_unfinished(folder)
+    present = sorted({*folder.glob("[!.]*")} - {*left})
+    if others := [x.name for x in present if not file or x.resolve() != file.resolve()]:
         given.causes.append(f"{folder} is not empty: it has {some(others, 3)}. Name a new folder.")
     if given.causes:
         raise BadInputError(f"{' '.join(dict.fromkeys(given.causes))} Nothing was made.")
@@ -149,6 +159,8 @@ def init(
             except BadInputError as error:
                 way_out = "To write a suite yourself, start from protocols/suites/llm_judge.toml.example."
                 notes += (f"No suite was made, so there is nothing to gate on yet. {error} {way_out}",)
+    for part in left:
+        shutil.rmtree(part)
     started = dict(lay_out(folder, files)) | _next(study, given, calibration, pin, folder)
     calibration = calibration and Ledger(Workspace.find(folder)).read(Calibration, calibration.id)
     return StartedStudy(

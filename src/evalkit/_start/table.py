@@ -39,6 +39,12 @@ class StartingTable:
         for required in (["task_id"], []):
             with self._checking():
                 table = table or self.read(role=role, required=required, optional=_FIELDS, keep_all=True)
+        if (
+            table is not None
+            and "task_id" not in self.columns
+            and not any(map(table.has, (*_WORK, "task_id")))
+        ):
+            self.causes.clear()  # The ids are made from the text, whose absence is the one cause.
         if judges and not people:
             self.causes.append("--judges needs labels to compare with. Name their columns with --people.")
         if table is None:
@@ -63,7 +69,10 @@ class StartingTable:
         table = self.table
         shown = [view.model_dump(mode="json", exclude_defaults=True) for view in views_of(table)]
         if not any(row.get(name) for row in shown for name in _WORK):
-            way_out = "A study needs text to judge: name its column with --column output=NAME."
+            way_out = (
+                "A study needs text to judge: name its column with --column output=NAME (for chat messages, "
+                "--column transcript=NAME), and the prompts' column with --column input=NAME."
+            )
             empty = BadInputError(f"Every output in {table.name} is empty. {way_out}")
             raise empty if table.has("output") else table.lacks("output", way_out)
         if table.ids_made and len({*table.ids("task_id")}) < len(table):
