@@ -123,3 +123,38 @@ def test_exit_code_survives_a_reader_that_has_gone(root, line, code):
     with os.fdopen(writing) as pipe:
         arguments = w.command(*line.split(), "--subject", "agent")
         assert subprocess.run(arguments, cwd=root, stdout=pipe, stderr=pipe).returncode == code
+
+
+GATE = ["gate", "q", "o.jsonl", "--subject", "agent", "--no-notebook"]
+
+
+@pytest.mark.parametrize("flag", ["--junit", "--summary"])
+def test_a_gate_writes_over_neither_its_outputs_nor_a_record(root, flag):
+    before = w.write_rows(w.suite(root) / "o.jsonl", w.outputs()).read_bytes()
+    [record] = root.glob("reports/*/record.json")
+    for file in ("o.jsonl", record, "protocols/suites/q.toml"):
+        assert "would destroy it" in w.cli(root, *GATE, flag, file).err
+    assert ((root / "o.jsonl").read_bytes(), len(w.records(root))) == (before, 1)
+    assert [w.cli(root, *GATE, flag, "reports/ci/out").code for _ in range(2)] == [0, 0]
+    assert "would destroy it" in w.cli(root, "scorecard", "--export", record).err
+
+
+@pytest.mark.parametrize("flag", ["--junit", "--summary"])
+def test_a_gate_that_is_recorded_never_says_that_nothing_was(root, flag, monkeypatch):
+    w.write_rows(w.suite(root) / "o.jsonl", w.outputs())
+    early = w.cli(root, *GATE, flag, "protocols")
+    assert (early.code, "Nothing was recorded" in early.err, len(w.records(root))) == (2, True, 1)
+    # The webhook is told between the record and the file.
+    monkeypatch.setattr("evalkit._suite.gating.webhook.deliver", lambda _: (root / "out").mkdir())
+    late = w.cli(root, *GATE, flag, "out")
+    assert (late.code, "Nothing was" in late.err, len(w.records(root))) == (3, False, 2)
+
+
+def test_a_refusal_that_follows_the_record_does_not_deny_it(root, monkeypatch):
+    def refuse(*_):
+        raise evalkit.BadInputError("The overridden gate is gone.")
+
+    w.write_rows(w.suite(root) / "o.jsonl", w.outputs())
+    monkeypatch.setattr("evalkit._suite.overriding.override.Overrides.applied", refuse)
+    assert w.cli(root, *GATE).err == "evalkit: The overridden gate is gone.\n"
+    assert len(w.records(root)) == 2

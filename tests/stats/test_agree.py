@@ -341,3 +341,17 @@ def test_a_rater_who_gave_nothing_but_ones_is_not_taken_to_have_passed_them(tmp_
     passes = agree(path, from_tool="label-studio", columns={"pass": "1"})
     ratings = agree(path, from_tool="label-studio", scale="1,2,3,4,5")
     assert ('"pass"' in passes.notes[0], ratings.level, ratings.agreement.k) == (True, "ordinal", 2)
+
+
+def test_a_minimum_does_not_overlook_a_judge_that_gave_no_verdict(run):
+    text = "id,ann,good,crashed,rationale\n1,pass,pass,,\n2,fail,fail,,\n"
+    options = {"people": "ann", "minimums": {"agreement": 0.9}}
+    with pytest.raises(BadInputError, match=r'nothing under "crashed", so .*--raters'):
+        run(text, **options)
+    assert [run(text, raters=names, **options).exit_code for names in ("good", "good,crashed")] == [0, 1]
+    assert [*run(text, people="ann").judges] == ["good"]
+
+
+def test_a_group_in_two_spellings_is_refused(run):
+    with pytest.raises(BadInputError, match="only in case or spacing"):
+        run("ann,bob,system\npass,pass,Llama\nfail,fail,llama\n", by="system")

@@ -277,3 +277,52 @@ def test_each_round_has_its_figures_and_the_latest_is_named_while_it_waits(drawn
         ("w2", 4, 3),
     ]
     assert "| first | x | 500 | 40 | 4.700 | 4.700 " in said(result)
+
+
+def test_an_export_never_replaces_the_table(tmp_path):
+    pd.DataFrame(rows(*A)).to_csv(table := tmp_path / "t.csv", index=False)
+    (tmp_path / "link.csv").symlink_to(table)
+    before = table.read_bytes()
+    for name in ("t.csv", "link.csv"):
+        with pytest.raises(BadInputError, match="also this command's input"):
+            rate(table, export=tmp_path / name)
+    assert table.read_bytes() == before
+    assert rate(table, export=tmp_path / "out.csv") == rate(table, export=tmp_path / "out.csv")
+
+
+def test_an_id_may_repeat_only_in_another_group_or_as_a_cluster():
+    table = [row | {"id": n % 1000} for n, row in enumerate(rows(*A, *B))]
+    assert rate(table) == rate(rows(*A, *B))
+    assert rate(table, by=None, cluster="id").rounds[0].n == 2000
+    with pytest.raises(BadInputError, match=r'row 2001: the id "0" is also at .*row 1,.*--cluster id'):
+        rate([*table, table[0]])
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ((("a", 1, 90, [1] * 9 + [-1] * 9), ("a", 0, 10, [0])), 'people give the answer "-1", in 9 cells'),
+        ((("a", 5, 90, [5] * 9 + [0] * 81), ("a", 1, 10, [1])), 'people give the answer "0", in 81 cells'),
+        ((("a", 5, 80, [5, 1]), ("a", -1, 20, [5])), 'judge gives the answer "-1", in 20 cells'),
+        ((("a", "pass", 90, ["pass"] + ["todo"] * 89), ("a", "fail", 10, ["fail"])), '"todo"'),
+        ((*A, ("A", "pass", 1, [])), 'differs from "a"'),
+    ],
+)
+def test_a_value_that_may_mean_no_answer_and_a_group_in_two_spellings_are_refused(groups, message):
+    with pytest.raises(BadInputError, match=message):
+        rate(rows(*groups))
+
+
+def test_a_scale_that_was_not_given_is_named_and_may_have_a_negative_point():
+    both = rate(rows(("a", 1, 75, [1, 0]), ("a", -1, 25, [-1, -1])))
+    assert both.rounds[0].mean.value == 0.75 * 0.5 - 0.25
+    assert "taken from the table: -1, 0, 1." in said(both)
+    stated = rate(rows(("a", 1, 75, [1, 0]), ("a", 0, 25, [-1, -1])), scale="-1,0,1")
+    assert (stated.rounds[0].mean.value, "taken from" in said(stated)) == (0.125, False)
+
+
+def test_labels_on_one_verdict_say_nothing_of_another_however_rare():
+    table = rows(("a", "fail", 960, passes(0, 300)), ("a", "pass", 40, []))
+    assert rate(table).rounds[0].pass_rate.reason == "no item with the verdict pass has a label"
+    table[-1]["ann"] = "pass"
+    assert rate(table).rounds[0].pass_rate.value == pytest.approx(0.04)

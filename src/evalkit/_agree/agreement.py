@@ -181,6 +181,7 @@ def agree(
         cluster=cluster,
         columns=columns,
         tool=from_tool,
+        gating=bool(minimums),
     )
     panel = None
     if sheet.people:

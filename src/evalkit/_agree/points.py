@@ -52,6 +52,20 @@ def scale_seen(table: Table, people: Mapping[str, Words], verdicts: Words) -> Sc
     return listed({folded(word): word for word in sorted(seen)}.values(), ordered=False, least=2)
 
 
+def require_no_placeholder(table: Table, scale: Scale, labels: Codes, verdicts: Codes) -> None:
+    """On a scale that was only seen, a value such as -1 may stand for no answer."""
+    people, judge = (np.bincount(x[x != MISSING], None, len(scale.points)) for x in (labels, verdicts))
+    for code, point in enumerate(scale.points if scale != PASS_FAIL and judge.any() else ()):
+        lone_negative = scale.ordered and code == 0 and float(point) < 0 <= float(scale.points[1])
+        if not (people[code] and judge[code]) and (lone_negative or people[code] > labels.size / 2):
+            raise BadInputError(
+                f"{table.name}: only {'the judge gives' if judge[code] else 'the people give'} the answer "
+                f"{quoted(str(point))}, in {count(int(people[code] + judge[code]), 'cell')}. If that value "
+                "means no answer, empty those cells. If it is a real answer, list all the answers with "
+                "--scale."
+            )
+
+
 def listed(
     values: Collection[Point], *, ordered: bool, tolerance: int | None = None, least: int = 0
 ) -> Scale:

@@ -57,6 +57,7 @@ class _Reading:
     scale: Scale | None
     people: set[str]
     notes: list[str]
+    gating: bool
 
 
 def names_in(given: Sequence[str] | str | None) -> list[str]:
@@ -75,6 +76,7 @@ def read_sheet(
     cluster: str | None,
     columns: Mapping[str, str] | None,
     tool: str | None,
+    gating: bool,
 ) -> Sheet:
     required = [*dict.fromkeys(filter(None, [by, cluster]))]
     optional = [name for name in ("task_id", "annotator", "judge", "label") if name not in required]
@@ -87,7 +89,9 @@ def read_sheet(
         tool=tool,
         keep_all=True,
     )
-    reading = _Reading(level, scale, {*map(fold, people)}, notes := [])
+    reading = _Reading(level, scale, {*map(fold, people)}, notes := [], gating)
+    if by:
+        table.groups(by)
     if raters:
         raters = [*raters, *(name for name in people if fold(name) not in map(fold, raters))]
     names_columns = raters is not None and {*map(fold, raters)} <= {*map(fold, table.names)}
@@ -197,6 +201,11 @@ def _wide(
     if raters is None:
         others = [name for name in names if fold(name) in _NOT_RATERS or not any(table.words(name))]
         names = [name for name in names if name not in others]
+        if reading.gating and (empty := [quoted(name) for name in others if fold(name) not in _NOT_RATERS]):
+            raise BadInputError(
+                f"{table.name} has nothing under {some(empty)}, so --min could overlook a judge that gave no "
+                "verdict at all. Name the judges' columns with --raters, or remove the empty columns."
+            )
         if others:
             reading.notes.append(f"These columns were not read as raters: {some(others)}.")
     deciding = {word for name in names if fold(name) in reading.people for word in table.words(name)}

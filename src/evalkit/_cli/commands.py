@@ -12,6 +12,7 @@ from typer.main import get_command
 
 import evalkit
 from evalkit._values.errors import BadInputError
+from evalkit._workspace.files import noting_moves, require_expendable
 
 _ABOUT = """Find out whether an LLM judge can be trusted, and gate CI on the answer.
 
@@ -69,10 +70,11 @@ _STAGES = {
     },
 }
 COMMANDS = {name: summary for commands in _STAGES.values() for name, summary in commands.items()}
-# These check all of their input before they write, and a refusal says so.
+# A refusal by one of these says that nothing was written, if that is so.
 _WRITES = {"import": "imported", "pack": "added", "publish": "published", "init": "made"} | dict.fromkeys(
     ["register", "calibrate", "run", "gate", "baseline", "override", "compare", "monitor"], "recorded"
 )
+_EXPORTS = {"export", "plot", "junit", "summary"}
 _FUNCTIONS = {"import": "import_labels", "try": "try_judge"}
 _IN_MARKDOWN = ("scorecard", "findings", "show")
 _PARAMETER = re.compile(r"^(\w[\w, ]*?)(?: :.*)?\n((?: +.*\n?)+)", re.MULTILINE)
@@ -232,12 +234,17 @@ def _command(name: str) -> Callable[..., Answered]:
         # What is left out is not passed, so that the function's own default applies.
         given = {key: value for key, value in typed.items() if value is not None and value is not False}
         read = {key: _read(own[key], spellings[key], value) for key, value in given.items()}
-        try:
-            return Answered(function(**read), markdown)
-        except BadInputError as error:
-            if name not in _WRITES or "nothing was" in str(error).lower():
-                raise
-            raise BadInputError(f"{error} Nothing was {_WRITES[name]}.") from None
+        inputs = [given.get("outputs"), *given.get("verdicts", ())]
+        with noting_moves() as written:
+            try:
+                for key in _EXPORTS & given.keys():
+                    require_expendable(given[key], inputs)
+                return Answered(function(**read), markdown)
+            except BadInputError as error:
+                wrote = any(path.exists() for path in written)
+                if wrote or name not in _WRITES or "nothing was" in str(error).lower():
+                    raise
+                raise BadInputError(f"{error} Nothing was {_WRITES[name]}.") from None
 
     command.__doc__ = manual.partition("\nParameters\n")[0].partition("\n\n")[2]
     outputs = {"markdown": "Print the result as Markdown."} if name in _IN_MARKDOWN else {}

@@ -15,6 +15,7 @@ from evalkit._study.study import Study
 from evalkit._study.true_rates import surveyed
 from evalkit._values.errors import BadInputError
 from evalkit._workspace import Location, Workspace, is_name
+from evalkit._workspace.files import require_expendable
 
 
 def rate(
@@ -75,6 +76,8 @@ def rate(
     >>> found.judged.value, round(found.pass_rate.value, 2)
     (0.8, 0.6)
     """
+    for file in (export, plot):
+        require_expendable(file, [source])
     if names_in(people) and judge:
         if criterion:
             raise BadInputError(

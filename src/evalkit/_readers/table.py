@@ -125,21 +125,28 @@ class Table:
             [cell.strip() or None for cell in self._columns[column]] if plain else self._each(column, as_word)
         )
         if column in _NAMES:
-            self._check_names(column, words)
+            self._check_names(column, words, groups=column in _GROUPS)
+        return words
+
+    def groups(self, column: str) -> list[str | None]:
+        """Words that name groups, of which no two may differ only in case or spacing."""
+        self._check_names(column, words := self.words(column))
         return words
 
     def require_spelled_as(self, column: str, stored: Iterable[str]) -> None:
         """Refuse a name that differs only in case or spacing from one that is `stored`."""
         self._check_names(column, self.words(column), {*stored})
 
-    def _check_names(self, column: str, words: list[str | None], stored: Collection[str] = ()) -> None:
+    def _check_names(
+        self, column: str, words: list[str | None], stored: Collection[str] = (), *, groups: bool = True
+    ) -> None:
         first = {_plain(name): name for name in sorted(stored)}
         for word in filter(None, dict.fromkeys(words)):
             usual = first.setdefault(_plain(word), word)
-            if column not in _GROUPS and _LIST.match(word):
+            if not groups and _LIST.match(word):
                 cause = "is a list, not one name. Give each name a row of its own, as DataFrame.explode does."
                 raise self._refusal(column, words.index(word), cause)
-            if usual != word and word not in stored and column in _GROUPS:
+            if usual != word and word not in stored and groups:
                 at = (
                     ", which is stored already,"
                     if usual in stored

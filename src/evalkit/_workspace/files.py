@@ -5,11 +5,44 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
+from evalkit._values.errors import BadInputError
+
 STAGED = "staged"
+_MOVED = ContextVar[list[Path]]("moved")
+
+
+@contextmanager
+def noting_moves() -> Iterator[list[Path]]:
+    """A list that gains each file or record which is put in place inside."""
+    token = _MOVED.set([])
+    try:
+        yield _MOVED.get()
+    finally:
+        _MOVED.reset(token)
+
+
+def require_expendable(target: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
+    """Refuse to write an export over one of the command's `inputs`, or over a workspace's evidence."""
+    if not target or not Path(target).is_file():
+        return
+    path = Path(target).resolve()
+    # Unlike Path.is_file, isfile takes any text, however long.
+    read = (x for x in inputs if isinstance(x, str | os.PathLike) and os.path.isfile(x))  # noqa: PTH113
+    if (stored := _is_evidence(path)) or any(map(path.samefile, read)):
+        what = "is part of the workspace's stored evidence" if stored else "is also this command's input"
+        raise BadInputError(f"{target} {what}, and writing to it would destroy it. Name another file.")
+
+
+def _is_evidence(path: Path) -> bool:
+    if path.parent.parent.name == "reports":
+        return path.with_name("record.json").exists()
+    folders = (folder for folder in path.parents if folder.name in ("labels", "protocols"))
+    return path.suffix in (".jsonl", ".toml") and any(x.with_name("protocols").is_dir() for x in folders)
 
 
 def write_synced(path: Path, data: bytes) -> None:
@@ -39,6 +72,7 @@ def make_folder(folder: Path) -> None:
 def move(source: Path, target: Path) -> None:
     make_folder(target.parent)
     source.replace(target)
+    _MOVED.get([]).append(target)
     sync_folder(target.parent)
 
 
