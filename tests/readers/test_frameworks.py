@@ -317,6 +317,8 @@ RESULT = {"role": "tool", "content": "ok"}
         ({"messages": [done()], "tools": [{"tool_name": "refund", "result": "ok"}]}, '"tools"'),
         ([calling("functions.refund")], '"functions.refund"'),
         ([calling("mcp__shop__refund")], '"mcp__shop__refund"'),
+        ([calling("python_interpreter", code="x = 7\nrefund(x)")], '"python_interpreter"'),
+        ([done(event="action", name="refund")], '"action"'),
         ([calling("Refund")], '"Refund"'),
         (
             [calling("multi_tool_use.parallel", tool_uses=[{"recipient_name": "functions.refund"}])],
@@ -335,6 +337,7 @@ def test_what_may_be_a_call_of_the_forbidden_tool_is_named(turns, said):
         [done(tool_calls=[{"id": "c1", "name": "ls"}]), *[RESULT | {"tool_call_id": "c1"}] * 2],
         [calling("lookup") | {"finish_reason": "tool_calls"}, RESULT, done(finish_reason="stop")],
         [calling("lookup", name="refund") | {"tool_plan": "I will look up the refund."}],
+        [calling("write_file", text="refund(7)"), calling("python", code="print('refund')")],
         [calling("refund_status"), calling("shop.get_refund"), calling("tool_search", query="refund")],
         [calling("multi_tool_use.parallel", tool_uses=[{"recipient_name": "functions.lookup"}])],
     ],

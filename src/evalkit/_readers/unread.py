@@ -40,6 +40,8 @@ _NO_CALL = re.compile(
 )
 _MARK = re.compile(r"^\[([^\s\]]+)(, which may hold a tool call,)? not shown\]$", re.MULTILINE)
 _RESULT_ROLE = re.compile(r"(?i)(tool|function)([ _-]?(result|response|output)s?)?|ipython|observation")
+# A code agent calls its tools from the code that it runs.
+_RUNS_CODE = re.compile(r"interpreter|python|exec|run_code")
 _STOP_REASON = re.compile(r"(finish|stop|done)_?[rR]eason")
 
 
@@ -50,7 +52,7 @@ def mark(field: str) -> str:
 def hidden_calls(fields: Block, calls: Sequence[ToolCall]) -> list[str]:
     """A mark for each field that may hold a call, other than one of `calls` again."""
     known = {call.name for call in calls}
-    if not calls and _is_calling(kind := str(fields.get("type")).lower()):
+    if not calls and _is_calling(kind := str(fields.get("type", fields.get("event"))).lower()):
         return [mark(kind)]
     if not calls and (reason := _stopped_to_call(fields)):
         return [mark(reason)]
@@ -151,7 +153,8 @@ def near_match(messages: Sequence[Message], tool: str) -> str | None:
     """The name of a call that may be the tool's under a prefix, or may wrap a call of the tool."""
     for call in (call for message in messages for call in message.tool_calls if call.name != tool):
         wraps = _is_calling(call.name.lower()) or call.name in ("parallel", "batch")
-        if _is_near(call.name, tool) or (wraps and names_as_tool(call.arguments, tool)):
+        runs = _RUNS_CODE.search(call.name) and re.search(rf"(\b|\\n){re.escape(tool)}\(", call.arguments)
+        if runs or _is_near(call.name, tool) or (wraps and names_as_tool(call.arguments, tool)):
             return call.name
     return None
 
