@@ -97,7 +97,8 @@ def _headline(result: Scorecard) -> Banner:
     newest = max(card.trend[-1].at for card in result.scorecards)
     dated = f"This page has the results up to {newest:%Y-%m-%d %H:%M} UTC."
     failed = [point for _, point in gates if point.failures]
-    why = failed[0].failures.values() if len(failed) == 1 else ()
+    why = [*failed[0].failures.values()] if len(failed) == 1 else []
+    why += [f"To see what to do, run `evalkit show {point.id}`." for point in failed[:1]]
     for tone, what, names in (
         (Tone.BAD, "failed", [name for name, p in gates if p.effective_verdict == "fail"]),
         (Tone.WARN, "passed only by an override", [name for name, p in gates if p.verdict == "fail"]),

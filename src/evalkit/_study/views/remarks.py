@@ -151,8 +151,8 @@ def _measured(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[
             sum(row[max(n - part.tolerance, 0) : n + part.tolerance + 1]) for n, row in enumerate(judge.table)
         )
         agrees = (
-            f"{name} agrees with the labels{within} on {right:,} of {items}, which makes an estimated "
-            f"{share} of the pool"
+            f"{name} agrees with the labels{within} on {right:,} of {items}. Weighted to match the "
+            f"pool that they were drawn from, that is {share}"
         )
     if judge.role is not Role.DECIDED or judge.passed:
         yield agrees + (", and reaches every threshold." if judge.passed else ".")
@@ -163,7 +163,8 @@ def _measured(name: str, judge: JudgeResult, part: CriterionResult) -> Iterator[
         worst = min(families, key=lambda check: (check.estimate.value or 0) - check.threshold)
         kinds = count(len(families), "kind of item", "kinds of item")
         causes.append(
-            f"the judge is too weak on {kinds}: in the family {worst.family}, "
+            f"the judge is too weak on {kinds}{', at worst' * (len(families) > 1)} in the family "
+            f"{worst.family}, where "
             f"{shortfall(worst, part.thresholds_of(judge))}"
         )
     yield f"{agrees}. It falls short: {'; '.join(causes)}."

@@ -201,7 +201,7 @@ def _labels(result: Calibration, golds: dict[str | None, Gold]) -> str:
         said = f"{who} labelled {count(gold.n, 'item')}{where}{f' ({shares})' * (len(golds) == 1)}{checked}"
         alike[said].append(name or "")
     texts = [f"{said}{f' on {some(names)}' * bool(result.criteria)}." for said, names in alike.items()]
-    texts.append("These final labels, also called gold, count as the right answers.")
+    texts.append("Judges are measured against these final labels, also called gold.")
     if pool := next((part.pool for part in result.by_criterion.values() if part.pool), None):
         texts.append(f"The items were drawn from a pool of {pool.n:,}.")
     if result.split and result.split.dev and not result.round:

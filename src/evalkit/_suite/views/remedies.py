@@ -151,11 +151,10 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return _step("Label more items, and calibrate again. This says how many, and how:", ["status"])
         case "judge_below_target":
             return _step(
-                f"Improve the {judge._judge}, with a better rubric or model (`evalkit try` shows its "
-                "mistakes), "
-                f"and record {'a new `version`' if judge.recorded else 'the change'} in "
-                "protocols/judges.toml. "
-                f"Then test the new version on newly labelled items. {pool}:",
+                f"Improve the {judge._judge}, with a better rubric or model, and record "
+                f"{'a new `version`' if judge.recorded else 'the change'} in protocols/judges.toml. Test the "
+                "new version on newly labelled items. Once the first command has drawn those, `evalkit try` "
+                f"shows the judge's mistakes on the old items. {pool}:",
                 *new_round,
                 calibrate,
             )
@@ -179,7 +178,8 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return _setting(gate, f"Set drift_items = {max(20, 2 * (gate.settings.drift_items or 0))}")
         case "ai_gold_not_accepted" | "ai_gold":
             return _step(
-                f"Have a person who is an annotator in protocols/{study}.toml label those items:",
+                f"{'Optional: to' if str(reason) == 'ai_gold' else 'To'} check the models' labels, have a person "
+                f"who is an annotator in protocols/{study}.toml label those items:",
                 ["audit", study, "--spot-check", str(judge.study_items or judge.n)],
             )
         case "no_judge_credential":
@@ -198,8 +198,7 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
         case "judge_model_changed":
             return _step(
                 f"Give the {judge._judge} a new `version` in protocols/judges.toml, and measure the new "
-                "model "
-                "against the labels that the study already has:",
+                "model against the labels that the study already has:",
                 calibrate,
             )
         case "gold_incomplete":
