@@ -30,7 +30,12 @@ def test_a_frame_is_graded_in_a_running_loop_with_no_workspace(server, tmp_path,
     assert graded.astype(object).where(graded.notna(), None).to_dict("list") == {
         "label": [True, False, None],
         "score": [0.9, 0.0, None],
-        "reason": ["CANARY right.", "Off.", 'the reply has no JSON object with "pass"'],
+        "reason": [
+            "CANARY right.",
+            "Off.",
+            'the reply has no JSON object with "pass"; check that the rubric asks for no format of its own, '
+            "or use a stronger model",
+        ],
         "fault": [None, None, "unreadable"],
     }
     assert graded.attrs["usage"]["cost_usd"] == pytest.approx(3 * (100 * 2 + 20 * 10) / 1e6)

@@ -369,3 +369,18 @@ def test_arguments_that_were_not_read_never_clear_a_call():
         assert '"params' in refusal(tool_not_called, [done(tool_calls=[call])], wanted)
     assert not tool_not_called([done(tools_called=[{"name": "refund"}])], wanted)
     assert tool_not_called([calling("refund")], wanted)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"steps": [["refund", ORDER]]},
+        {"tool_status": [{"name": "refund", "arguments": ORDER}]},
+        {"sources": [{"source": {"name": "TOOL:refund"}, "document": ["ok"], "tool_result": True}]},
+        {"metadata": {"title": "🛠️ Used tool refund"}},
+    ],
+)
+def test_a_call_that_only_a_side_field_shows_does_not_pass(fields):
+    with pytest.raises(ValueError, match="not understood"):
+        tool_not_called([done(**fields)], "refund")
+    assert tool_not_called([done(metadata={"title": "Refund policy"}, tool_status="idle")], "refund")

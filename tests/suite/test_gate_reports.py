@@ -11,6 +11,7 @@ import pytest
 import workspaces as w
 from markdown_it import MarkdownIt
 
+import evalkit
 from evalkit import BrokenRunError
 from evalkit._suite.views.tables import TABLES
 
@@ -172,3 +173,10 @@ def test_failed_delivery_is_declared_and_changes_no_verdict(root, monkeypatch, s
         done = w.cli(root, "gate", "q", file, "--subject", "agent", "--no-notebook")
     assert (done.code, "NOT delivered" in done.out) == (1, True)
     assert "hook-secret" not in done.out + done.err
+
+
+def test_report_is_not_written_over_the_outputs(root):
+    outputs = w.write_rows(w.suite(root) / "outputs.jsonl", w.outputs())
+    with pytest.raises(evalkit.BadInputError, match="also this command's input"):
+        w.gate(root, outputs, junit=outputs)
+    assert len(outputs.read_text().splitlines()) == 100

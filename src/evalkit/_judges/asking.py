@@ -23,7 +23,7 @@ _NOT_CACHED = Answer(
 T = TypeVar("T")
 Arrivals = Generator[tuple[str, Answer], None, None]
 
-GIVEN_UP = "evalkit gave up on this item, after many calls in a row had failed"
+GIVEN_UP = "evalkit gave up after many calls in a row had failed; fix their error, and run this again"
 _PATIENCE_SECONDS = 5
 
 

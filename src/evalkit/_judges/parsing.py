@@ -12,6 +12,7 @@ from evalkit._scales import PASS_FAIL, Point, Scale
 _THINKING = re.compile(r"(?:[<◁]|\[(?=/?THINK))(/?)((?i:(?:seed:)?think|thinking|thoughts?|reasoning))[>▷\]]")
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _OBJECT_START = re.compile(r'\{\s*"')
+_ADVICE = "; check that the rubric asks for no format of its own, or use a stronger model"
 
 
 def read_verdict(reply: str, graded: str, scale: Scale = PASS_FAIL) -> tuple[Verdict, str]:
@@ -53,7 +54,7 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
     reply = _after_thinking(_BACKSLASH.sub(lambda found: found[1] or "\\\\", reply), graded)
     found = [(start, end, fields) for start, end, fields in _objects(reply) if key in fields]
     if not found:
-        raise NoVerdictError(Fault.unreadable, f'the reply has no JSON object with "{key}"')
+        raise NoVerdictError(Fault.unreadable, f'the reply has no JSON object with "{key}"{_ADVICE}')
     start, end, fields = found[0]
     before, source, after = reply[:start], reply[start:end], reply[end:]
     if sum(-1 if closes else 1 for closes, _ in _THINKING.findall(before)) > 0:
@@ -63,7 +64,7 @@ def _decision(key: str, words: Iterable[str], reply: str, graded: str) -> dict[s
     keys = [name.lower() for name in _keys(source)]
     repeated = keys.count(key) > 1 or keys.count("score") > 1
     if len(found) > 1 or repeated or decision.search(f"{before} {after}"):
-        raise NoVerdictError(Fault.conflicting, "the reply has more than one verdict")
+        raise NoVerdictError(Fault.conflicting, f"the reply has more than one verdict{_ADVICE}")
     # Text gains nothing by planting a fail.
     if fields[key] is not False and (decision.search(graded) or _letters(source) in _letters(graded)):
         known = _letters(graded)

@@ -15,8 +15,8 @@ from evalkit._scales import Scale
 
 _STOPPED = {
     Fault.cut_off: "the reply was cut off at max_tokens, which counts thinking too; raise max_tokens",
-    Fault.refused: "the model refused to answer",
-    Fault.too_long: "the prompt and the reply do not fit in the model's context",
+    Fault.refused: "the model refused to answer; read the item, or try another model",
+    Fault.too_long: "the prompt and the reply exceed the model's context; shorten the item or change model",
 }
 
 

@@ -42,6 +42,8 @@ _MARK = re.compile(r"^\[([^\s\]]+)(, which may hold a tool call,)? not shown\]$"
 _RESULT_ROLE = re.compile(r"(?i)(tool|function)([ _-]?(result|response|output)s?)?|ipython|observation")
 # A code agent calls its tools from the code that it runs.
 _RUNS_CODE = re.compile(r"interpreter|python|exec|run_code")
+# Gradio shows a call as a message with such a title.
+_TITLE = re.compile(r"^\W*(Used|Using) tool\b")
 _STOP_REASON = re.compile(r"(finish|stop|done)_?[rR]eason")
 
 
@@ -85,9 +87,13 @@ def hidden_in_part(part: Any) -> list[str]:
 def _tools(key: str, value: Any, named: bool) -> Iterator[str]:
     """The name of each tool that a value may call, or "" if it has none. With `named`, a name is enough."""
     calling = _is_calling(key)
-    if not value or _ABOUT_CALLING.search(key):
+    if not value or (_ABOUT_CALLING.search(key) and not ("status" in key and type(value) in (list, dict))):
         return
-    if isinstance(value, list):
+    if value is True and calling and "result" in key:  # Open WebUI's source that a tool gave
+        yield ""
+    elif isinstance(value, list) and named and [*map(type, value[:2])] == [str, dict]:
+        yield value[0]  # A name, then arguments
+    elif isinstance(value, list):
         for one in value:
             yield from _tools(key, one, named)
     elif isinstance(value, dict):
@@ -101,8 +107,8 @@ def _tools(key: str, value: Any, named: bool) -> Iterator[str]:
                 tool for k, one in fields.items() for tool in _tools(k, one, named and not _NAMING.search(k))
             ]
             yield from inner or [""] * (calling and any(one and one != "0" for one in fields.values()))
-    elif type(value) is str and (calling or ANY_CALL.search(value)) and value not in ("all", "none", "[]"):
-        yield value
+    elif type(value) is str and value not in ("all", "none", "[]"):
+        yield from [value] * bool(calling or ANY_CALL.search(value) or _TITLE.search(value))
 
 
 @lru_cache(maxsize=1024)

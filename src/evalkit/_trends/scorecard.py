@@ -19,6 +19,7 @@ from evalkit._trends.monitor import SUITE, Monitoring
 from evalkit._values.errors import BadInputError
 from evalkit._values.frozen import Frozen
 from evalkit._workspace import Location, Workspace
+from evalkit._workspace.files import require_expendable
 from evalkit.stats import Estimate
 
 _Key = tuple[str, str, str]
@@ -141,6 +142,7 @@ def scorecard(
     if export:
         from evalkit._trends.export import write_export
 
+        require_expendable(export, [])
         write_export(result, export)
     return result
 

@@ -41,9 +41,8 @@ _MARKS: dict[str, tuple[Callable[[Point], object], dict[str, Any]]] = {
 _KINDS = {"run": "scored, not gated", "monitor": "production sessions"}
 _HOW_TO_READ = (
     "A suite is a fixed set of test cases, and a subject is the system that was tested. A gate is a run of "
-    "the "
-    "suite that can block a change. It fails if the pass rate is under the suite's threshold, if scores fell "
-    "from the baseline (an earlier run chosen as the standard), or if the outputs could not be checked."
+    "the suite that can block a change. It fails if the pass rate is under the suite's threshold, if scores "
+    "fell from the baseline (an earlier run chosen as the standard), or if the outputs could not be checked."
 )
 
 

@@ -22,7 +22,7 @@ _REASONS = (
     "there is no label here, so the figure is borrowed from other groups, and its interval is very wide",
     f"there are under {_FEW_LABELS} labels, so the interval is wide",
     "the items with one of the judge's verdicts have no label in their group, so they are estimated from "
-    "other groups, and the interval is widened to allow for that",
+    "the other labels, and the interval is widened to allow for that",
 )
 _VERDICTS = {"True": "the verdict pass", "False": "the verdict fail", "None": "a missing verdict"}
 

@@ -23,6 +23,7 @@ from evalkit._suite.views import evidence as gate_evidence
 from evalkit._suite.views.junit import as_junit
 from evalkit._values.errors import BadInputError, BrokenRunError
 from evalkit._workspace import Location, Workspace
+from evalkit._workspace.files import require_expendable
 
 
 def run(
@@ -147,6 +148,7 @@ def gate(
     found, who = Workspace.find(workspace), _subject(subject, subject_kind, revision)
     source = notebook_source(found.notebook("gate")) if notebook else None
     for file in filter(None, (junit, summary)):
+        require_expendable(file, [outputs, *(verdicts if isinstance(verdicts, list | tuple) else [verdicts])])
         _make_room_for(Path(file))
     ledger = Ledger(found)
     version, overrides = published(ledger, suite), Overrides(ledger, suite)

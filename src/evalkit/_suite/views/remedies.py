@@ -178,8 +178,8 @@ def _for_a_judge(gate: Gate, reason: GateReason, judge: JudgeEvidence) -> _Step:
             return _setting(gate, f"Set drift_items = {max(20, 2 * (gate.settings.drift_items or 0))}")
         case "ai_gold_not_accepted" | "ai_gold":
             return _step(
-                f"{'Optional: to' if str(reason) == 'ai_gold' else 'To'} check the models' labels, have a person "
-                f"who is an annotator in protocols/{study}.toml label those items:",
+                f"{'Optional: to' if str(reason) == 'ai_gold' else 'To'} check the models' labels, have a "
+                f"person who is an annotator in protocols/{study}.toml label those items:",
                 ["audit", study, "--spot-check", str(judge.study_items or judge.n)],
             )
         case "no_judge_credential":
