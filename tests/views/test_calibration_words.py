@@ -150,7 +150,7 @@ def test_drawn_pack_shows_the_true_rate_beside_the_raw_one(root):
     evalkit.import_labels("s", w.labels({key: gold[key] for key in drawn}), workspace=root)
     result = w.calibrate(root, given)
     assert "The judge judge passes 75.0%" in first_screen(result)
-    assert f"on {100 - len(result.judges['judge'].wrong)} of 100 items, which makes" in first_screen(result)
+    assert f"on {100 - len(result.judges['judge'].wrong)} of 100 items. Weighted" in first_screen(result)
     assert sum(group.size for group in result.pool.groups) == 400
     rates = notebook.frame(result, "pool").set_index("family")
     assert rates["raw.value"].to_dict() == {"All items": 0.75, "x": 0.75, "y": 0.75}
