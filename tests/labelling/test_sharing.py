@@ -177,6 +177,10 @@ def test_an_item_comes_to_whoever_waits_when_another_closes_their_tab(browser, t
         waiting = browser.new_page()
         waiting.goto(served.links["b"])
         expect(waiting.locator(".ek-end")).to_contain_text("Other people have 1 item open")
+        if browser.browser.browser_type.name == "firefox":
+            # It sometimes drops a request made while a page unloads, and the item then waits for silence.
+            with holder.page.expect_response(lambda response: response.request.method == "POST"):
+                holder.page.evaluate("dispatchEvent(new Event('pagehide'))")
         holder.page.goto("about:blank")
         # Sooner than silence alone would give it back.
         expect(waiting.locator(".ek-welcome")).to_contain_text("Hello, b", timeout=60_000)
