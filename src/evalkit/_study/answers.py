@@ -22,10 +22,12 @@ def answer_lines(
 ) -> list[Label]:
     """The lines that store one answer: one for each live line that it revises, or else one."""
     study.protocol.annotator(annotator)
-    # If an earlier wording has come back, the author's answer under it is revised too.
-    history = [x for x in study.labels.on_any_scale(task_id, criterion) if not study.is_outdated(x)]
-    own = [x for x in live(history, resolutions=saw is not None) if x.annotator == annotator]
-    revised: list[str | None] = [*{x.id: x for x in (*supersedes, *own) if supersedes}]
+    revised: list[str | None] = [line.id for line in supersedes]
+    if revised:
+        # If an earlier wording has come back, the author's answer under it is revised too.
+        history = [x for x in study.labels.on_any_scale(task_id, criterion) if not study.is_outdated(x)]
+        lines = live(history, resolutions=saw is not None)
+        revised += [x.id for x in lines if x.annotator == annotator and x.id not in revised]
     return [
         Label.named(
             task_id=task_id,

@@ -256,7 +256,7 @@ def _recorded(
     study: Study, pool: Offer, name: str, criterion: Criterion, tables: Sequence[Table]
 ) -> list[Point | None]:
     check_criteria(tables, study.protocol.by_criterion)
-    people = [*filter(study.protocol.is_person, study.protocol.annotators)]
+    people = study.protocol.humans
     # A pool can be large, so one plain table, with a row for each item at most, is read by its columns.
     is_plain = len(tables) == 1 and not (criterion.name or criterion.scale.paired or tables[0].ids_made)
     if is_plain and None in judge_columns(tables[0], criterion.scale, [name], people):

@@ -169,9 +169,14 @@ class Protocol(CriterionKeys):
         return {name: one.withdrawn for name, one in self.annotators.items() if one.withdrawn}
 
     @property
+    def humans(self) -> list[str]:
+        """Withdrawn ones too."""
+        return [*filter(self.is_person, self.annotators)]
+
+    @property
     def people(self) -> list[str]:
         """Those who may label."""
-        return [name for name in self.annotators if self.is_person(name) and name not in self.withdrawn]
+        return [name for name in self.humans if name not in self.withdrawn]
 
     def is_person(self, annotator: str) -> bool:
         return isinstance(self.annotators.get(annotator), Person)

@@ -34,7 +34,7 @@ def read_verdicts(
     """The files' verdicts on the pack's items, by judge and id."""
     made = any(table.ids_made for table in tables)
     known = _AnyId() if made or study.pilot or any(one.draw for one in study.rounds) else study.items
-    people = [*filter(study.protocol.is_person, study.protocol.annotators)]
+    people = study.protocol.humans
     given = given_verdicts(
         tables, "task_id", known, expected, scale=criterion.scale, criterion=criterion.name, people=people
     )

@@ -118,9 +118,9 @@ class SuiteJudge:
     def _under_floors(self, since: Upkeep) -> list[str]:
         """A judge can be good on its whole scale, and bad at this check's cut: at first, or in time."""
         floors = Thresholds(family_alpha=False)
-        later = {name: self.standing.cut(rows, self.passing) for name, rows in since.later.items()}
         if missed := words.missed(shortfalls(PASS_FAIL, self.cut, floors)):
             return missed
+        later = {name: self.standing.cut(rows, self.passing) for name, rows in since.later.items()}
         return [f"on {words.dipped(dip)}"] if (dip := fall(PASS_FAIL, floors, self.cut, later)) else []
 
     @cached_property
