@@ -58,3 +58,12 @@ def test_no_file_holds_an_output_afterwards(judged, server, tmp_path):
     assert list(root.glob("reports/*gate*/report.ipynb"))
     assert (root / ".evalkit/verdicts.sqlite").is_file()
     assert w.files_holding(MARKER, tmp_path) == []
+
+
+def test_name_of_a_call_that_nearly_matches_is_explained_and_not_stored(root, capsys):
+    w.suite(root, [{"case_id": "a", "input": "x", "expected": "refund"}], scorer="tool_not_called")
+    call = {"function": {"name": "CANARY.refund", "arguments": "{}"}}
+    outputs = [{"case_id": "a", "output": "x", "transcript": [{"role": "assistant", "tool_calls": [call]}]}]
+    assert w.gate(root, outputs, junit=root / "j.xml", summary=root / "s.md", explain=True).exit_code == 1
+    assert "CANARY.refund" in capsys.readouterr().err
+    assert [path.name for path in root.rglob("*") if path.is_file() and b"CANARY" in path.read_bytes()] == []

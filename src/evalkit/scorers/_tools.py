@@ -18,7 +18,11 @@ _WRITTEN = re.compile(r"\s*([\w./:@-]*)\s*(\{.*\})?\s*", re.DOTALL)
 
 
 class UnreadError(BadInputError):
-    """The message names a field or a kind of part, and quotes no text."""
+    """A model writes its calls' names, so the `stored` message names at most a field or a kind of part."""
+
+    def __init__(self, message: str, stored: str | None = None) -> None:
+        super().__init__(message)
+        self.stored = stored or message
 
 
 def matching_calls(transcript: Transcript, expected: str, *, forbidden: bool = False) -> set[bool | None]:
@@ -41,7 +45,8 @@ def matching_calls(transcript: Transcript, expected: str, *, forbidden: bool = F
         raise UnreadError(
             f'the transcript has a call of "{as_name(near)}", which may be a call of "{name}" under another '
             "name or wrapped in another call; write the name in `expected` as the transcript has it, or log "
-            "each call under its tool's own name"
+            "each call under its tool's own name",
+            f'the transcript has a call that may be "{name}" under another name; `--explain` names it',
         )
     return found
 

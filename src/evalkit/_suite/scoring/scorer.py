@@ -72,7 +72,7 @@ def rule_applier(check: CheckSettings) -> Apply:
             score = rule(given, expected)
         except UnreadError as error:
             return Ending(
-                CaseOutcome.ERROR, 0.0, str(error)
+                CaseOutcome.ERROR, 0.0, error.stored
             ), f"{error}. Give the calls in the form of OpenAI's tool_calls"
         return PASSED if score.passed else _FAILED, score.reason
 
